@@ -9,7 +9,10 @@ VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" snowflake_id.cont
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 CARGO_LIBRARY := $(TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/libsnowflake_id.so
 SCRIPT := $(TARGET_DIR)/snowflake_id--$(VERSION).sql
-UPGRADE_SCRIPTS := $(wildcard sql/snowflake_id--*--*.sql)
+UPDATE_SCRIPTS := $(patsubst sql/update/%.sql,$(TARGET_DIR)/snowflake_id--%--$(VERSION).sql,\
+  $(wildcard sql/update/*.sql))
+# A folder's time changes when a file is removed from it.
+SQL_SOURCES := $(shell find sql -type d -o -name '*.sql') scripts/sql.sh scripts/update.awk
 
 # These are worked out when a recipe runs, since PostgreSQL may be installed only just before.
 PKGLIBDIR = $(shell $(PG_CONFIG) --pkglibdir)
@@ -34,23 +37,26 @@ MAKEFLAGS += --no-print-directory
 
 # Building and installing
 
-build: setup-build $(SCRIPT)
+build: setup-build $(SCRIPT) $(UPDATE_SCRIPTS)
 	scripts/cargo-pg.sh $(PG_CONFIG) build --profile $(PROFILE)
 	install -D $(CARGO_LIBRARY) $(LIBRARY)
 
 # After `make`, `sudo make install` finds this up to date, and so needs no cargo.
-$(LIBRARY): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
+$(LIBRARY): Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 	$(MAKE) build
 
-# The folder's time changes when a file is removed from it.
-$(SCRIPT): sql/install $(wildcard sql/install/*.sql)
+$(SCRIPT): $(SQL_SOURCES)
 	mkdir -p $(@D)
-	printf '%s\n' '\echo Use "CREATE EXTENSION snowflake_id" to load this file. \quit' \
-	  | cat - $(sort $(filter %.sql,$^)) > $@
+	scripts/sql.sh install > $@
 
-install: $(LIBRARY) $(SCRIPT)
+$(TARGET_DIR)/snowflake_id--%--$(VERSION).sql: $(SQL_SOURCES)
+	mkdir -p $(@D)
+	scripts/sql.sh update $* > $@
+
+install: $(LIBRARY) $(SCRIPT) $(UPDATE_SCRIPTS)
 	install -D -m 755 $(LIBRARY) "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so"
-	install -D -m 644 -t "$(DESTDIR)$(EXTENSIONDIR)" snowflake_id.control $(SCRIPT) $(UPGRADE_SCRIPTS)
+	install -D -m 644 -t "$(DESTDIR)$(EXTENSIONDIR)" snowflake_id.control $(SCRIPT) $(UPDATE_SCRIPTS) \
+	  $(wildcard sql/released/*.sql)
 
 uninstall:
 	@$(PG_CONFIG) --version

@@ -8,6 +8,7 @@ use super::sys::callbacks::{self, Callbacks};
 use super::sys::local::Local;
 use super::sys::report::OrRaise;
 use super::sys::server;
+use super::sys::timestamp::Timestamptz;
 use super::{daily, reload, uptime};
 use crate::engine::backend::Backend;
 use crate::engine::layout::PackedLayout;
@@ -78,6 +79,13 @@ fn accept_clock(rewind: bool) {
     } else {
         SHARED.get().accept_clock(&Postgres);
     }
+}
+
+#[pg_extern(sql = false)]
+fn trusted_time() -> Timestamptz {
+    // What counts as a leap is one of the settings.
+    reload::publish().or_raise();
+    SHARED.get().peek_clock(&Postgres).time.into()
 }
 
 /// Only for the install script.

@@ -8,6 +8,7 @@ mod layout;
 mod lease;
 mod public;
 mod reload;
+#[cfg(feature = "cargo-pgrx")]
 mod script;
 mod settings;
 mod status;

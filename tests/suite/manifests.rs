@@ -1,30 +1,23 @@
 //! The files that describe the extension to cargo, PostgreSQL and PGXN agree with each other.
 
 use std::fs;
+use std::process::Command;
 
-use harness::{Server, repository};
+use harness::{Server, output, repository};
 
 fn read(file: &str) -> String {
     fs::read_to_string(repository().join(file)).unwrap()
 }
 
+/// Users' databases were made by these very bytes, and each update script is worked out from them.
 #[test]
-fn cargo_pgrx_joins_the_same_sql_files_in_the_same_order_as_make() {
-    let entries = fs::read_dir(repository().join("sql/install")).unwrap();
-    let mut files: Vec<_> = entries.map(|file| file.unwrap().file_name()).collect();
-    files.sort();
-
-    let script: String = read("src/pg/script.rs").split_whitespace().collect();
-    let calls: Vec<_> = script.split("extension_sql_file!(").skip(1).collect();
-    assert_eq!(calls.len(), files.len(), "src/pg/script.rs must list each of {files:?}");
-
-    let mut position = "bootstrap".to_owned();
-    for (call, file) in calls.iter().zip(&files) {
-        let quoted: Vec<_> = call.split('"').skip(1).step_by(2).collect();
-        assert_eq!(quoted[0], format!("../../sql/install/{}", file.display()));
-        assert!(call.contains(&position), "{call} lacks {position}");
-        position = format!("requires=[\"{}\"]", quoted[1]);
-    }
+fn no_released_script_has_changed() {
+    let mut sums = Command::new("sh");
+    sums.args(["-c", "sha256sum *"]).current_dir(repository().join("sql/released"));
+    assert_eq!(
+        output(&mut sums),
+        "fdfb05d2bbbcf1206f776ff702af940a9273f1fd53b2e85e65fe40d292b7bf94  snowflake_id--1.0.0.sql\n"
+    );
 }
 
 #[test]
