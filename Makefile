@@ -119,7 +119,7 @@ test-engine: setup-rust
 	cargo test --no-default-features -- $(T)
 
 test-model: setup-rust
-	cargo test --no-default-features --features model -- engine::model engine::daily::model
+	cargo test --no-default-features --features model -- ::model::
 
 test-leap: setup-test stage
 	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test leap

@@ -5,8 +5,8 @@ use pgrx::prelude::*;
 use super::sys::datum::Row;
 use super::sys::report::OrRaise;
 use super::sys::timestamp::Timestamptz;
-use crate::engine::id::{Id, Parts};
-use crate::engine::layout::Layout;
+use crate::engine::id::layout::Layout;
+use crate::engine::id::{Id, IdFields};
 
 #[pg_extern(sql = false)]
 fn decode(id: Id, layout: Layout) -> Row<4> {
@@ -23,7 +23,7 @@ fn decode(id: Id, layout: Layout) -> Row<4> {
 #[pg_extern(sql = false)]
 fn encode(at: Timestamptz, datacenter: i32, worker: i32, sequence: i64, layout: Layout) -> i64 {
     let (datacenter, worker) = (datacenter.into(), worker.into());
-    let parts = Parts { created_at: at.floor(), datacenter, worker, sequence };
+    let parts = IdFields { created_at: at.floor(), datacenter, worker, sequence };
     Id::encode(parts, layout).or_raise().get()
 }
 

@@ -10,11 +10,11 @@ use super::sys::report::OrRaise;
 use super::sys::server;
 use super::sys::timestamp::Timestamptz;
 use super::{daily, reload, uptime};
-use crate::engine::backend::Backend;
-use crate::engine::layout::PackedLayout;
-use crate::engine::refusal::Refusal;
-use crate::engine::reservation;
-use crate::engine::shared::Shared;
+use crate::engine::generator::backend::Backend;
+use crate::engine::generator::refusal::Refusal;
+use crate::engine::generator::reservation;
+use crate::engine::generator::shared::Shared;
+use crate::engine::id::layout::PackedLayout;
 
 pub static BACKEND: Local<Backend> = Local::new(Backend::new());
 
@@ -64,7 +64,7 @@ impl Callbacks for Postgres {
 /// Sends this backend's next call down the path that checks everything.
 pub fn forget_permits() {
     BACKEND.forget_permits();
-    daily::DRAWER.forget_permit();
+    daily::DAILY_BACKEND.forget_permit();
 }
 
 #[pg_extern(sql = false)]

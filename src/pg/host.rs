@@ -5,14 +5,15 @@ use super::sys::report::{self, OrRaise};
 use super::sys::sequence::{self, SequencePage};
 use super::sys::shmem::{Guard, Segment};
 use super::uptime;
-use crate::engine::event::Event;
-use crate::engine::host::{Database, Host, Lsn};
-use crate::engine::refusal::Refusal;
-use crate::engine::shared::Shared;
+use crate::engine::generator::event::Event;
+use crate::engine::generator::host::{Database, Host, Lsn};
+use crate::engine::generator::refusal::Refusal;
+use crate::engine::generator::shared::Shared;
 
 pub static SHARED: Segment<Shared> = Segment::new(c"snowflake_id", || {
-    let life = getrandom::u64().unwrap_or_else(|error| pgrx::error!("no random numbers: {error}"));
-    Shared::new(life, uptime::clocks_at_start())
+    let incarnation =
+        getrandom::u64().unwrap_or_else(|error| pgrx::error!("no random numbers: {error}"));
+    Shared::new(incarnation, uptime::clocks_at_start())
 });
 
 /// This process. As a [`Database`], it must be inside a transaction.

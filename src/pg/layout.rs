@@ -8,7 +8,7 @@ use pgrx::{AnyNumeric, Internal};
 use super::sys::datum;
 use super::sys::report::OrRaise;
 use super::sys::timestamp::Timestamptz;
-use crate::engine::layout::{Field, Layout, PackedLayout};
+use crate::engine::id::layout::{Field, Layout, PackedLayout};
 
 #[pg_extern(sql = false)]
 fn layout_in(text: &CStr) -> Layout {

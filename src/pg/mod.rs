@@ -2,11 +2,11 @@
 
 mod daily;
 mod decode;
+mod forms;
 mod generate;
 mod host;
 mod layout;
 mod lease;
-mod public;
 mod reload;
 #[cfg(feature = "cargo-pgrx")]
 mod script;

@@ -10,14 +10,14 @@ use super::host::{Postgres, SHARED};
 use super::settings::{self, Doubts};
 use super::sys::guc;
 use super::sys::local::Local;
+use super::sys::settings_probe;
 use super::sys::shmem::Segment;
 use super::sys::timestamp::Timestamptz;
-use super::sys::witness;
-use crate::engine::atom::Atom;
-use crate::engine::host::Host;
-use crate::engine::lease::{Cause, Trouble};
-use crate::engine::refusal::Refusal;
-use crate::engine::time::{NS_PER_MS, SteadyMs, UnixMs};
+use crate::engine::base::atom::Atom;
+use crate::engine::base::time::{NS_PER_MS, SteadyMs, UnixMs};
+use crate::engine::generator::host::Host;
+use crate::engine::generator::lease_error::{Cause, LeaseError};
+use crate::engine::generator::refusal::Refusal;
 
 /// Within this time, the postmaster has signalled a reload to every process.
 const SIGNALLING_MS: i64 = 1000;
@@ -40,7 +40,7 @@ pub fn publish() -> Result<(), Refusal> {
     let doubts = Doubts::get();
     let invalid = doubts.invalid_setting();
     if doubts.is_hidden || invalid.is_some() || may_be_outdated() {
-        if !ask_witness() {
+        if !ask_probe() {
             return Err(invalid.map_or(Refusal::SettingsHidden, Refusal::BadSetting));
         }
         HAS_NEWS.set(false);
@@ -70,8 +70,8 @@ fn try_to_publish() -> bool {
             return false;
         }
         if mine.leased && !super::is_preloaded() {
-            let trouble = Trouble::new(Cause::NotPreloaded, "the library is not preloaded");
-            shared.set_lease_trouble(&Postgres, Some(&trouble));
+            let error = LeaseError::new(Cause::NotPreloaded, "the library is not preloaded");
+            shared.set_lease_error(&Postgres, Some(&error));
         }
         shared.configure(&Postgres, mine);
         loaded_at.set(guc::loaded_at().0);
@@ -83,12 +83,12 @@ fn try_to_publish() -> bool {
 
 /// Has a new child of the postmaster publish. It sees the server's settings and nothing else, even
 /// those from the command line, which reading the files again would miss.
-fn ask_witness() -> bool {
+fn ask_probe() -> bool {
     let [vouched, _, changed_at] = PUBLICATION.get();
     let before = vouched.get();
     // One that was overtaken by a reload cannot learn better. The next one can.
     for _ in 0..3 {
-        if !witness::run() || vouched.get() > before {
+        if !settings_probe::run() || vouched.get() > before {
             break;
         }
         let settled = SteadyMs(changed_at.get()) + SIGNALLING_MS;
@@ -98,7 +98,7 @@ fn ask_witness() -> bool {
 }
 
 /// The whole life of that child.
-pub fn witness() {
+pub fn probe() {
     if Doubts::get().invalid_setting().is_none() {
         try_to_publish();
     }

@@ -7,7 +7,7 @@ use pgrx::guc::{GucFlags, GucSetting, PostgresGucEnum};
 
 use super::sys::guc::{self, Origin};
 use super::sys::local::Local;
-use crate::engine::settings::{Policy, Settings};
+use crate::engine::generator::settings::{Policy, Settings};
 
 #[derive(Clone, Copy, PostgresGucEnum)]
 enum OnClockBackward {

@@ -11,9 +11,9 @@ use super::sys::report::printable;
 use super::sys::sequence::SequencePage;
 use super::sys::server;
 use super::sys::timestamp::Timestamptz;
-use crate::engine::host::Page;
-use crate::engine::refusal::Refusal;
-use crate::engine::status::Status;
+use crate::engine::generator::host::Page;
+use crate::engine::generator::refusal::Refusal;
+use crate::engine::generator::status::Status;
 
 fn interval(ms: i64) -> Option<Interval> {
     Interval::new(0, 0, ms.min(i64::MAX / 1000 - 1) * 1000).ok()
@@ -33,8 +33,8 @@ fn status() -> Row<12> {
 
     let (settings, identity) = (shared.settings(), shared.identity());
     // A lease that still runs but is not being renewed is worth an alert before calls fail.
-    let warning = shared.lease_trouble(&Postgres).filter(|_| settings.leased);
-    let reason = refusal.as_ref().map(Refusal::to_string).or(warning.map(|trouble| trouble.text));
+    let warning = shared.lease_error(&Postgres).filter(|_| settings.leased);
+    let reason = refusal.as_ref().map(Refusal::to_string).or(warning.map(|error| error.text));
     let source = if settings.leased { Some("lease") } else { identity.map(|_| "setting") };
     let counters = &shared.counters;
     Row([

@@ -1,8 +1,8 @@
 //! What happened before the library was loaded: when the server came up, and what its clock read.
 
 use super::sys::{clock, server};
-use crate::engine::clock::Reading;
-use crate::engine::time::{NS_PER_MS, SteadyMs};
+use crate::engine::base::time::{NS_PER_MS, SteadyMs};
+use crate::engine::generator::clock::Reading;
 
 /// The steady clock just after a process was made, where the system tells.
 fn started(pid: i32) -> Option<SteadyMs> {

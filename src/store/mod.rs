@@ -11,13 +11,13 @@ use std::time::Duration;
 use self::redis::RedisStore;
 use self::url::StoreUrl;
 use self::zookeeper::ZooKeeperStore;
-use crate::engine::lease::protocol::{Applicant, Reply, Request, StoreError};
+use crate::engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
 
 /// One applicant's way to the records that `engine::lease::protocol` describes.
 pub trait LeaseStore {
     /// Blocks for a bounded time. After an error the request may or may not have taken effect,
     /// and the next one starts on a new connection.
-    fn ask(&mut self, request: &Request) -> Result<Reply, StoreError>;
+    fn ask(&mut self, request: &LeaseRequest) -> Result<LeaseReply, StoreError>;
 }
 
 /// Connects on first use. The store may start threads, which inherit the caller's signal mask.

@@ -6,23 +6,23 @@ use super::error::{DailyError, FetchError};
 use super::mailbox::{Progress, Ticket};
 use super::second::Second;
 use super::table::{Fingerprint, Need};
-use super::{MAX_KEY_BYTES, Source, State};
-use crate::engine::call::{Call, Halt, Moment};
-use crate::engine::clock::Window;
-use crate::engine::diagnostic::excerpt;
-use crate::engine::host::{Database, Host};
-use crate::engine::layout::Layout;
-use crate::engine::refusal::Refusal;
-use crate::engine::reservation::Reservation;
-use crate::engine::shared::Shared;
-use crate::engine::time::{SteadyMs, UnixMs, span};
+use super::{DailyState, MAX_KEY_BYTES, Source};
+use crate::engine::base::diagnostic::excerpt;
+use crate::engine::base::time::{SteadyMs, UnixMs, span};
+use crate::engine::generator::call::{Call, Halt, Moment};
+use crate::engine::generator::clock::Window;
+use crate::engine::generator::host::{Database, Host};
+use crate::engine::generator::refusal::Refusal;
+use crate::engine::generator::reservation::Reservation;
+use crate::engine::generator::shared::Shared;
+use crate::engine::id::layout::Layout;
 
 /// A call gives up when no block has come for this long. It is longer than Redis's timeouts, whose
 /// errors say more.
 const PATIENCE_MS: i64 = 5000;
 
 /// The way to the background worker that fetches blocks.
-pub trait Courier {
+pub trait BlockFetcher {
     /// Where counter values must come from now, if they can be had from there at all.
     fn source(&self) -> Result<Source, DailyError>;
 
@@ -36,7 +36,7 @@ pub trait Courier {
 
 /// Leave to date IDs of any key within some seconds, for the rest of one millisecond.
 #[derive(Clone, Copy)]
-struct Permit {
+struct DailyPermit {
     window: Window,
     generation: i64,
     source: Source,
@@ -44,9 +44,9 @@ struct Permit {
     latest: Second,
 }
 
-impl Permit {
+impl DailyPermit {
     #[inline]
-    fn draw(&self, shared: &Shared, state: &State, key: Fingerprint) -> Option<i64> {
+    fn draw(&self, shared: &Shared, state: &DailyState, key: Fingerprint) -> Option<i64> {
         // Before, so that a void permit cannot undo a rewind; after, as a change may have begun.
         let is_good = || shared.is_at(self.generation);
         let slot = state.table.find(key).filter(|_| is_good())?;
@@ -56,9 +56,9 @@ impl Permit {
 }
 
 #[derive(Default)]
-pub struct Drawer(Cell<Option<Permit>>);
+pub struct DailyBackend(Cell<Option<DailyPermit>>);
 
-impl Drawer {
+impl DailyBackend {
     pub const fn new() -> Self {
         Self(Cell::new(None))
     }
@@ -68,12 +68,12 @@ impl Drawer {
         self.0.set(None);
     }
 
-    /// The hot path. It cannot fail, wait or allocate; `None` means that [`Drawer::draw`] must run.
+    /// The hot path. It cannot fail, wait or allocate; `None` means that [`DailyBackend::draw`] must run.
     #[inline]
     pub fn draw_quickly(
         &self,
         shared: &Shared,
-        state: &State,
+        state: &DailyState,
         host: &impl Host,
         key: &[u8],
     ) -> Option<i64> {
@@ -86,15 +86,15 @@ impl Drawer {
     pub fn draw(
         &self,
         shared: &Shared,
-        state: &State,
-        db: &(impl Database + Courier),
+        state: &DailyState,
+        db: &(impl Database + BlockFetcher),
         reservation: &Reservation,
         key: &[u8],
     ) -> Result<i64, DailyError> {
         if key.len() > MAX_KEY_BYTES {
             return Err(DailyError::KeyTooLong(key.len()));
         }
-        let mut errand = Errand { shared, state, db, key, ticket: None, last_news: None };
+        let mut errand = DailyCall { shared, state, db, key, ticket: None, last_news: None };
         // Each round reads the clock again: the day may have ended while Redis was asked.
         loop {
             let source = db.source()?;
@@ -111,15 +111,15 @@ impl Drawer {
 }
 
 enum Outcome {
-    Drawn(i64, Permit),
+    Drawn(i64, DailyPermit),
     AskRedis { need: Need, generation: i64 },
     Failed(DailyError),
 }
 
 /// One call on the path that checks everything.
-struct Errand<'a, D> {
+struct DailyCall<'a, D> {
     shared: &'a Shared,
-    state: &'a State,
+    state: &'a DailyState,
     db: &'a D,
     key: &'a [u8],
     /// Of the request that it waits for.
@@ -128,7 +128,7 @@ struct Errand<'a, D> {
     last_news: Option<(i64, SteadyMs)>,
 }
 
-impl<D: Database + Courier> Errand<'_, D> {
+impl<D: Database + BlockFetcher> DailyCall<'_, D> {
     fn attempt(&self, call: &mut Call<D>, source: Source) -> Result<Outcome, Halt> {
         let (shared, state, generation) = (self.shared, self.state, call.generation);
         let moment = call.moment(Layout::DAILY, UnixMs(0))?;
@@ -154,7 +154,8 @@ impl<D: Database + Courier> Errand<'_, D> {
             return self.refill(Need { second: latest, ..need }, generation);
         }
         call.cover(latest.start().max(now.time))?;
-        let permit = Permit { window: Window::after(&now), generation, source, earliest, latest };
+        let permit =
+            DailyPermit { window: Window::after(&now), generation, source, earliest, latest };
         let id = permit.draw(shared, state, key).ok_or(Halt::Retry)?;
         Ok(Outcome::Drawn(id, permit))
     }
@@ -171,7 +172,7 @@ impl<D: Database + Courier> Errand<'_, D> {
 
     /// One round of waiting for Redis.
     fn await_block(&mut self, need: Need, generation: i64) -> Result<(), DailyError> {
-        let (db, State { table, mailbox, .. }) = (self.db, self.state);
+        let (db, DailyState { table, mailbox, .. }) = (self.db, self.state);
         let (deliveries, now) = (mailbox.deliveries(), db.steady());
         // While blocks come, Redis is well, and this call only waits its turn.
         self.last_news.take_if(|&mut (seen, _)| seen != deliveries);

@@ -3,9 +3,9 @@
 use super::second::Day;
 use super::table::LIVE_KEYS;
 use super::{MAX_COUNTER, MAX_KEY_BYTES};
-use crate::engine::diagnostic::{Diagnostic, SqlState};
+use crate::engine::base::diagnostic::{Diagnostic, SqlState};
+use crate::engine::generator::refusal::Refusal;
 use crate::engine::lease::protocol::StoreError;
-use crate::engine::refusal::Refusal;
 
 /// Why Redis gave no block.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,8 +7,8 @@ use super::error::FetchError;
 use super::second::{Day, Second};
 use super::table::{Block, Fingerprint, Need, Table};
 use super::{MAX_KEY_BYTES, Source};
-use crate::engine::atom::{Atom, AtomText};
-use crate::engine::time::SteadyMs;
+use crate::engine::base::atom::{Atom, AtomText};
+use crate::engine::base::time::SteadyMs;
 
 /// So many keys can be fetched at once, each over a connection of its own.
 pub const LANES: usize = 8;
@@ -51,7 +51,7 @@ pub(super) struct Ticket(i64);
 
 /// What the worker is to fetch.
 #[derive(Debug)]
-pub struct Request {
+pub struct BlockRequest {
     pub lane: usize,
     ticket: Ticket,
     pub key: Vec<u8>,
@@ -118,11 +118,11 @@ impl Mailbox {
         Progress::Posted(ticket_of(lane))
     }
 
-    pub fn collect(&self, source: Source) -> Vec<Request> {
+    pub fn collect(&self, source: Source) -> Vec<BlockRequest> {
         let mut requests = Vec::new();
         for (index, lane) in self.lanes.iter().enumerate() {
-            if lane.is_open_for(source) && lane.state.replace(ASKED, FETCHING) {
-                requests.push(Request {
+            if lane.is_open_for(source) && lane.state.compare_and_swap(ASKED, FETCHING) {
+                requests.push(BlockRequest {
                     lane: index,
                     ticket: Ticket(lane.ticket.get()),
                     key: lane.text.get(),
@@ -137,7 +137,7 @@ impl Mailbox {
     pub fn answer(
         &self,
         table: &Table,
-        request: &Request,
+        request: &BlockRequest,
         fetched: Result<Block, FetchError>,
         now: SteadyMs,
     ) {
@@ -169,7 +169,7 @@ impl Mailbox {
 
     pub fn reopen(&self) {
         for lane in &self.lanes {
-            lane.state.replace(FETCHING, ASKED);
+            lane.state.compare_and_swap(FETCHING, ASKED);
         }
     }
 }

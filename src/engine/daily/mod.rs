@@ -18,17 +18,17 @@ mod tests;
 
 use std::hash::Hasher;
 
-pub use draw::{Courier, Drawer};
+pub use draw::{BlockFetcher, DailyBackend};
 pub use error::{DailyError, FetchError};
 use mailbox::Mailbox;
-pub use mailbox::{LANES, Request};
+pub use mailbox::{BlockRequest, LANES};
 use second::Second;
 pub use table::Block;
 use table::Table;
 
-use super::atom::Atom;
-use super::host::Host;
-use super::time::UnixMs;
+use crate::engine::base::atom::Atom;
+use crate::engine::base::time::UnixMs;
+use crate::engine::generator::host::Host;
 
 /// In UTF-8.
 const MAX_KEY_BYTES: usize = 256;
@@ -53,7 +53,7 @@ impl Source {
 }
 
 /// The daily counters' part of shared memory.
-pub struct State {
+pub struct DailyState {
     /// The second of the generator's mark, as a call last saw it.
     mark: Atom,
     table: Table,
@@ -61,21 +61,26 @@ pub struct State {
 }
 
 // The counters' share of the extension's 64 kB.
-const _: () = assert!(size_of::<State>() <= 44_000);
+const _: () = assert!(size_of::<DailyState>() <= 44_000);
 
-impl State {
+impl DailyState {
     /// No role may learn `secret`.
     pub fn new(secret: [u8; 16]) -> Self {
         Self { mark: Atom::default(), table: Table::new(secret), mailbox: Mailbox::default() }
     }
 
-    /// The new requests that are meant for `source`. Each must be given to [`State::answer`].
-    pub fn collect(&self, host: &impl Host, source: Source) -> Vec<Request> {
+    /// The new requests that are meant for `source`. Each must be given to [`DailyState::answer`].
+    pub fn collect(&self, host: &impl Host, source: Source) -> Vec<BlockRequest> {
         let _lock = host.lock();
         self.mailbox.collect(source)
     }
 
-    pub fn answer(&self, host: &impl Host, request: &Request, fetched: Result<Block, FetchError>) {
+    pub fn answer(
+        &self,
+        host: &impl Host,
+        request: &BlockRequest,
+        fetched: Result<Block, FetchError>,
+    ) {
         let _lock = host.lock();
         self.mailbox.answer(&self.table, request, fetched, host.steady());
     }

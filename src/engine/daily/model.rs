@@ -9,7 +9,7 @@ use shuttle::{Config, Runner, thread};
 use super::second::Second;
 use super::table::{Need, Table};
 use super::{MAX_COUNTER, Source};
-use crate::engine::time::SteadyMs;
+use crate::engine::base::time::SteadyMs;
 
 const LAST: Second = Second(1000);
 

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::MAX_COUNTER;
-use crate::engine::layout::Layout;
-use crate::engine::time::UnixMs;
+use crate::engine::base::time::UnixMs;
+use crate::engine::id::layout::Layout;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 

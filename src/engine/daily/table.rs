@@ -10,8 +10,8 @@ use siphasher::sip128::SipHasher13;
 
 use super::second::Second;
 use super::{MAX_COUNTER, Source};
-use crate::engine::atom::Atom;
-use crate::engine::time::{SteadyMs, UnixMs};
+use crate::engine::base::atom::Atom;
+use crate::engine::base::time::{SteadyMs, UnixMs};
 
 /// Few in tests, so that they have to reuse slots.
 pub(super) const LIVE_KEYS: usize = if cfg!(test) { 2 } else { 1024 };
@@ -41,7 +41,7 @@ pub(super) struct Need {
 }
 
 #[derive(Default)]
-pub(super) struct Slot {
+pub(super) struct KeySlot {
     /// The key's next ID is larger than this. Usually it is the last one.
     word: Atom,
     key: [Atom; 2],
@@ -51,7 +51,7 @@ pub(super) struct Slot {
     last_fetch: Atom,
 }
 
-impl Slot {
+impl KeySlot {
     #[inline]
     fn is_of(&self, Fingerprint([high, low]): Fingerprint) -> bool {
         self.key[0].get() == high && self.key[1].get() == low
@@ -84,7 +84,7 @@ impl Slot {
         loop {
             let word = self.word.get();
             let id = self.after(word, need).filter(|&id| Second::of_id(id) <= latest)?;
-            if self.word.replace(word, id) {
+            if self.word.compare_and_swap(word, id) {
                 return Some(id);
             }
         }
@@ -93,7 +93,7 @@ impl Slot {
     /// Holds every call off while `change` turns the word into a new one. Call it under the lock.
     fn edit(&self, change: impl FnOnce(i64) -> i64) {
         let mut word = self.word.get();
-        while !self.word.replace(word, BUSY) {
+        while !self.word.compare_and_swap(word, BUSY) {
             word = self.word.get();
         }
         self.word.set(change(word));
@@ -126,12 +126,12 @@ pub(super) struct Table {
     secret: [u8; 16],
     /// A key without a slot starts in this second or later: it may have had one before.
     floor: Atom,
-    slots: [Slot; LIVE_KEYS],
+    slots: [KeySlot; LIVE_KEYS],
 }
 
 impl Table {
     pub fn new(secret: [u8; 16]) -> Self {
-        Self { secret, floor: Atom::default(), slots: std::array::from_fn(|_| Slot::default()) }
+        Self { secret, floor: Atom::default(), slots: std::array::from_fn(|_| KeySlot::default()) }
     }
 
     #[inline]
@@ -142,14 +142,14 @@ impl Table {
 
     /// Every slot, starting where the key would best be.
     #[inline]
-    fn slots_for(&self, key: Fingerprint) -> impl Iterator<Item = &Slot> {
+    fn slots_for(&self, key: Fingerprint) -> impl Iterator<Item = &KeySlot> {
         let (before, after) = self.slots.split_at(key.0[0] as usize % LIVE_KEYS);
         after.iter().chain(before)
     }
 
     /// The slot may be another key's by the time it is used.
     #[inline]
-    pub fn find(&self, key: Fingerprint) -> Option<&Slot> {
+    pub fn find(&self, key: Fingerprint) -> Option<&KeySlot> {
         self.slots_for(key).find(|slot| slot.is_of(key))
     }
 
@@ -158,7 +158,7 @@ impl Table {
     pub fn admit(&self, need: Need, mark: UnixMs) -> bool {
         let current = Second::at(mark);
         let last_used_today =
-            |slot: &&Slot| Some(slot.second()).filter(|s| s.day() >= current.day());
+            |slot: &&KeySlot| Some(slot.second()).filter(|s| s.day() >= current.day());
         // A round fails only if a call has just used the slot, which makes it one of the latest.
         while self.find(need.key).is_none() {
             let idlest = self.slots_for(need.key).min_by_key(last_used_today);

@@ -6,13 +6,13 @@ use proptest::prelude::*;
 use super::mailbox::Progress;
 use super::table::Need;
 use super::*;
-use crate::engine::layout::tests::seeded;
-use crate::engine::time::SteadyMs;
+use crate::engine::base::time::SteadyMs;
+use crate::engine::id::layout::tests::seeded;
 
 const MIDNIGHT: i64 = 1000 * 86_400;
 const REDIS: Source = Source(1);
 
-fn need(state: &State, key: u8, second: i64, source: Source) -> Need {
+fn need(state: &DailyState, key: u8, second: i64, source: Source) -> Need {
     Need { key: state.table.fingerprint(&[key]), second: Second(second), source }
 }
 
@@ -26,7 +26,7 @@ proptest! {
 
     #[test]
     fn a_keys_ids_grow_and_a_block_stays_on_its_day(steps in vec(step(), 1..60)) {
-        let (state, mut mark, mut last_ids) = (State::new([7; 16]), Second(0), [0; 4]);
+        let (state, mut mark, mut last_ids) = (DailyState::new([7; 16]), Second(0), [0; 4]);
         let (table, mut blocks) = (&state.table, Vec::new());
         for (key, offset, start) in steps {
             let source = start.map_or(Source::SHARED_MEMORY, |_| REDIS);
@@ -62,7 +62,7 @@ proptest! {
 
 #[test]
 fn blocks_double_under_load_and_shrink_at_rest() {
-    let state = State::new([7; 16]);
+    let state = DailyState::new([7; 16]);
     let need = need(&state, 0, MIDNIGHT, REDIS);
     assert!(state.table.admit(need, need.second.start()));
     let (slot, mut now) = (state.table.find(need.key).unwrap(), SteadyMs(60_000));
@@ -77,8 +77,8 @@ fn blocks_double_under_load_and_shrink_at_rest() {
 
 #[test]
 fn an_answer_from_before_a_rewind_is_dropped() {
-    let state = State::new([7; 16]);
-    let (State { table, mailbox, .. }, now) = (&state, SteadyMs(0));
+    let state = DailyState::new([7; 16]);
+    let (DailyState { table, mailbox, .. }, now) = (&state, SteadyMs(0));
     let ahead = need(&state, 1, MIDNIGHT + 3600, REDIS);
     state.follow(ahead.second.start());
     assert!(table.admit(ahead, ahead.second.start()));

@@ -3,13 +3,13 @@
 
 use std::ops::Range;
 
-use super::protocol::{Applicant, Grant, Reply, Request, StoreError, StoreState};
-use super::{Cause, Trouble};
-use crate::engine::event::Event;
-use crate::engine::host::Host;
-use crate::engine::settings::Identity;
-use crate::engine::shared::{Shared, Tenure};
-use crate::engine::time::{SteadyMs, UnixMs, span};
+use super::protocol::{Applicant, Grant, LeaseReply, LeaseRequest, StoreError, StoreState};
+use crate::engine::base::time::{SteadyMs, UnixMs, span};
+use crate::engine::generator::event::Event;
+use crate::engine::generator::host::Host;
+use crate::engine::generator::lease_error::{Cause, LeaseError};
+use crate::engine::generator::settings::Identity;
+use crate::engine::generator::shared::{Shared, Tenure};
 
 /// Renewals in each TTL. An outage costs nothing until it has lasted nearly all of one.
 const RENEWALS: i64 = 10;
@@ -50,7 +50,7 @@ impl Keeper {
 
     /// The next request, if one is due. Call this every few dozen milliseconds, and give each
     /// request's outcome to [`Keeper::on_reply`] before calling it again.
-    pub fn poll(&mut self, shared: &Shared, host: &impl Host) -> Option<Request> {
+    pub fn poll(&mut self, shared: &Shared, host: &impl Host) -> Option<LeaseRequest> {
         let settings = shared.settings();
         let (high_water, _) = shared.progress(host);
         let now = shared.watch_clock(host);
@@ -63,7 +63,7 @@ impl Keeper {
             return None;
         }
 
-        let Some((store, heard_at)) = self.store else { return Some(Request::Look) };
+        let Some((store, heard_at)) = self.store else { return Some(LeaseRequest::Look) };
         // One wrong clock would poison the number's ceiling for every successor.
         let store_time = store.clock + (steady - heard_at);
         let ahead_ms = reach - settings.max_lead_ms - 1 - store_time;
@@ -72,45 +72,45 @@ impl Keeper {
             let text =
                 format!("this server's IDs and the store's clock are {} apart", span(apart_ms));
             self.store = None;
-            self.fail(shared, host, Trouble::new(Cause::ClocksDiffer, text));
+            self.fail(shared, host, LeaseError::new(Cause::ClocksDiffer, text));
             return None;
         }
 
         let held = tenure.map(|tenure| tenure.identity.worker);
         let workers = held.map_or(self.workers.clone(), |worker| worker..worker + 1);
         self.asked = (steady, reach + self.ttl_ms);
-        Some(Request::Hold { workers, ceiling: self.asked.1 })
+        Some(LeaseRequest::Hold { workers, ceiling: self.asked.1 })
     }
 
     pub fn on_reply(
         &mut self,
         shared: &Shared,
         host: &impl Host,
-        reply: Result<Reply, StoreError>,
+        reply: Result<LeaseReply, StoreError>,
     ) {
         let outcome = match reply {
-            Ok(Reply::Looked(store)) => self.hear(shared, host, store),
-            Ok(Reply::Held(store, grant)) => {
+            Ok(LeaseReply::Looked(store)) => self.hear(shared, host, store),
+            Ok(LeaseReply::Held(store, grant)) => {
                 self.hear(shared, host, store).map(|()| self.take(shared, host, grant))
             }
-            Ok(Reply::Taken { holder }) => Err(self.lose(shared, host, &holder)),
-            Ok(Reply::Released) => Ok(()),
+            Ok(LeaseReply::Taken { holder }) => Err(self.lose(shared, host, &holder)),
+            Ok(LeaseReply::Released) => Ok(()),
             Err(error) => Err(error.into()),
         };
-        if let Err(trouble) = outcome {
+        if let Err(error) = outcome {
             // With a lease, go straight on renewing: a look first would use up time we may not have.
             self.store = self.store.filter(|_| holds_lease(shared, host));
-            self.fail(shared, host, trouble);
+            self.fail(shared, host, error);
         }
     }
 
     /// Stops generating under the lease, and returns the request that gives the number back. The
     /// ceiling comes down to the last ID, so that a successor need not wait.
-    pub fn resign(self, shared: &Shared, host: &impl Host) -> Option<Request> {
+    pub fn resign(self, shared: &Shared, host: &impl Host) -> Option<LeaseRequest> {
         let tenure = shared.tenure();
         let ceiling = shared.end_tenure(host);
-        shared.set_lease_trouble(host, None);
-        tenure.map(|t| Request::Release {
+        shared.set_lease_error(host, None);
+        tenure.map(|t| LeaseRequest::Release {
             worker: t.identity.worker,
             ceiling: ceiling.min(t.ceiling),
         })
@@ -124,14 +124,14 @@ impl Keeper {
         shared: &Shared,
         host: &impl Host,
         store: StoreState,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), LeaseError> {
         let left_ms = 2 * store.longest_ttl_ms + shared.settings().max_lead_ms - store.intact_ms;
         if left_ms > 0 && !holds_lease(shared, host) {
             self.retry_ms = self.retry_ms.min(left_ms);
             let left = span((left_ms + 999) / 1000 * 1000);
             let text =
                 format!("waiting out a store that is new or may have lost data, {left} more");
-            return Err(Trouble::new(Cause::StoreLostData, text));
+            return Err(LeaseError::new(Cause::StoreLostData, text));
         }
         (self.store, self.ttl_ms) = (Some((store, host.steady())), store.ttl_ms);
         Ok(())
@@ -154,12 +154,12 @@ impl Keeper {
         self.retry_ms = FIRST_RETRY_MS;
         self.due = asked_at + self.ttl_ms / RENEWALS;
         if is_news {
-            shared.set_lease_trouble(host, None);
+            shared.set_lease_error(host, None);
             host.log(&Event::Leased(identity));
         }
     }
 
-    fn lose(&mut self, shared: &Shared, host: &impl Host, holder: &str) -> Trouble {
+    fn lose(&mut self, shared: &Shared, host: &impl Host, holder: &str) -> LeaseError {
         let held = shared.tenure().filter(|_| holds_lease(shared, host));
         if shared.tenure().is_some() {
             shared.end_tenure(host);
@@ -167,23 +167,23 @@ impl Keeper {
         let Range { start, end } = self.workers;
         match held.map(|tenure| tenure.identity.worker).or((end - start == 1).then_some(start)) {
             Some(worker) => {
-                Trouble::new(Cause::Taken, format!("worker ID {worker} is held by {holder}"))
+                LeaseError::new(Cause::Taken, format!("worker ID {worker} is held by {holder}"))
             }
             None => {
                 let text = format!("pool used up: all {} worker IDs are leased", end - start);
-                Trouble::new(Cause::PoolUsedUp, text)
+                LeaseError::new(Cause::PoolUsedUp, text)
             }
         }
     }
 
     /// Shows the trouble, logs it if it is new, and backs off.
-    fn fail(&mut self, shared: &Shared, host: &impl Host, trouble: Trouble) {
+    fn fail(&mut self, shared: &Shared, host: &impl Host, error: LeaseError) {
         let parts = if holds_lease(shared, host) { MARGIN_DIVISOR } else { 4 };
         self.due = host.steady() + self.retry_ms.min(self.ttl_ms / parts);
         self.retry_ms = (self.retry_ms * 2).min(LAST_RETRY_MS);
-        shared.set_lease_trouble(host, Some(&trouble));
-        if self.logged.replace(trouble.cause) != Some(trouble.cause) {
-            host.log(&Event::LeaseTrouble(trouble));
+        shared.set_lease_error(host, Some(&error));
+        if self.logged.replace(error.cause) != Some(error.cause) {
+            host.log(&Event::LeaseFailed(error));
         }
     }
 }

@@ -2,7 +2,5 @@
 
 mod keeper;
 pub mod protocol;
-mod trouble;
 
 pub use keeper::Keeper;
-pub use trouble::{Cause, Trouble};

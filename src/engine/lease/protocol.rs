@@ -9,7 +9,8 @@
 
 use std::ops::Range;
 
-use crate::engine::time::UnixMs;
+use crate::engine::base::time::UnixMs;
+use crate::engine::generator::lease_error::{Cause, LeaseError};
 
 /// Who asks. Fixed for the life of a store's client.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +26,7 @@ pub struct Applicant {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Request {
+pub enum LeaseRequest {
     /// Takes no number. Like `Hold`, it starts the namespace's record if that is missing or stale.
     Look,
     /// Takes or renews one of `workers`: the one this applicant holds, else the lowest free one.
@@ -37,7 +38,7 @@ pub enum Request {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reply {
+pub enum LeaseReply {
     Looked(StoreState),
     Held(StoreState, Grant),
     /// Others hold every one of `workers`. `holder` is the label of the one with the lowest.
@@ -77,4 +78,16 @@ pub enum StoreError {
     /// Such as a record of a later version, or a store that is read-only.
     #[error("store unusable: {0}")]
     Unusable(String),
+}
+
+impl From<StoreError> for LeaseError {
+    fn from(error: StoreError) -> Self {
+        let cause = match error {
+            StoreError::BadUrl(_) => Cause::BadUrl,
+            StoreError::Unreachable(_) => Cause::Unreachable,
+            StoreError::Denied(_) => Cause::Denied,
+            StoreError::Unusable(_) => Cause::Unusable,
+        };
+        Self::new(cause, error.to_string())
+    }
 }

@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::faults::Fault;
-use super::machine::Life;
+use super::machine::Incarnation;
 use super::world::{Reached, TRUE_OFFSET_NS, World};
-use crate::engine::event::Event;
-use crate::engine::host::Lsn;
+use crate::engine::base::time::{NS_PER_MS, UnixMs};
+use crate::engine::generator::event::Event;
+use crate::engine::generator::host::Lsn;
+use crate::engine::generator::refusal::Refusal;
 use crate::engine::id::Id;
-use crate::engine::layout::{Field, Layout};
-use crate::engine::refusal::Refusal;
-use crate::engine::time::{NS_PER_MS, UnixMs};
+use crate::engine::id::layout::{Field, Layout};
 
 /// Where an ID was asked for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Place {
     machine: usize,
-    life: u64,
+    incarnation: u64,
     database: usize,
     layout: Layout,
 }
@@ -25,14 +25,16 @@ impl Place {
     /// Whether order is promised between here and `other`.
     fn is_ordered_with(self, other: Self, clock_is_steady: bool) -> bool {
         (self.layout, self.machine) == (other.layout, other.machine)
-            && (self.life == other.life || self.database == other.database || clock_is_steady)
+            && (self.incarnation == other.incarnation
+                || self.database == other.database
+                || clock_is_steady)
     }
 }
 
 /// Each ID from one place, and how much of the log a row with it would follow.
 type Ids = BTreeMap<i64, Lsn>;
 
-pub struct Call {
+pub struct OpenCall {
     place: Place,
     /// The highest ID that each place had returned when the call began.
     before: Vec<(Place, i64)>,
@@ -79,14 +81,25 @@ impl Checker {
         !self.clock_went_back && !self.faults.contains(&Fault::Skew)
     }
 
-    pub fn begin(&self, world: &World, life: &Life, database: usize, layout: Layout) -> Call {
-        let place = Place { machine: life.machine, life: life.number, database, layout };
+    pub fn begin(
+        &self,
+        world: &World,
+        incarnation: &Incarnation,
+        database: usize,
+        layout: Layout,
+    ) -> OpenCall {
+        let place = Place {
+            machine: incarnation.machine,
+            incarnation: incarnation.number,
+            database,
+            layout,
+        };
         let highest = |(place, ids): &(Place, Ids)| Some((*place, *ids.keys().next_back()?));
         let before = self.issued.iter().filter_map(highest).collect();
-        Call { place, before, began: true_time(world, life.machine) }
+        OpenCall { place, before, began: true_time(world, incarnation.machine) }
     }
 
-    pub fn finish(&mut self, world: &World, call: Call, id: i64) {
+    pub fn finish(&mut self, world: &World, call: OpenCall, id: i64) {
         let place = call.place;
         let is_ordered = |other| place.is_ordered_with(other, self.clock_is_steady());
         for &(other, highest) in call.before.iter().filter(|(other, _)| is_ordered(*other)) {
@@ -104,7 +117,7 @@ impl Checker {
         self.check_date(world, &call, id);
         for (happened, what) in [
             (is_successor, Reached::IssuedBySuccessor),
-            (place.life > 0, Reached::IssuedAfterCrash),
+            (place.incarnation > 0, Reached::IssuedAfterCrash),
             (self.was_promoted, Reached::IssuedAfterPromotion),
             (world.machines[place.machine].leap_ns.get() != 0, Reached::IssuedDuringLeap),
         ] {
@@ -119,8 +132,8 @@ impl Checker {
         }
     }
 
-    fn check_date(&self, world: &World, call: &Call, id: i64) {
-        let Place { machine, life, layout, .. } = call.place;
+    fn check_date(&self, world: &World, call: &OpenCall, id: i64) {
+        let Place { machine, incarnation, layout, .. } = call.place;
         let time = Id::new(id).unwrap().decode(layout).unwrap().created_at;
         let lead_ms = time - true_time(world, machine);
         if lead_ms > self.max_lead_ms {
@@ -141,7 +154,7 @@ impl Checker {
         if is_watched && !self.leap_may_be_believed {
             let old_clock_ns = world.steady_ns.get() + TRUE_OFFSET_NS;
             let coarsest_ms = world.layouts.iter().map(Layout::unit_ms).max().unwrap();
-            let slack_ms = 2 * coarsest_ms * (life as i64 + 1);
+            let slack_ms = 2 * coarsest_ms * (incarnation as i64 + 1);
             let ahead_ms = time - UnixMs(old_clock_ns / NS_PER_MS);
             assert!(ahead_ms <= self.max_lead_ms + slack_ms, "the lead grew to {ahead_ms} ms");
         }

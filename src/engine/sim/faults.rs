@@ -3,15 +3,15 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use super::machine::Life;
-use super::process::Process;
+use super::machine::Incarnation;
+use super::process::SimProcess;
 use super::scheduler::Pause;
 use super::world::{DATABASES, LEASE_TTL_MS, Reached, World};
-use crate::engine::clock::{LEAP_HOLD_MS, Reading};
-use crate::engine::host::Host;
-use crate::engine::settings::Settings;
-use crate::engine::shared::Shared;
-use crate::engine::time::NS_PER_MS;
+use crate::engine::base::time::NS_PER_MS;
+use crate::engine::generator::clock::{LEAP_HOLD_MS, Reading};
+use crate::engine::generator::host::Host;
+use crate::engine::generator::settings::Settings;
+use crate::engine::generator::shared::Shared;
 
 const BACKENDS: usize = 3;
 const DAY_MS: i64 = 86_400_000;
@@ -77,9 +77,9 @@ pub fn inject(world: &Rc<World>) {
         world.checker.borrow_mut().clock_went_back();
     };
     match world.pick(&world.faults) {
-        Crash => machine.life().is_over.set(true),
+        Crash => machine.incarnation().is_over.set(true),
         Promotion if world.one_in(2) => {
-            machine.life().is_over.set(true);
+            machine.incarnation().is_over.set(true);
             // A standby has some of what the primary had flushed.
             machine.cut_wal((machine.flushed.get() as i64 - world.roll(0..3)).max(0) as u64);
             world.checker.borrow_mut().promoted(machine.wal_end());
@@ -87,8 +87,8 @@ pub fn inject(world: &Rc<World>) {
         NewIdentity => {
             let settings = Settings { worker: Some(world.roll(0..4)), ..world.settings.get() };
             world.settings.set(settings);
-            spawn(world, &machine.life(), 0, |process| {
-                process.life.shared.configure(&process, process.world.settings.get());
+            spawn(world, &machine.incarnation(), 0, |process| {
+                process.incarnation.shared.configure(&process, process.world.settings.get());
                 process.world.reach(Reached::IdentityChanged);
             });
         }
@@ -114,7 +114,7 @@ pub fn inject(world: &Rc<World>) {
             // It comes back for good.
             machine.offset_ns.update(|offset_ns| offset_ns + 2 * DAY_MS * NS_PER_MS);
             world.checker.borrow_mut().leap_may_be_believed();
-            spawn(world, &machine.life(), 0, |process| {
+            spawn(world, &machine.incarnation(), 0, |process| {
                 process.rest_up_to(3000);
                 process.world.steady_ns.update(|ns| ns + LEAP_HOLD_MS * NS_PER_MS);
             });
@@ -130,7 +130,7 @@ pub fn inject(world: &Rc<World>) {
 
 pub fn reboot_crashed(world: &Rc<World>) {
     for (index, machine) in world.machines.iter().enumerate() {
-        if machine.life().is_over.get() {
+        if machine.incarnation().is_over.get() {
             // The log's writer may have got further than any backend asked it to.
             let end = if world.one_in(4) { machine.wal_end() } else { machine.flushed.get() };
             if end < machine.wal_end() {
@@ -153,22 +153,26 @@ pub fn boot(world: &Rc<World>, index: usize) {
     }
     let steady_ns = world.steady_ns.get();
     let anchor = Reading { wall_ns: machine.wall_ns(steady_ns), steady_ns };
-    let life = Rc::new(Life {
+    let incarnation = Rc::new(Incarnation {
         machine: index,
-        number: machine.life.borrow().as_ref().map_or(0, |life| life.number + 1),
+        number: machine
+            .incarnation
+            .borrow()
+            .as_ref()
+            .map_or(0, |incarnation| incarnation.number + 1),
         shared: Shared::new(world.roll(0..i64::MAX) as u64, anchor),
         lock: Rc::default(),
         page_locks: Default::default(),
         is_over: Cell::new(false),
     });
-    machine.life.replace(Some(life.clone()));
-    let (owner, new_life) = (world.clone(), life.clone());
-    spawn(world, &life, 0, move |process| {
-        let (shared, settings) = (&process.life.shared, process.world.settings.get());
+    machine.incarnation.replace(Some(incarnation.clone()));
+    let (owner, new_incarnation) = (world.clone(), incarnation.clone());
+    spawn(world, &incarnation, 0, move |process| {
+        let (shared, settings) = (&process.incarnation.shared, process.world.settings.get());
         shared.came_up(process.steady());
         shared.configure(&process, settings);
         for backend in 0..BACKENDS {
-            spawn(&owner, &new_life, backend % DATABASES, |process| process.draw_forever());
+            spawn(&owner, &new_incarnation, backend % DATABASES, |process| process.draw_forever());
         }
         if settings.leased {
             process.keep_lease_forever();
@@ -178,12 +182,18 @@ pub fn boot(world: &Rc<World>, index: usize) {
 
 fn spawn(
     world: &Rc<World>,
-    life: &Rc<Life>,
+    incarnation: &Rc<Incarnation>,
     database: usize,
-    body: impl FnOnce(Process) + 'static,
+    body: impl FnOnce(SimProcess) + 'static,
 ) {
-    let (owner, own_life) = (world.clone(), life.clone());
-    world.scheduler.spawn(life, move |pause: &Pause| {
-        body(Process { world: &owner, life: &own_life, database, pause, retries: &Cell::new(0) });
+    let (owner, own_incarnation) = (world.clone(), incarnation.clone());
+    world.scheduler.spawn(incarnation, move |pause: &Pause| {
+        body(SimProcess {
+            world: &owner,
+            incarnation: &own_incarnation,
+            database,
+            pause,
+            retries: &Cell::new(0),
+        });
     });
 }

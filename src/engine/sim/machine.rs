@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::world::DATABASES;
-use crate::engine::host::{Lsn, Record};
-use crate::engine::shared::Shared;
+use crate::engine::generator::host::{Lsn, Record};
+use crate::engine::generator::shared::Shared;
 
 pub struct Machine {
     pub offset_ns: Cell<i64>,
@@ -15,11 +15,11 @@ pub struct Machine {
     /// Each write of a database's record. An entry's position, from 1, is its [`Lsn`].
     pub wal: RefCell<Vec<(usize, Record)>>,
     pub flushed: Cell<Lsn>,
-    pub life: RefCell<Option<Rc<Life>>>,
+    pub incarnation: RefCell<Option<Rc<Incarnation>>>,
 }
 
 /// What a crash wipes out.
-pub struct Life {
+pub struct Incarnation {
     pub machine: usize,
     pub number: u64,
     pub shared: Shared,
@@ -36,7 +36,7 @@ impl Machine {
             frozen_at_ns: Cell::new(None),
             wal: RefCell::default(),
             flushed: Cell::new(0),
-            life: RefCell::default(),
+            incarnation: RefCell::default(),
         }
     }
 
@@ -44,8 +44,8 @@ impl Machine {
         self.frozen_at_ns.get().unwrap_or(steady_ns + self.offset_ns.get() + self.leap_ns.get())
     }
 
-    pub fn life(&self) -> Rc<Life> {
-        self.life.borrow().clone().expect("a machine that has booted")
+    pub fn incarnation(&self) -> Rc<Incarnation> {
+        self.incarnation.borrow().clone().expect("a machine that has booted")
     }
 
     pub fn page(&self, database: usize) -> (Record, Lsn) {

@@ -14,7 +14,6 @@ mod world;
 use std::collections::BTreeMap;
 use std::panic::catch_unwind;
 
-pub use scheduler::preempt;
 use world::{Reached, World};
 
 #[test]

@@ -5,31 +5,32 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
 use super::faults::Fault;
-use super::machine::{Life, Machine};
+use super::machine::{Incarnation, Machine};
 use super::scheduler::Pause;
 use super::world::{LEASE_TTL_MS, Reached, World};
-use crate::engine::backend::Backend;
-use crate::engine::event::Event;
-use crate::engine::host::{Database, Host, Lsn, Page, Record};
-use crate::engine::layout::Layout;
-use crate::engine::lease::protocol::{Applicant, Reply, Request, StoreError};
-use crate::engine::lease::{Cause, Keeper};
-use crate::engine::refusal::Refusal;
-use crate::engine::time::NS_PER_MS;
+use crate::engine::base::time::NS_PER_MS;
+use crate::engine::generator::backend::Backend;
+use crate::engine::generator::event::Event;
+use crate::engine::generator::host::{Database, Host, Lsn, Page, Record};
+use crate::engine::generator::lease_error::Cause;
+use crate::engine::generator::refusal::Refusal;
+use crate::engine::id::layout::Layout;
+use crate::engine::lease::Keeper;
+use crate::engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
 
 #[derive(Clone, Copy)]
-pub struct Process<'a> {
+pub struct SimProcess<'a> {
     pub world: &'a World,
-    pub life: &'a Life,
+    pub incarnation: &'a Incarnation,
     pub database: usize,
     pub pause: &'a Pause,
     /// Attempts of this call that ended without a wait.
     pub retries: &'a Cell<u32>,
 }
 
-pub struct Guard(Rc<Cell<bool>>);
+pub struct SimGuard(Rc<Cell<bool>>);
 
-impl Drop for Guard {
+impl Drop for SimGuard {
     fn drop(&mut self) {
         self.0.set(false);
     }
@@ -38,9 +39,9 @@ impl Drop for Guard {
 /// Unwinds a call, as PostgreSQL does on a cancel or a failed write.
 struct Cancelled;
 
-impl<'a> Process<'a> {
+impl<'a> SimProcess<'a> {
     fn machine(&self) -> &'a Machine {
-        &self.world.machines[self.life.machine]
+        &self.world.machines[self.incarnation.machine]
     }
 
     fn rest(&self, ns: i64) {
@@ -63,7 +64,7 @@ impl<'a> Process<'a> {
     fn may_crash(&self, point: Reached) {
         if self.world.strikes(Fault::Crash, 40) {
             self.world.reach(point);
-            self.life.is_over.set(true);
+            self.incarnation.is_over.set(true);
             self.rest(0);
         }
     }
@@ -74,11 +75,11 @@ impl<'a> Process<'a> {
         }
     }
 
-    fn acquire(&self, lock: &Rc<Cell<bool>>) -> Guard {
+    fn acquire(&self, lock: &Rc<Cell<bool>>) -> SimGuard {
         while lock.replace(true) {
             self.rest_up_to(3);
         }
-        Guard(lock.clone())
+        SimGuard(lock.clone())
     }
 
     /// A client: it connects, draws in bursts, and connects again.
@@ -104,8 +105,8 @@ impl<'a> Process<'a> {
     }
 
     fn draw(&self, backend: &Backend, layout: Layout) -> Result<(), Refusal> {
-        let (world, shared) = (self.world, &self.life.shared);
-        let call = world.checker.borrow().begin(world, self.life, self.database, layout);
+        let (world, shared) = (self.world, &self.incarnation.shared);
+        let call = world.checker.borrow().begin(world, self.incarnation, self.database, layout);
         self.retries.set(0);
         let quick = backend.draw_quickly(shared, self, &layout.pack());
         let id = quick.map_or_else(|| backend.draw(shared, self, layout), Ok)?;
@@ -127,7 +128,7 @@ impl<'a> Process<'a> {
 
     /// The lease worker. Now and then it starts afresh, as when its settings change.
     pub fn keep_lease_forever(self) {
-        let shared = &self.life.shared;
+        let shared = &self.incarnation.shared;
         loop {
             let applicant = Applicant {
                 namespace: String::new(),
@@ -155,7 +156,7 @@ impl<'a> Process<'a> {
         }
     }
 
-    fn ask(&self, applicant: &Applicant, request: Request) -> Result<Reply, StoreError> {
+    fn ask(&self, applicant: &Applicant, request: LeaseRequest) -> Result<LeaseReply, StoreError> {
         let travel = |loss| {
             let is_slow = self.world.strikes(Fault::Network, 20);
             self.rest_up_to(if is_slow { 2 * LEASE_TTL_MS } else { 2 });
@@ -172,8 +173,8 @@ impl<'a> Process<'a> {
     }
 }
 
-impl Host for Process<'_> {
-    type Guard = Guard;
+impl Host for SimProcess<'_> {
+    type Guard = SimGuard;
 
     fn wall_ns(&self) -> i64 {
         let wall_ns = self.machine().wall_ns(self.steady_ns());
@@ -186,8 +187,8 @@ impl Host for Process<'_> {
         self.world.steady_ns.get()
     }
 
-    fn lock(&self) -> Guard {
-        self.acquire(&self.life.lock)
+    fn lock(&self) -> SimGuard {
+        self.acquire(&self.incarnation.lock)
     }
 
     fn sleep(&self, ns: i64) {
@@ -204,10 +205,8 @@ impl Host for Process<'_> {
             Event::SteppedBack { .. } => Reached::StepReported,
             Event::Leapt { .. } => Reached::LeapReported,
             Event::LeapAdopted { .. } => Reached::LeapAdopted,
-            Event::LeaseTrouble(trouble) if trouble.cause == Cause::PoolUsedUp => {
-                Reached::PoolUsedUp
-            }
-            Event::LeaseTrouble(trouble) if trouble.cause == Cause::StoreLostData => {
+            Event::LeaseFailed(error) if error.cause == Cause::PoolUsedUp => Reached::PoolUsedUp,
+            Event::LeaseFailed(error) if error.cause == Cause::StoreLostData => {
                 Reached::WaitedOutStore
             }
             _ => return,
@@ -215,14 +214,17 @@ impl Host for Process<'_> {
     }
 }
 
-pub struct LockedPage<'a>(Process<'a>, #[expect(dead_code, reason = "held for its drop")] Guard);
+pub struct LockedPage<'a>(
+    SimProcess<'a>,
+    #[expect(dead_code, reason = "held for its drop")] SimGuard,
+);
 
-impl<'a> Database for Process<'a> {
+impl<'a> Database for SimProcess<'a> {
     type Page = LockedPage<'a>;
 
     fn page(&self) -> LockedPage<'a> {
         self.may_be_descheduled();
-        let guard = self.acquire(&self.life.page_locks[self.database]);
+        let guard = self.acquire(&self.incarnation.page_locks[self.database]);
         self.may_crash(Reached::CrashWithPageLocked);
         LockedPage(*self, guard)
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::world::{LEASE_TTL_MS, Reached, TRUE_OFFSET_NS};
-use crate::engine::lease::protocol::{Applicant, Grant, Reply, Request, StoreState};
-use crate::engine::time::{NS_PER_MS, UnixMs};
+use crate::engine::base::time::{NS_PER_MS, UnixMs};
+use crate::engine::lease::protocol::{Applicant, Grant, LeaseReply, LeaseRequest, StoreState};
 
 #[derive(Clone, Default)]
 struct Number {
@@ -32,7 +32,12 @@ impl Store {
         what
     }
 
-    pub fn serve(&mut self, applicant: &Applicant, request: Request, now_ms: i64) -> Reply {
+    pub fn serve(
+        &mut self,
+        applicant: &Applicant,
+        request: LeaseRequest,
+        now_ms: i64,
+    ) -> LeaseReply {
         self.snapshots.push(self.numbers.clone());
         let state = StoreState {
             clock: UnixMs(TRUE_OFFSET_NS / NS_PER_MS + now_ms),
@@ -47,12 +52,12 @@ impl Store {
                 .map(|number| &number.owner)
         };
         match request {
-            Request::Look => Reply::Looked(state),
-            Request::Hold { mut workers, ceiling } => {
+            LeaseRequest::Look => LeaseReply::Looked(state),
+            LeaseRequest::Hold { mut workers, ceiling } => {
                 let own = workers.clone().find(|worker| holder(worker) == Some(&applicant.token));
                 let Some(worker) = own.or_else(|| workers.find(|worker| holder(worker).is_none()))
                 else {
-                    return Reply::Taken { holder: String::new() };
+                    return LeaseReply::Taken { holder: String::new() };
                 };
                 let number = self.numbers.entry(worker).or_default();
                 if number.owner != applicant.token {
@@ -60,14 +65,14 @@ impl Store {
                 }
                 number.expires_ms = now_ms + applicant.ttl_ms;
                 number.ceiling = number.ceiling.max(ceiling);
-                Reply::Held(state, Grant { worker, floor: number.floor })
+                LeaseReply::Held(state, Grant { worker, floor: number.floor })
             }
-            Request::Release { worker, ceiling } => {
+            LeaseRequest::Release { worker, ceiling } => {
                 if holder(&worker) == Some(&applicant.token) {
                     let number = self.numbers.entry(worker).or_default();
                     (number.expires_ms, number.ceiling) = (0, ceiling.max(number.floor));
                 }
-                Reply::Released
+                LeaseReply::Released
             }
         }
     }

@@ -10,9 +10,9 @@ use super::faults::{self, Fault};
 use super::machine::Machine;
 use super::scheduler::Scheduler;
 use super::store::Store;
-use crate::engine::layout::Layout;
-use crate::engine::settings::{Policy, Settings};
-use crate::engine::time::NS_PER_MS;
+use crate::engine::base::time::NS_PER_MS;
+use crate::engine::generator::settings::{Policy, Settings};
+use crate::engine::id::layout::Layout;
 
 pub const DATABASES: usize = 2;
 pub const LEASE_TTL_MS: i64 = 1500;

@@ -9,32 +9,34 @@ use pgrx::error;
 
 use super::generate::{self, BACKEND};
 use super::host::{Postgres, SHARED};
-use super::sys::bell::Bell;
+use super::sys::condition_variable::ConditionVariable;
 use super::sys::encoding::to_utf8;
 use super::sys::local::Local;
 use super::sys::report::OrRaise;
 use super::sys::shmem::Segment;
-use crate::engine::daily::{Courier, DailyError, Drawer, Source, State};
+use crate::engine::daily::{BlockFetcher, DailyBackend, DailyError, DailyState, Source};
 
 /// A waiting call looks again this often, though no bell has rung.
 const NAP: Duration = Duration::from_millis(50);
 
-static STATE: Segment<State> = Segment::new(c"snowflake_id counters", || {
+static STATE: Segment<DailyState> = Segment::new(c"snowflake_id counters", || {
     let mut secret = [0; 16];
     getrandom::fill(&mut secret).unwrap_or_else(|error| error!("no random numbers: {error}"));
-    State::new(secret)
+    DailyState::new(secret)
 });
 
 /// Rung for the worker, and by it.
-static REQUESTS: Segment<Bell> = Segment::new(c"snowflake_id counter requests", Bell::new);
-static ANSWERS: Segment<Bell> = Segment::new(c"snowflake_id counter answers", Bell::new);
+static REQUESTS: Segment<ConditionVariable> =
+    Segment::new(c"snowflake_id counter requests", ConditionVariable::new);
+static ANSWERS: Segment<ConditionVariable> =
+    Segment::new(c"snowflake_id counter answers", ConditionVariable::new);
 
-pub static DRAWER: Local<Drawer> = Local::new(Drawer::new());
+pub static DAILY_BACKEND: Local<DailyBackend> = Local::new(DailyBackend::new());
 
 /// `snowflake_daily_nextval`, nearly every time in a burst. `key` is UTF-8.
 #[inline(always)]
 pub fn quickly(key: &[u8]) -> Option<i64> {
-    DRAWER.draw_quickly(SHARED.attached()?, STATE.attached()?, &Postgres, key)
+    DAILY_BACKEND.draw_quickly(SHARED.attached()?, STATE.attached()?, &Postgres, key)
 }
 
 /// `snowflake_daily_nextval`, otherwise. `key` is in the database's encoding.
@@ -42,17 +44,17 @@ pub fn carefully(key: &[u8]) -> i64 {
     let key = to_utf8(key);
     quickly(key).unwrap_or_else(|| {
         let shared = generate::ready().or_raise();
-        DRAWER.draw(shared, STATE.get(), &Postgres, &BACKEND.reservation, key).or_raise()
+        DAILY_BACKEND.draw(shared, STATE.get(), &Postgres, &BACKEND.reservation, key).or_raise()
     })
 }
 
-impl Courier for Postgres {
+impl BlockFetcher for Postgres {
     fn source(&self) -> Result<Source, DailyError> {
         source::usable()
     }
 
     fn call(&self) {
-        REQUESTS.get().ring();
+        REQUESTS.get().broadcast();
     }
 
     fn wait_if(&self, is_pending: impl FnOnce() -> bool) {

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use crate::engine::atom::Atom;
+use crate::engine::base::atom::Atom;
 use crate::engine::daily::{DailyError, Source};
 use crate::pg::settings;
 use crate::pg::sys::guc::{self, Origin};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use pgrx::prelude::*;
 
 use super::{ANSWERS, REQUESTS, STATE, source};
-use crate::engine::daily::{Block, FetchError, LANES, Request, Source};
+use crate::engine::daily::{Block, BlockRequest, FetchError, LANES, Source};
 use crate::pg::host::Postgres;
 use crate::pg::settings;
 use crate::pg::sys::worker::{self, Wake, Worker};
@@ -25,8 +25,8 @@ pub fn register() {
 /// The threads of one URL. Each ends when this is dropped and its fetch is over.
 struct Lanes {
     source: Source,
-    requests: [Sender<Request>; LANES],
-    answers: Receiver<(Request, Result<Block, FetchError>)>,
+    requests: [Sender<BlockRequest>; LANES],
+    answers: Receiver<(BlockRequest, Result<Block, FetchError>)>,
 }
 
 impl Lanes {
@@ -57,7 +57,7 @@ impl Lanes {
     fn deliver(&self) {
         for (request, fetched) in self.answers.try_iter() {
             STATE.get().answer(&Postgres, &request, fetched);
-            ANSWERS.get().ring();
+            ANSWERS.get().broadcast();
         }
     }
 

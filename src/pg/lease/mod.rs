@@ -1,12 +1,12 @@
 //! The background worker that keeps this server's lease. It carries messages between the engine's
 //! keeper and the store, and idles while no `lease_url` is set.
 
-mod courier;
+mod store_thread;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use self::courier::Courier;
+use self::store_thread::StoreThread;
 use super::host::{Postgres, SHARED};
 use super::sys::server;
 use super::sys::worker::{self, Wake, Worker};
@@ -84,7 +84,7 @@ impl Terms {
 struct Lease {
     terms: Terms,
     keeper: Keeper,
-    courier: Courier,
+    store_thread: StoreThread,
 }
 
 impl Lease {
@@ -97,22 +97,22 @@ impl Lease {
             ttl_ms: terms.ttl_ms,
         };
         let keeper = Keeper::new(&applicant, terms.workers.clone());
-        let courier = Courier::start(worker, terms.url.clone(), applicant);
-        Self { terms, keeper, courier }
+        let store_thread = StoreThread::start(worker, terms.url.clone(), applicant);
+        Self { terms, keeper, store_thread }
     }
 
     /// Never waits.
     fn advance(&mut self) {
         self.collect_reply(Instant::now());
-        if self.courier.is_idle()
+        if self.store_thread.is_idle()
             && let Some(request) = self.keeper.poll(SHARED.get(), &Postgres)
         {
-            self.courier.send(request);
+            self.store_thread.send(request);
         }
     }
 
     fn collect_reply(&mut self, deadline: Instant) {
-        if let Some(reply) = self.courier.reply_by(deadline) {
+        if let Some(reply) = self.store_thread.reply_by(deadline) {
             self.keeper.on_reply(SHARED.get(), &Postgres, reply);
         }
     }
@@ -122,8 +122,8 @@ impl Lease {
         // A request on its way may be taking a number, which would then stay taken for a TTL.
         self.collect_reply(deadline);
         if let Some(release) = self.keeper.resign(SHARED.get(), &Postgres) {
-            self.courier.send(release);
-            self.courier.reply_by(deadline);
+            self.store_thread.send(release);
+            self.store_thread.reply_by(deadline);
         }
     }
 }

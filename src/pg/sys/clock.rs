@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pgrx::pg_sys;
 
-use crate::engine::time::NS_PER_MS;
+use crate::engine::base::time::NS_PER_MS;
 
 #[cfg(target_os = "linux")]
 const STEADY: libc::clockid_t = libc::CLOCK_BOOTTIME;

@@ -10,7 +10,7 @@ use pgrx::{Internal, IntoDatum, impl_sql_translatable, pg_sys};
 use super::report::OrRaise;
 use super::timestamp::Timestamptz;
 use crate::engine::id::Id;
-use crate::engine::layout::{Layout, PackedLayout};
+use crate::engine::id::layout::{Layout, PackedLayout};
 
 impl_sql_translatable!(Id, "bigint");
 impl_sql_translatable!(Timestamptz, "timestamptz");

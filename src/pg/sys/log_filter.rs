@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char};
 
 use pgrx::{PgSqlErrorCode, pg_sys};
 
-use crate::engine::redact;
+use crate::engine::base::redact;
 
 static mut EARLIER: pg_sys::emit_log_hook_type = None;
 

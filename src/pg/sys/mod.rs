@@ -1,9 +1,9 @@
 //! All hand-written `unsafe`, behind safe functions.
 
-pub mod bell;
 pub mod calendar;
 pub mod callbacks;
 pub mod clock;
+pub mod condition_variable;
 pub mod datum;
 pub mod encoding;
 mod entry;
@@ -14,8 +14,8 @@ pub mod planner;
 pub mod report;
 pub mod sequence;
 pub mod server;
+pub mod settings_probe;
 pub mod shmem;
 pub mod time_range;
 pub mod timestamp;
-pub mod witness;
 pub mod worker;

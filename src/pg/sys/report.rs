@@ -3,7 +3,7 @@
 use pgrx::pg_sys::panic::ErrorReport;
 use pgrx::{PgLogLevel, PgSqlErrorCode};
 
-use crate::engine::diagnostic::{Diagnostic, SqlState};
+use crate::engine::base::diagnostic::{Diagnostic, SqlState};
 
 #[cold]
 pub fn raise(error: impl Diagnostic) -> ! {

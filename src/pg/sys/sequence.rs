@@ -10,8 +10,8 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::{self, Oid};
 
 use super::local::Local;
-use crate::engine::host::{Lsn, Page, Record};
-use crate::engine::time::UnixMs;
+use crate::engine::base::time::UnixMs;
+use crate::engine::generator::host::{Lsn, Page, Record};
 
 /// As `nextval` takes. Under a weaker lock, a concurrent `ALTER SEQUENCE` would copy the page and
 /// throw away what we write afterwards.
@@ -114,7 +114,7 @@ impl Page for SequencePage {
     fn read(&self) -> Record {
         // SAFETY: the buffer is the sequence's, pinned and locked.
         let data = unsafe { &*data_in(pg_sys::BufferGetPage(self.buffer)) };
-        Record { until: UnixMs(data.last_value), life: data.log_cnt }
+        Record { until: UnixMs(data.last_value), incarnation: data.log_cnt }
     }
 
     fn write(&mut self, record: Record) {
@@ -126,7 +126,7 @@ impl Page for SequencePage {
             let whole = pg_sys::GENERIC_XLOG_FULL_IMAGE as i32;
             let data = data_in(pg_sys::GenericXLogRegisterBuffer(entry, self.buffer, whole));
             (*data).last_value = record.until.0;
-            (*data).log_cnt = record.life;
+            (*data).log_cnt = record.incarnation;
             (*data).is_called = true;
             pg_sys::GenericXLogFinish(entry);
         }

@@ -10,9 +10,9 @@ use std::mem::MaybeUninit;
 use once_cell::race::OnceRef;
 use pgrx::pg_sys::{self, LWLockMode::LW_EXCLUSIVE};
 
-use crate::engine::atom::Atom;
+use crate::engine::base::atom::Atom;
 use crate::engine::daily;
-use crate::engine::shared::Shared;
+use crate::engine::generator::shared::Shared;
 
 /// All of the extension's pieces together stay within this.
 const BUDGET_BYTES: usize = 64 * 1024;
@@ -27,7 +27,7 @@ pub unsafe trait Shareable: Sync + 'static {}
 // SAFETY: it is built from `Atom`s alone.
 unsafe impl Shareable for Shared {}
 // SAFETY: it is built from `Atom`s, and from bytes that never change.
-unsafe impl Shareable for daily::State {}
+unsafe impl Shareable for daily::DailyState {}
 // SAFETY: an `Atom` is one atomic integer.
 unsafe impl<const N: usize> Shareable for [Atom; N] {}
 

@@ -1,6 +1,6 @@
 //! Between `timestamptz` (microseconds since 2000) and the engine's Unix milliseconds.
 
-use crate::engine::time::UnixMs;
+use crate::engine::base::time::UnixMs;
 
 const YEAR_2000: UnixMs = UnixMs(946_684_800_000);
 

@@ -6,7 +6,7 @@
 use pgrx::prelude::*;
 
 use crate::engine::id::Id;
-use crate::engine::layout::Layout;
+use crate::engine::id::layout::Layout;
 use crate::pg::sys::calendar;
 use crate::pg::sys::time_range::TimeRange;
 use crate::pg::sys::timestamp::Timestamptz;

@@ -5,8 +5,10 @@ use std::time::Duration;
 use redis::Script;
 
 use super::Connection;
-use crate::engine::lease::protocol::{Applicant, Grant, Reply, Request, StoreError, StoreState};
-use crate::engine::time::UnixMs;
+use crate::engine::base::time::UnixMs;
+use crate::engine::lease::protocol::{
+    Applicant, Grant, LeaseReply, LeaseRequest, StoreError, StoreState,
+};
 use crate::store::LeaseStore;
 use crate::store::url::RedisUrl;
 
@@ -24,11 +26,11 @@ impl RedisStore {
 }
 
 impl LeaseStore for RedisStore {
-    fn ask(&mut self, request: &Request) -> Result<Reply, StoreError> {
+    fn ask(&mut self, request: &LeaseRequest) -> Result<LeaseReply, StoreError> {
         let (verb, workers, ceiling) = match request {
-            Request::Look => ("look", 0..0, UnixMs(0)),
-            Request::Hold { workers, ceiling } => ("hold", workers.clone(), *ceiling),
-            Request::Release { worker, ceiling } => ("release", *worker..worker + 1, *ceiling),
+            LeaseRequest::Look => ("look", 0..0, UnixMs(0)),
+            LeaseRequest::Hold { workers, ceiling } => ("hold", workers.clone(), *ceiling),
+            LeaseRequest::Release { worker, ceiling } => ("release", *worker..worker + 1, *ceiling),
         };
         let Applicant { namespace, datacenter, token, label, ttl_ms } = &self.applicant;
         let mut call = self.script.key(format!("snowflake_id:lease:{{{namespace}}}:{datacenter}"));
@@ -45,10 +47,10 @@ impl LeaseStore for RedisStore {
         ) = self.connection.run(|connection| call.invoke(connection))?;
         let state = StoreState { clock: UnixMs(clock), intact_ms, ttl_ms: *ttl_ms, longest_ttl_ms };
         match kind.as_str() {
-            "looked" => Ok(Reply::Looked(state)),
-            "held" => Ok(Reply::Held(state, Grant { worker, floor: UnixMs(floor) })),
-            "taken" => Ok(Reply::Taken { holder }),
-            "released" => Ok(Reply::Released),
+            "looked" => Ok(LeaseReply::Looked(state)),
+            "held" => Ok(LeaseReply::Held(state, Grant { worker, floor: UnixMs(floor) })),
+            "taken" => Ok(LeaseReply::Taken { holder }),
+            "released" => Ok(LeaseReply::Released),
             _ => Err(StoreError::Unusable("Redis gave a reply that the script cannot".into())),
         }
     }

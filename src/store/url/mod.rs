@@ -71,7 +71,7 @@ enum Scheme {
 }
 
 /// A URL that is cut up, but not yet understood.
-struct Parts<'a> {
+struct UrlParts<'a> {
     scheme: Option<Scheme>,
     login: Option<Login>,
     hosts: &'a str,
@@ -83,7 +83,7 @@ impl FromStr for StoreUrl {
     type Err = StoreError;
 
     fn from_str(text: &str) -> Result<Self, StoreError> {
-        let parts = Parts::of(text)?;
+        let parts = UrlParts::of(text)?;
         match parts.scheme {
             Some(Scheme::Redis { tls }) => parts.redis(tls).map(Self::Redis),
             Some(Scheme::ZooKeeper) => parts.zookeeper().map(Self::ZooKeeper),
@@ -96,7 +96,7 @@ impl FromStr for RedisUrl {
     type Err = StoreError;
 
     fn from_str(text: &str) -> Result<Self, StoreError> {
-        let parts = Parts::of(text)?;
+        let parts = UrlParts::of(text)?;
         match parts.scheme {
             Some(Scheme::Redis { tls }) => parts.redis(tls),
             _ => Err(bad("it must start with redis:// or rediss://")),
@@ -104,7 +104,7 @@ impl FromStr for RedisUrl {
     }
 }
 
-impl<'a> Parts<'a> {
+impl<'a> UrlParts<'a> {
     fn of(text: &'a str) -> Result<Self, StoreError> {
         if text.len() > MAX_BYTES {
             return Err(bad(&format!("it is longer than {MAX_BYTES} bytes")));

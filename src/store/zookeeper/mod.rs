@@ -20,7 +20,7 @@ use tokio::runtime::{Builder, Handle};
 use zookeeper_client::Error;
 
 use self::session::Session;
-use crate::engine::lease::protocol::{Applicant, Reply, Request, StoreError};
+use crate::engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
 use crate::store::LeaseStore;
 use crate::store::url::ZooKeeperUrl;
 
@@ -80,7 +80,7 @@ impl ZooKeeperStore {
 }
 
 impl LeaseStore for ZooKeeperStore {
-    fn ask(&mut self, request: &Request) -> Result<Reply, StoreError> {
+    fn ask(&mut self, request: &LeaseRequest) -> Result<LeaseReply, StoreError> {
         let (client, timeout) = (&mut self.client, self.timeout);
         let bounded = async { tokio::time::timeout(timeout, client.ask(request, timeout)).await };
         match self.runtime.block_on(bounded).unwrap_or(Err(Error::Timeout.into())) {
@@ -96,7 +96,11 @@ impl LeaseStore for ZooKeeperStore {
 
 impl Client {
     /// Tries until it has an answer. The session is kept only if that went well.
-    async fn ask(&mut self, request: &Request, timeout: Duration) -> Result<Reply, Failure> {
+    async fn ask(
+        &mut self,
+        request: &LeaseRequest,
+        timeout: Duration,
+    ) -> Result<LeaseReply, Failure> {
         let mut kept = self.session.take().filter(Session::is_unbroken);
         loop {
             let reused = kept.is_some();
@@ -118,8 +122,8 @@ impl Client {
     async fn ask_until_settled(
         &self,
         session: &mut Session,
-        request: &Request,
-    ) -> Result<Reply, Failure> {
+        request: &LeaseRequest,
+    ) -> Result<LeaseReply, Failure> {
         use Error::{BadVersion, NoNode, NodeExists};
         loop {
             match self.attempt(session, request).await {
@@ -130,24 +134,30 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, session: &mut Session, request: &Request) -> Result<Reply, Failure> {
+    async fn attempt(
+        &self,
+        session: &mut Session,
+        request: &LeaseRequest,
+    ) -> Result<LeaseReply, Failure> {
         let Self { applicant, paths, .. } = self;
         match request {
-            Request::Look => Ok(Reply::Looked(survey::survey(session, paths, applicant).await?)),
-            Request::Hold { workers, ceiling } => {
+            LeaseRequest::Look => {
+                Ok(LeaseReply::Looked(survey::survey(session, paths, applicant).await?))
+            }
+            LeaseRequest::Hold { workers, ceiling } => {
                 survey::read(session, paths).await?;
                 let held =
                     numbers::hold(session, &paths.pool, applicant, workers, *ceiling).await?;
                 // Afterwards, so that it shows every loss that may have freed the number.
                 let state = survey::survey(session, paths, applicant).await?;
                 Ok(held.map_or_else(
-                    |holder| Reply::Taken { holder },
-                    |grant| Reply::Held(state, grant),
+                    |holder| LeaseReply::Taken { holder },
+                    |grant| LeaseReply::Held(state, grant),
                 ))
             }
-            Request::Release { worker, ceiling } => {
+            LeaseRequest::Release { worker, ceiling } => {
                 numbers::release(session, &paths.pool, applicant, *worker, *ceiling).await?;
-                Ok(Reply::Released)
+                Ok(LeaseReply::Released)
             }
         }
     }

@@ -8,8 +8,8 @@ use zookeeper_client::{CreateMode, Error, Stat};
 use super::Failure;
 use super::record::Number;
 use super::session::Session;
+use crate::engine::base::time::UnixMs;
 use crate::engine::lease::protocol::{Applicant, Grant};
-use crate::engine::time::UnixMs;
 
 struct Node {
     number: Number,

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::Failure;
-use crate::engine::time::UnixMs;
+use crate::engine::base::time::UnixMs;
 
 pub const VERSION: u32 = 1;
 

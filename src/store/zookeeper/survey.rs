@@ -8,8 +8,8 @@ use zookeeper_client::{Error, Stat};
 use super::record::Pool;
 use super::session::Session;
 use super::{Failure, Paths};
+use crate::engine::base::time::UnixMs;
 use crate::engine::lease::protocol::{Applicant, StoreState};
-use crate::engine::time::UnixMs;
 
 /// In TTLs. So one mistyped setting does not lengthen every later wait.
 const FORGET_TTL_AFTER: i64 = 3;

@@ -4,7 +4,7 @@ use pgrx::pg_sys::panic::pgrx_extern_c_guard;
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Pg_finfo_record};
 use pgrx::varlena::{varatt_is_1b_e, varatt_is_4b_c, varlena_to_byte_slice};
 
-use crate::engine::layout::{Layout, PackedLayout};
+use crate::engine::id::layout::{Layout, PackedLayout};
 use crate::pg::sys::datum::packed_layout;
 use crate::pg::{daily, generate};
 

@@ -21,5 +21,5 @@ extern "C-unwind" fn snowflake_counters_main(_argument: Datum) {
 #[pg_guard]
 #[unsafe(no_mangle)]
 extern "C-unwind" fn snowflake_witness_main(_argument: Datum) {
-    reload::witness();
+    reload::probe();
 }

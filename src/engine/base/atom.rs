@@ -1,0 +1,86 @@
+//! The engine's only atomic type.
+//!
+//! Every access is sequentially consistent. On the hot path that costs nothing over weaker orders
+//! on x86-64 or AArch64, and it makes interleavings, which the tests explore, the whole story.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+#[cfg(all(test, feature = "model"))]
+use shuttle::sync::atomic::AtomicI64;
+#[cfg(not(all(test, feature = "model")))]
+use std::sync::atomic::AtomicI64;
+
+#[cfg(all(test, not(feature = "model")))]
+thread_local! {
+    /// The simulator's chance to deschedule a process between what it read and what it writes.
+    pub static BEFORE_WRITE: std::cell::Cell<fn()> = const { std::cell::Cell::new(|| {}) };
+}
+
+#[derive(Debug, Default)]
+#[repr(transparent)]
+pub struct Atom(AtomicI64);
+
+impl Atom {
+    #[inline]
+    pub fn get(&self) -> i64 {
+        self.0.load(SeqCst)
+    }
+
+    pub fn set(&self, value: i64) {
+        self.before_write().store(value, SeqCst);
+    }
+
+    /// Stores `new` if the value is still `old`, and says whether it did.
+    #[inline]
+    pub fn compare_and_swap(&self, old: i64, new: i64) -> bool {
+        self.before_write().compare_exchange(old, new, SeqCst, SeqCst).is_ok()
+    }
+
+    pub fn add(&self, amount: i64) {
+        self.before_write().fetch_add(amount, SeqCst);
+    }
+
+    pub fn set_bits(&self, bits: i64) {
+        self.before_write().fetch_or(bits, SeqCst);
+    }
+
+    /// Stores `value` if it is larger, and says whether it was.
+    pub fn raise(&self, value: i64) -> bool {
+        self.before_write().fetch_max(value, SeqCst) < value
+    }
+
+    pub fn lower(&self, value: i64) {
+        self.before_write().fetch_min(value, SeqCst);
+    }
+
+    #[inline(always)]
+    fn before_write(&self) -> &AtomicI64 {
+        #[cfg(all(test, not(feature = "model")))]
+        BEFORE_WRITE.get()();
+        &self.0
+    }
+}
+
+/// Up to `8 * WORDS` bytes, none of them NUL. Read and write it under a lock.
+pub struct AtomText<const WORDS: usize>([Atom; WORDS]);
+
+impl<const WORDS: usize> Default for AtomText<WORDS> {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Atom::default()))
+    }
+}
+
+impl<const WORDS: usize> AtomText<WORDS> {
+    pub fn get(&self) -> Vec<u8> {
+        let bytes = self.0.iter().flat_map(|word| word.get().to_le_bytes());
+        bytes.take_while(|&byte| byte != 0).collect()
+    }
+
+    /// A long text is cut short.
+    pub fn set(&self, text: &[u8]) {
+        let mut bytes = text.iter().copied();
+        for word in &self.0 {
+            word.set(i64::from_le_bytes(std::array::from_fn(|_| bytes.next().unwrap_or(0))));
+        }
+    }
+}

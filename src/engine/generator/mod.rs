@@ -1,0 +1,19 @@
+//! How an ID is generated: the permit, the clock, the reservation and the state in shared memory.
+//!
+//! A call starts in `backend`. The engine reaches the world through the traits in `host`.
+
+pub mod authority;
+pub mod backend;
+pub mod call;
+pub mod clock;
+pub mod event;
+pub mod host;
+pub mod lease_error;
+#[cfg(all(test, feature = "model"))]
+mod model;
+pub mod permit;
+pub mod refusal;
+pub mod reservation;
+pub mod settings;
+pub mod shared;
+pub mod status;

@@ -1,0 +1,7 @@
+//! What an ID is: its layout, its fields, and its other forms. Nothing here generates one.
+
+pub mod forms;
+pub mod layout;
+mod value;
+
+pub use value::{Id, IdError, IdFields};
