@@ -53,8 +53,10 @@ $(TARGET_DIR)/snowflake_id--%--$(VERSION).sql: $(SQL_SOURCES)
 	mkdir -p $(@D)
 	scripts/sql.sh update $* > $@
 
+# The library is renamed into place, as a running server may load it at any moment.
 install: $(LIBRARY) $(SCRIPT) $(UPDATE_SCRIPTS)
-	install -D -m 755 $(LIBRARY) "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so"
+	install -D -m 755 $(LIBRARY) "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so.new"
+	mv -f "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so.new" "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so"
 	install -D -m 644 -t "$(DESTDIR)$(EXTENSIONDIR)" snowflake_id.control $(SCRIPT) $(UPDATE_SCRIPTS) \
 	  $(wildcard sql/released/*.sql)
 
@@ -82,6 +84,11 @@ test test-all: setup-ecosystem
 stage: setup-server build
 	scripts/stage.sh create $(PG_CONFIG)
 	$(MAKE) install DESTDIR=$(STAGE)/with
+
+# Also one with release 1.0.0 in it, which tests reach as Stage::released().
+.PHONY: stage-released
+stage-released: stage
+	scripts/stage-released.sh $(PG_CONFIG) $(STAGE)/released
 
 demo: stage
 	scripts/demo.sh $(STAGE)/bin

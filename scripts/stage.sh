@@ -5,14 +5,14 @@
 #   STAGE/with   the extension is installed here     STAGE/bin       its programs
 #   STAGE/bare   never gets the extension            STAGE/bare-bin  its programs
 #
-# Usage: stage.sh path|create PG_CONFIG
+# Usage: stage.sh path|create PG_CONFIG [STAGE]
 set -euo pipefail
 umask 022
 
 pg_config=$2
 bindir=$("$pg_config" --bindir)
 cache=$("$(dirname "$0")/cache-dir.sh")
-stage=$cache/stage-$(echo "$PWD $bindir $("$pg_config" --version)" | cksum | cut -d' ' -f1)
+stage=${3:-$cache/stage-$(echo "$PWD $bindir $("$pg_config" --version)" | cksum | cut -d' ' -f1)}
 
 copy_installation() {
   local root=$1 dir

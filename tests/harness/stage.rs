@@ -20,7 +20,20 @@ impl Stage {
     pub fn named_by(variable: &str) -> Self {
         let root = std::env::var_os(variable);
         let root = root.unwrap_or_else(|| panic!("{variable} is unset: run this through make"));
-        Self { root: root.into(), bin: "bin" }
+        Self::at(root.into())
+    }
+
+    /// The same PostgreSQL with release 1.0.0, which `make stage-released` puts there. Tests share
+    /// it, so none may change its files.
+    pub fn released() -> Self {
+        let root = Self::current().root.join("released");
+        assert!(root.exists(), "release 1.0.0 is not staged: the make target needs stage-released");
+        Self::at(root)
+    }
+
+    /// A stage that a test has made for itself.
+    pub fn at(root: PathBuf) -> Self {
+        Self { root, bin: "bin" }
     }
 
     /// The same PostgreSQL with none of the extension's files.
