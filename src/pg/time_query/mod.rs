@@ -22,7 +22,9 @@ pub fn install() {
 /// The decoders' support function. It returns a null pointer, which leaves the call as it is.
 #[pg_extern(sql = false)]
 fn time_support(request: Internal) -> i64 {
-    planner::mark_query(request);
+    if super::settings::TIME_QUERIES.get() {
+        planner::mark_query(request);
+    }
     0
 }
 
