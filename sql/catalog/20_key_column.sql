@@ -64,19 +64,22 @@ DECLARE
     members name[];
     counted name[];
     whole name[];
+    uuids name[];
 BEGIN
     -- A partitioned table's primary key often holds a time or a tenant beside the ID.
     SELECT array_agg(attname),
         array_agg(attname) FILTER (
-            WHERE attidentity <> '' OR pg_get_expr(adbin, adrelid) LIKE '%nextval%'),
-        array_agg(attname) FILTER (WHERE atttypid = ANY ('{int2,int4,int8}'::regtype[]))
-    INTO members, counted, whole
+            WHERE attidentity <> '' OR pg_get_expr(adbin, adrelid) LIKE '%nextval%'
+                OR _snowflake.default_layout(table_name, attname) IS NOT NULL),
+        array_agg(attname) FILTER (WHERE atttypid = ANY ('{int2,int4,int8}'::regtype[])),
+        array_agg(attname) FILTER (WHERE atttypid = 'uuid'::regtype)
+    INTO members, counted, whole, uuids
     FROM pg_constraint
     JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE conrelid = table_name AND contype = 'p';
 
-    members := coalesce(counted, whole, members);
+    members := coalesce(counted, whole, uuids, members);
     IF cardinality(members) = 1 THEN
         RETURN members[1];
     END IF;
@@ -90,8 +93,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.primary_column IS 'internal: the ID column of a primary key';
 
-CREATE FUNCTION _snowflake.key_column(table_name regclass, column_name name)
-    RETURNS _snowflake.column
+CREATE FUNCTION _snowflake.key_column(
+    table_name regclass, column_name name, other_types regtype[] DEFAULT '{}'
+) RETURNS _snowflake.column
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -107,11 +111,14 @@ BEGIN
     key := _snowflake.named_column(
         table_name, coalesce(column_name, _snowflake.primary_column(table_name)));
 
-    IF key.base_type <> ALL ('{int2,int4,int8}'::regtype[]) THEN
+    IF key.base_type <> ALL ('{int2,int4,int8}' || other_types) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('%s is not an integer column', _snowflake.label(key)),
             DETAIL = format('Its type is %s, and an ID is a bigint.', key.base_type),
-            HINT = 'Add a bigint column for the IDs, and pass it as column_name.';
+            HINT = CASE WHEN key.base_type = 'uuid'::regtype
+                THEN 'snowflake_online_plan can replace a uuid key.'
+                ELSE 'Add a bigint column for the IDs, and pass it as column_name.'
+            END;
     END IF;
     SELECT inhparent INTO parent
     FROM pg_inherits JOIN pg_attribute ON attrelid = inhparent AND attname = key.name
@@ -126,4 +133,4 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION _snowflake.key_column IS
-    'internal: the named column, or else the primary key, checked to be able to hold IDs';
+    'internal: the named column, or else the primary key, checked to be of a type that can be used';

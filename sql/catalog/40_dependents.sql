@@ -79,3 +79,20 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.dependents IS
     'internal: what depends on columns, through any depth of views, in an order to create it in';
+
+CREATE FUNCTION _snowflake.objects_on(columns _snowflake.column[], catalog regclass) RETURNS oid[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT ARRAY(
+        SELECT DISTINCT objid
+        FROM unnest(columns) col, LATERAL (
+            SELECT classid, objid FROM pg_depend
+            WHERE (refclassid, refobjid, refobjsubid)
+                = ('pg_class'::regclass, col.table_id, col.number)
+            -- This keeps the lookup by column, which is quicker than any join of the whole catalog.
+            OFFSET 0
+        ) AS uses
+        WHERE classid = catalog ORDER BY objid)
+$$;
+COMMENT ON FUNCTION _snowflake.objects_on IS
+    'internal: the objects of one catalog that depend directly on any of the columns';

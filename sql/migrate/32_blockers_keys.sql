@@ -1,4 +1,4 @@
--- What would go wrong once a column gets IDs: with the server, the stored keys, or the schema.
+-- Whether the server can generate IDs, and how they would sit beside the stored keys.
 
 CREATE FUNCTION _snowflake.cannot_generate(layout snowflake_layout) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -10,10 +10,11 @@ BEGIN
                 'This server has no worker ID. Set snowflake_id.worker_id, or lease one.'
             WHEN worker_id >= workers OR datacenter_id >= datacenters THEN
                 format('Datacenter %s and worker %s do not fit layout "%s". '
-                    'Change them or the layout.', datacenter_id, worker_id, layout)
-            WHEN clock_timestamp() NOT BETWEEN starts_at AND ends_at THEN
+                    'Change them or the layout.',
+                    datacenter_id, worker_id, _snowflake.layout_text(layout))
+            WHEN _snowflake.now() NOT BETWEEN starts_at AND ends_at THEN
                 format('Layout "%s" runs from %s to %s. Choose one that covers the present.',
-                    layout, starts_at, ends_at)
+                    _snowflake.layout_text(layout), starts_at, ends_at)
         END
         FROM @extschema@.snowflake_status, @extschema@.snowflake_layout_info(layout));
 END
@@ -30,6 +31,77 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.counter_limit IS
     'internal: keys below this decode so near the epoch that they may come from a counter';
+
+-- A plain cast would turn '007' into 7 and round 1.5, and so could make two keys one.
+CREATE FUNCTION _snowflake.is_bigint(digits text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN digits COLLATE "C" ~ '^(0|-?[1-9][0-9]{0,18})$'
+        THEN abs(digits::numeric) <= 9223372036854775807 ELSE false
+    END
+$$;
+COMMENT ON FUNCTION _snowflake.is_bigint IS 'internal: whether text is just what a bigint prints';
+
+CREATE FUNCTION _snowflake.exact_bigint(digits text) RETURNS bigint
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT _snowflake.is_bigint(digits) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('key %L cannot become a bigint', left(digits, 100)),
+            DETAIL = 'A key must be a whole number below 2^63, with no leading zeros or spaces.',
+            HINT = 'Correct that key.';
+    END IF;
+    RETURN digits::bigint;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.exact_bigint IS 'internal: the bigint that prints as this text';
+
+CREATE FUNCTION _snowflake.as_digits(col _snowflake.column, value text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format(CASE WHEN col.base_type = 'numeric'::regtype
+        THEN 'pg_catalog.trim_scale(%s)' ELSE '%s' END, value) || '::pg_catalog.text'
+$$;
+COMMENT ON FUNCTION _snowflake.as_digits IS 'internal: an expression for a column''s value as text';
+
+CREATE FUNCTION _snowflake.as_bigint(col _snowflake.column, value text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN _snowflake.is_integer(col) THEN value
+        ELSE format('_snowflake.exact_bigint(%s)', _snowflake.as_digits(col, value))
+    END
+$$;
+COMMENT ON FUNCTION _snowflake.as_bigint IS
+    'internal: an expression for a value of an integer, numeric or text column as a number';
+
+CREATE FUNCTION _snowflake.digit_blockers(narrow _snowflake.column[], caller_path text)
+    RETURNS SETOF _snowflake.finding
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    col _snowflake.column;
+    example text;
+BEGIN
+    FOR col IN
+        SELECT * FROM _snowflake.topmost(narrow) c
+        WHERE base_type = ANY ('{numeric,text,varchar}'::regtype[])
+            AND has_column_privilege(table_id, number, 'SELECT')
+    LOOP
+        PERFORM _snowflake.load_indexes(col.table_id, caller_path);
+        EXECUTE format('SELECT %1$s FROM %2$s WHERE NOT _snowflake.is_bigint(%1$s) LIMIT 1',
+            _snowflake.as_digits(col, quote_ident(col.name)), col.table_id)
+        INTO example;
+        IF example IS NOT NULL THEN
+            RETURN NEXT ('blocker'::text, format('%s holds %L, which a bigint cannot keep as it is. '
+                'Make every key a whole number below 2^63, with no leading zeros or spaces.',
+                _snowflake.label(col), left(example, 100)));
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.digit_blockers IS
+    'internal: the numeric and text columns that hold something other than a bigint';
 
 CREATE FUNCTION _snowflake.stored_key_findings(
     key _snowflake.column, layout snowflake_layout, caller_path text
@@ -49,12 +121,13 @@ BEGIN
         RETURN;
     END IF;
     PERFORM _snowflake.load_indexes(key.table_id, caller_path);
-    EXECUTE format('SELECT min(%1$I), max(%1$I) FROM %2$s', key.name, key.table_id)
+    EXECUTE format('SELECT min(%1$s), max(%1$s) FROM %2$s',
+        _snowflake.as_bigint(key, quote_ident(key.name)), key.table_id)
     INTO lowest, highest;
 
     -- Keys that were just generated may be ahead of the clock: by this server's lead, or by a
     -- little when they come from another.
-    SELECT @extschema@.snowflake_min_id(clock_timestamp() + greatest(lead, '0') + '1s', layout)
+    SELECT @extschema@.snowflake_min_id(_snowflake.now() + greatest(lead, '0') + '1s', layout)
     INTO next_id FROM @extschema@.snowflake_status;
     IF highest >= next_id AND next_id > 0 THEN
         RETURN NEXT ('blocker'::text, format('%s has existing keys above new IDs: up to %s, while '
@@ -107,82 +180,23 @@ $$;
 COMMENT ON FUNCTION _snowflake.partition_findings IS
     'internal: where in a partitioned table a row with this ID would find no partition';
 
-CREATE FUNCTION _snowflake.schema_risks(a _snowflake.adoption) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION _snowflake.key_findings(a _snowflake.adoption, caller_path text)
+    RETURNS SETOF _snowflake.finding
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('%s loses GENERATED ALWAYS: an INSERT or UPDATE may then give it any value.',
-        _snowflake.label(a.key))
-    FROM pg_attribute
-    WHERE (attrelid, attnum) = ((a.key).table_id, (a.key).number) AND attidentity = 'a'
+DECLARE
+    next_id CONSTANT bigint := @extschema@.snowflake_min_id(_snowflake.now(), a.layout);
+BEGIN
+    RETURN QUERY SELECT * FROM _snowflake.digit_blockers(a.narrow, caller_path);
+    IF NOT FOUND AND (a.key).base_type <> 'uuid'::regtype THEN
+        RETURN QUERY SELECT * FROM _snowflake.stored_key_findings(a.key, a.layout, caller_path);
+    END IF;
+    RETURN QUERY
+    SELECT 'blocker', why FROM _snowflake.cannot_generate(a.layout) AS why WHERE why IS NOT NULL
     UNION ALL
-    SELECT format('%s looks like a reference to %s, but has no foreign key. %s',
-        _snowflake.label(col), (a.key).table_id,
-        CASE WHEN col.base_type = 'bigint'::regtype
-            THEN 'Add one if snowflake_rekey is to follow it.'
-            ELSE 'Add one or widen it yourself, or it cannot hold new keys.'
-        END)
-    FROM _snowflake.lookalikes(a.key, a.linked) col
-    UNION ALL
-    SELECT format('%s also references %s, which must hold the same new keys.',
-        _snowflake.label(col), referenced)
-    FROM _snowflake.outside_references(a.linked) WHERE col <> ALL (a.family)
-    UNION ALL
-    SELECT DISTINCT format('New keys may fail %s: %s.',
-        pg_describe_object(c.tableoid, c.oid, 0), pg_get_constraintdef(c.oid))
-    FROM unnest(a.linked) col
-    JOIN pg_attribute ON (attrelid, attnum) = (col.table_id, col.number)
-    JOIN pg_constraint c ON conrelid = attrelid AND conkey = ARRAY[attnum] OR contypid = atttypid
-    WHERE contype = 'c' AND conislocal AND pg_get_constraintdef(c.oid) ~ '<[= ]'
-    UNION ALL
-    SELECT DISTINCT format('%s is in publication %I. Widen it on every subscriber first.',
-        _snowflake.label(col), pubname)
-    FROM unnest(a.narrow) col
-    JOIN pg_publication_tables ON format('%I.%I', schemaname, tablename) = col.table_id::text
-    UNION ALL
-    SELECT DISTINCT format('%s calls %s, which cannot take a bigint. If it passes a key there, '
-        'adoption fails until the function can.',
-        pg_describe_object(own.classid, own.objid, 0), p.oid::regprocedure)
-    FROM pg_depend own
-    JOIN pg_depend call ON (call.classid, call.objid) = (own.classid, own.objid)
-    JOIN pg_proc p ON (call.refclassid, call.refobjid) = (p.tableoid, p.oid)
-    WHERE own.refclassid = 'pg_class'::regclass
-        AND (own.refobjid, own.refobjsubid) IN (
-            SELECT table_id::oid, number FROM unnest(a.narrow)
-            UNION ALL
-            SELECT relation::oid, 0 FROM unnest(a.dependents) WHERE kind = 'view')
-        AND p.proargtypes::oid[] && '{int2,int4}'::regtype[]::oid[]
-    UNION ALL
-    SELECT DISTINCT format('What role %s has granted on %s is granted again by its owner, since '
-        'the caller cannot act as that role.', grantor, relation)
-    FROM unnest(a.dependents), _snowflake.grants(relation)
-    WHERE kind = 'view' AND grantor IS NOT NULL AND NOT as_grantor
+    SELECT f.* FROM _snowflake.topmost(a.linked) col,
+        _snowflake.partition_findings(col.table_id, col.name, next_id) f;
+END
 $$;
-COMMENT ON FUNCTION _snowflake.schema_risks IS
-    'internal: what an adoption leaves for the caller to look into';
-
-CREATE FUNCTION _snowflake.adopt_findings(a _snowflake.adoption, caller_path text)
-    RETURNS _snowflake.finding[]
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT ARRAY(
-        -- A column that is adopted already has nothing left to block.
-        SELECT (CASE WHEN a.relations = '{}' THEN 'risk' ELSE kind END, note)
-            ::_snowflake.finding
-        FROM (
-            SELECT * FROM _snowflake.catalog_blockers(a)
-            UNION ALL
-            SELECT 'blocker', why FROM _snowflake.cannot_generate(a.layout) AS why
-            WHERE why IS NOT NULL
-            UNION ALL
-            SELECT * FROM _snowflake.stored_key_findings(a.key, a.layout, caller_path)
-            UNION ALL
-            SELECT f.* FROM _snowflake.topmost(a.linked) col,
-                _snowflake.partition_findings(col.table_id, col.name,
-                    @extschema@.snowflake_min_id(clock_timestamp(), a.layout)) f
-            UNION ALL
-            SELECT 'risk', _snowflake.schema_risks(a)
-        ) AS findings
-        ORDER BY kind = 'risk', note COLLATE "C")
-$$;
-COMMENT ON FUNCTION _snowflake.adopt_findings IS
-    'internal: an adoption''s blockers, then its risks';
+COMMENT ON FUNCTION _snowflake.key_findings IS
+    'internal: the findings of an adoption that come from the generator and the stored keys';

@@ -1,77 +1,4 @@
--- What adopting a key touches, and what in the catalog forbids it. Nothing here takes a lock.
-
-CREATE TYPE _snowflake.adoption AS (
-    key _snowflake.column,
-    layout snowflake_layout,
-    -- The key in its table and in every partition or child.
-    family _snowflake.column[],
-    -- Whether any of the family still needs its default.
-    sets_default boolean,
-    linked _snowflake.column[],
-    -- Those of the linked columns that are not yet bigint.
-    narrow _snowflake.column[],
-    dependents _snowflake.dependent[],
-    -- The tables at both ends of each foreign key that widening makes PostgreSQL check again.
-    rechecked regclass[],
-    -- Every table and view that is altered, in the order to lock them in.
-    relations regclass[]
-);
-COMMENT ON TYPE _snowflake.adoption IS 'internal: everything that adopting one key touches';
-
-CREATE FUNCTION _snowflake.adoption_of(
-    table_name regclass, column_name name, layout snowflake_layout
-) RETURNS _snowflake.adoption
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    a _snowflake.adoption;
-BEGIN
-    a.key := _snowflake.key_column(table_name, column_name);
-    a.layout := _snowflake.column_layout(table_name, (a.key).name, layout, 'twitter');
-    IF a.layout::text = 'daily' THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = 'cannot adopt a column in layout "daily"',
-            DETAIL = 'That layout belongs to snowflake_daily_nextval, which needs a key.',
-            HINT = 'Choose another layout, or set the default with ALTER TABLE.';
-    END IF;
-    a.family := ARRAY(
-        WITH RECURSIVE tree(id) AS (
-            SELECT table_name::oid
-            UNION
-            SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = id
-        )
-        SELECT _snowflake.column_of(id, (a.key).name) FROM tree);
-    a.sets_default := EXISTS (
-        SELECT FROM unnest(a.family)
-        WHERE _snowflake.default_layout(table_id, name)::text
-            IS DISTINCT FROM a.layout::text);
-    a.linked := _snowflake.linked_columns(a.key, with_parents => true);
-    a.narrow := ARRAY(SELECT col FROM unnest(a.linked) col WHERE base_type <> 'bigint'::regtype);
-    a.dependents := _snowflake.dependents(a.narrow);
-    a.rechecked := ARRAY(
-        SELECT unnest(ARRAY[from_table, to_table])
-        FROM _snowflake.foreign_key_pairs() JOIN unnest(a.narrow)
-            ON (table_id, number) IN ((from_table, from_number), (to_table, to_number)));
-
-    -- A query locks a view before what lies under it. The same order avoids a deadlock with it.
-    a.relations := ARRAY(
-        SELECT relation FROM (
-            SELECT relation, CASE kind WHEN 'view' THEN depth ELSE 0 END
-            FROM unnest(a.dependents) WHERE kind <> 'blocker'
-            UNION ALL
-            SELECT table_id, 0 FROM unnest(a.narrow)
-            UNION ALL
-            -- ALTER TABLE locks those of other roles too, but the caller may not do so beforehand.
-            SELECT oid, 0 FROM pg_class
-            WHERE oid = ANY (a.rechecked) AND pg_has_role(relowner, 'USAGE')
-            UNION ALL
-            SELECT table_id, 0 FROM unnest(a.family) WHERE a.sets_default
-        ) AS touched(relation, depth)
-        GROUP BY relation ORDER BY max(depth) DESC, relation <> table_name, relation);
-    RETURN a;
-END
-$$;
-COMMENT ON FUNCTION _snowflake.adoption_of IS 'internal: finds everything that an adoption touches';
+-- What in the catalog forbids an adoption.
 
 CREATE FUNCTION _snowflake.column_blockers(narrow _snowflake.column[])
     RETURNS SETOF _snowflake.finding
@@ -92,6 +19,12 @@ AS $$
         UNION ALL
         SELECT 'it is inherited from several parents. Detach all but one with NO INHERIT.'
         WHERE attinhcount > 1
+        UNION ALL
+        SELECT format('index %s has an operator class for its present type. Drop that first.',
+            indexrelid::regclass)
+        FROM pg_index, unnest(indkey::smallint[], indclass::oid[]) AS listed(number, class)
+        WHERE indrelid = c.oid AND listed.number = col.number
+            AND NOT (SELECT opcdefault FROM pg_opclass WHERE oid = class)
         UNION ALL
         -- Only the columns of a partition key depend on their own table.
         SELECT 'it is in the partition key. Move the rows to a table that has it as a bigint.'
@@ -136,10 +69,40 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.view_blockers IS 'internal: why the caller cannot make a view again';
 
+-- Citus keeps this catalog, and has its own rules for changing the tables in it.
+CREATE FUNCTION _snowflake.distributed(relations regclass[]) RETURNS SETOF _snowflake.finding
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+        RETURN QUERY
+        SELECT 'blocker', format('%s is distributed by Citus. Call undistribute_table on it first, '
+            'and distribute it again afterwards.', logicalrelid)
+        FROM pg_catalog.pg_dist_partition WHERE logicalrelid = ANY (relations);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.distributed IS 'internal: the tables that Citus manages';
+
+CREATE FUNCTION _snowflake.other_migrations(tables regclass[], own text DEFAULT NULL)
+    RETURNS SETOF _snowflake.finding
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT DISTINCT 'blocker', format('%s is part of an online migration. Finish or undo that '
+        'first: snowflake_online_progress() lists them.', objoid::regclass)
+    FROM pg_description, _snowflake.migration_of(description) AS migration
+    WHERE objoid = ANY (tables) AND classoid = 'pg_class'::regclass AND objsubid > 0
+        AND migration <> coalesce(own, '')
+$$;
+COMMENT ON FUNCTION _snowflake.other_migrations IS
+    'internal: the tables that have a new column of an online migration besides the given one';
+
 CREATE FUNCTION _snowflake.catalog_blockers(a _snowflake.adoption) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT * FROM _snowflake.not_owned(a.relations)
+    UNION ALL
+    SELECT * FROM _snowflake.distributed(a.relations)
     UNION ALL
     SELECT 'blocker', format('%s is a generated column, and can have no default. '
         'Use ALTER COLUMN ... DROP EXPRESSION first.', _snowflake.label(a.key))
@@ -149,6 +112,11 @@ AS $$
     SELECT 'blocker', format('%s references %s, so it cannot make up its own values. '
         'Adopt that table instead.', _snowflake.label(col), referenced)
     FROM _snowflake.outside_references(a.linked) WHERE col = ANY (a.family)
+    UNION ALL
+    SELECT 'blocker', format('%s also references %s, whose key would stay of type %s. '
+        'Drop that foreign key first.', _snowflake.label(col), referenced, (col).base_type)
+    FROM _snowflake.outside_references(a.linked)
+    WHERE col <> ALL (a.family) AND (col).base_type <> ALL ('{int2,int4,int8,numeric}'::regtype[])
     UNION ALL
     SELECT * FROM _snowflake.column_blockers(a.narrow)
     UNION ALL

@@ -1,0 +1,124 @@
+-- Steps: the statements of a change, how a plan shows them, and how they are run.
+
+CREATE TYPE _snowflake.step AS (
+    -- 'prepare', 'backfill', 'index', 'swap' or 'finish'. An offline change is one long swap.
+    phase text,
+    sql text,
+    -- The strongest lock that it takes on a table or view, or 'none'.
+    lock text,
+    rewrites boolean,
+    -- Reading rows runs the functions of checks and indexes, which may need the caller's path.
+    reads_rows boolean,
+    -- The statement that takes it back, where a rollback cannot.
+    undo text,
+    note text,
+    -- What to lock beforehand, for a step that has a transaction to itself.
+    relations regclass[]
+);
+COMMENT ON TYPE _snowflake.step IS 'internal: one statement of a plan';
+
+CREATE FUNCTION _snowflake.new_step(
+    sql text, lock text, note text DEFAULT NULL, rewrites boolean DEFAULT false,
+    reads_rows boolean DEFAULT false, phase text DEFAULT 'swap', undo text DEFAULT NULL,
+    relations regclass[] DEFAULT '{}'
+) RETURNS _snowflake.step
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+    AS $$ SELECT phase, sql, lock, rewrites, reads_rows OR rewrites, undo, note, relations $$;
+COMMENT ON FUNCTION _snowflake.new_step IS 'internal: a step, with the usual values filled in';
+
+CREATE FUNCTION _snowflake.plan_rows(findings _snowflake.finding[], steps _snowflake.step[])
+    RETURNS TABLE (step integer, phase text, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT (row_number() OVER (ORDER BY part, place, note COLLATE "C"))::integer,
+        phase, sql, lock, rewrites, note
+    FROM (
+        SELECT DISTINCT 1, (kind = 'risk')::integer::bigint, NULL, NULL, NULL, false,
+            CASE kind WHEN 'risk' THEN 'risk: ' ELSE 'blocker: ' END || note
+        FROM unnest(findings)
+        UNION ALL
+        SELECT 2, ordinality, phase, sql, lock, rewrites, note FROM unnest(steps) WITH ORDINALITY
+    ) AS listed(part, place, phase, sql, lock, rewrites, note)
+    ORDER BY 1
+$$;
+COMMENT ON FUNCTION _snowflake.plan_rows IS 'internal: blockers, risks and steps as a plan''s rows';
+
+-- Definitions are printed for a bare search_path, and read back the same only under it. But event
+-- triggers run under the path of the statement that fires them, and may need the caller's.
+CREATE FUNCTION _snowflake.ddl_path(caller_path text) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT concat_ws(', ', 'pg_catalog',
+        (SELECT nullif(btrim(caller_path), '')
+            FROM pg_event_trigger WHERE evtenabled <> 'D' LIMIT 1),
+        'pg_temp')
+$$;
+COMMENT ON FUNCTION _snowflake.ddl_path IS 'internal: the search_path to run definitions under';
+
+-- The SET clause puts the path back on return.
+CREATE FUNCTION _snowflake.run(statement text, path text) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    changed bigint;
+BEGIN
+    PERFORM set_config('search_path', path, true);
+    EXECUTE statement;
+    GET DIAGNOSTICS changed = ROW_COUNT;
+    RETURN changed;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.run IS
+    'internal: runs a statement under a search_path, and counts the rows that it changed';
+
+CREATE FUNCTION _snowflake.run_all(statements text[], path text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    statement text;
+BEGIN
+    FOREACH statement IN ARRAY coalesce(statements, '{}') LOOP
+        PERFORM _snowflake.run(statement, path);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.run_all IS 'internal: runs statements in order under a search_path';
+
+CREATE FUNCTION _snowflake.run_steps(action text, steps _snowflake.step[], caller_path text)
+    RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET default_tablespace = ''
+AS $$
+DECLARE
+    ddl_path CONSTANT text := _snowflake.ddl_path(caller_path);
+    step _snowflake.step;
+    done integer := 0;
+BEGIN
+    FOREACH step IN ARRAY coalesce(steps, '{}') LOOP
+        done := done + 1;
+        IF step.rewrites THEN
+            RAISE NOTICE '%, change % of %: %', action, done, cardinality(steps), step.note;
+        END IF;
+        PERFORM _snowflake.run(
+            step.sql, CASE WHEN step.reads_rows THEN caller_path ELSE ddl_path END);
+    END LOOP;
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported THEN
+    -- Only PostgreSQL can tell whether an expression still makes sense with a bigint in it.
+    RAISE USING
+        ERRCODE = SQLSTATE,
+        MESSAGE = format('cannot %s: %s', action, SQLERRM),
+        DETAIL = format('This step failed: %s', step.sql),
+        HINT = 'Nothing was changed. Change or drop the object that the step trips over, '
+            'and try again.';
+END
+$$;
+COMMENT ON FUNCTION _snowflake.run_steps IS 'internal: runs steps in order, in this transaction';
+
+-- The first query on a table expands the SQL functions in its indexes, which may need the caller's
+-- search_path. Later ones find them expanded, and can keep to the bare path.
+CREATE FUNCTION _snowflake.load_indexes(table_id regclass, caller_path text) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.run(format('SELECT FROM %s LIMIT 0', table_id), caller_path)
+$$;
+COMMENT ON FUNCTION _snowflake.load_indexes IS
+    'internal: readies a table to be read under any path';

@@ -1,0 +1,190 @@
+-- Taking exclusive locks on several tables without deadlocking the application.
+--
+-- PostgreSQL ends a transaction that has waited for deadlock_timeout and is then in a cycle. So an
+-- attempt holds one lock while it waits for another only for a fraction of that time. If that is not
+-- enough it lets go of everything, and the next attempt starts with the lock that was missing.
+
+CREATE FUNCTION _snowflake.require_fresh_snapshots() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    isolation CONSTANT text := current_setting('transaction_isolation');
+BEGIN
+    IF isolation IN ('repeatable read', 'serializable') THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = format('cannot change keys at isolation level %s', isolation),
+            DETAIL = 'The transaction would miss what others commit before it has its locks.',
+            HINT = 'Call the procedure after BEGIN ISOLATION LEVEL READ COMMITTED.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.require_fresh_snapshots IS
+    'internal: refuses a transaction that cannot see what is committed while it waits for a lock';
+
+-- A statement that waits for an exclusive lock holds up every query behind it. So with no word from
+-- the caller or the connection, the wait is short.
+CREATE FUNCTION _snowflake.lock_timeout(given interval) RETURNS text
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF given IS NULL THEN
+        RETURN coalesce(nullif(current_setting('lock_timeout'), '0'), '5s');
+    ELSIF given NOT BETWEEN '0' AND '24 days' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('lock_timeout "%s" is out of range', given),
+            DETAIL = 'It runs from 0, which waits without limit, to 24 days.',
+            HINT = 'Pass an interval such as ''5s''.';
+    END IF;
+    RETURN ceil(extract(epoch FROM given) * 1000) || 'ms';
+END
+$$;
+COMMENT ON FUNCTION _snowflake.lock_timeout IS 'internal: how long a procedure waits for its locks';
+
+CREATE FUNCTION _snowflake.lock_sql(relation regclass) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    -- LOCK would go on to every table under a view, and refuses the other kinds of relation. Giving
+    -- one the schema or the owner that it has locks it alone, and changes nothing.
+    SELECT CASE
+        WHEN relkind IN ('v', 'm') THEN format('ALTER %s SET SCHEMA %s',
+            _snowflake.object_name('pg_class', relation), relnamespace::regnamespace)
+        WHEN relkind IN ('S', 'f') THEN format('ALTER %s OWNER TO %s',
+            _snowflake.object_name('pg_class', relation), relowner::regrole)
+        ELSE format('LOCK TABLE %s%s IN ACCESS EXCLUSIVE MODE',
+            CASE WHEN relhassubclass THEN 'ONLY ' END, relation)
+    END
+    FROM pg_class WHERE oid = relation AND (relpersistence <> 't' OR relkind <> 'v')
+$$;
+COMMENT ON FUNCTION _snowflake.lock_sql IS
+    'internal: locks one relation exclusively; NULL for a view that nobody else can use';
+
+CREATE FUNCTION _snowflake.lock_steps(relations regclass[]) RETURNS SETOF _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(statement, 'ACCESS EXCLUSIVE',
+        'Only takes the lock, so that a wait comes before any work.')
+    FROM unnest(relations) WITH ORDINALITY AS r(relation, place)
+    JOIN pg_class c ON c.oid = relation, _snowflake.lock_sql(relation) AS statement
+    WHERE statement IS NOT NULL AND relkind <> 'S' AND pg_has_role(relowner, 'USAGE')
+    ORDER BY place
+$$;
+COMMENT ON FUNCTION _snowflake.lock_steps IS 'internal: the locks on tables and views, for a plan';
+
+CREATE FUNCTION _snowflake.raise_lock_timeout(action text, timeout text, context text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE lock_not_available USING
+        MESSAGE = format('cannot %s: lock timeout', action),
+        DETAIL = format('No lock was granted within %s for %s.',
+            timeout, split_part(context, chr(10), 1)),
+        HINT = 'Nothing was changed. Try again when long transactions have ended, '
+            'or with a longer lock_timeout.';
+END
+$$;
+COMMENT ON FUNCTION _snowflake.raise_lock_timeout IS 'internal: says which wait ran out';
+
+CREATE FUNCTION _snowflake.wait_until(deadline timestamptz) RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN isfinite(deadline)
+        THEN greatest(1, ceil(extract(epoch FROM deadline - clock_timestamp()) * 1000))::text
+        ELSE '0'
+    END
+$$;
+COMMENT ON FUNCTION _snowflake.wait_until IS 'internal: the lock_timeout that ends at a time';
+
+-- Autovacuum gives way only to a request that has waited for deadlock_timeout, which a brief attempt
+-- never has. This weaker lock can wait that long, since reads and writes pass it in the queue.
+CREATE FUNCTION _snowflake.outwait_vacuum(relations regclass[]) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.run_all(ARRAY(
+        SELECT format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', c.oid::regclass)
+        FROM pg_locks JOIN pg_class c ON c.oid = relation
+        WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
+            AND mode = 'ShareUpdateExclusiveLock' AND granted AND pid <> pg_backend_pid()
+            AND relation = ANY (relations) AND relkind IN ('r', 'p')
+            AND pg_has_role(relowner, 'USAGE')), 'pg_catalog, pg_temp')
+$$;
+COMMENT ON FUNCTION _snowflake.outwait_vacuum IS 'internal: makes autovacuum leave tables';
+
+-- `scope` is a query for an array of all relations that `work` will lock, partitions too. It may
+-- raise an error for a blocker. An `online` caller never keeps a queue waiting for more than a
+-- moment. Any other may queue for its first lock until the timeout, as it holds none meanwhile.
+CREATE FUNCTION _snowflake.run_locked(
+    action text, scope text, work text, timeout text, caller_path text, online boolean DEFAULT false
+) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = 0 SET jit = off
+AS $$
+DECLARE
+    ddl_path CONSTANT text := _snowflake.ddl_path(caller_path);
+    moment CONSTANT interval := least('100ms', current_setting('deadlock_timeout')::interval / 4);
+    deadline CONSTANT timestamptz :=
+        coalesce(clock_timestamp() + nullif(timeout::interval, '0'), 'infinity');
+    attempts integer := 0;
+    attempt_ends timestamptz;
+    wanted regclass[];
+    held regclass[];
+    target record;
+    missing regclass;
+    waits_long boolean;
+    all_held boolean;
+    context text;
+BEGIN
+    PERFORM _snowflake.require_fresh_snapshots();
+    LOOP
+        BEGIN
+            PERFORM set_config('lock_timeout', _snowflake.wait_until(deadline), true);
+            EXECUTE scope INTO wanted;
+            PERFORM _snowflake.outwait_vacuum(wanted);
+            held := '{}';
+            all_held := true;
+            waits_long := NOT online;
+            attempt_ends := NULL;
+            -- Others may add a view or a foreign key meanwhile, so look again until all is locked.
+            WHILE EXISTS (SELECT unnest(wanted) EXCEPT SELECT unnest(held)) LOOP
+                FOR target IN
+                    SELECT relation, _snowflake.lock_sql(relation) AS statement,
+                        pg_has_role(relowner, 'USAGE') OR relkind IN ('r', 'p')
+                            AND has_schema_privilege(relnamespace, 'USAGE')
+                            AND has_table_privilege(relation, 'UPDATE, DELETE, TRUNCATE') AS allowed
+                    FROM unnest(wanted) WITH ORDINALITY AS r(relation, place)
+                    JOIN pg_class c ON c.oid = relation
+                    ORDER BY relation IS DISTINCT FROM missing, place
+                LOOP
+                    all_held := all_held AND target.allowed;
+                    CONTINUE WHEN target.statement IS NULL OR NOT target.allowed;
+                    missing := target.relation;
+                    attempt_ends := coalesce(attempt_ends, clock_timestamp() + moment);
+                    PERFORM set_config('lock_timeout', _snowflake.wait_until(
+                        CASE WHEN waits_long THEN deadline ELSE attempt_ends END), true);
+                    PERFORM _snowflake.run(target.statement || CASE
+                        WHEN clock_timestamp() > attempt_ends AND target.statement LIKE 'LOCK %'
+                        THEN ' NOWAIT' ELSE ''
+                    END, ddl_path);
+                    waits_long := false;
+                END LOOP;
+                held := wanted;
+                EXECUTE scope INTO wanted;
+            END LOOP;
+
+            -- The work itself has to wait for a table that the caller may not lock beforehand.
+            PERFORM set_config('lock_timeout', CASE WHEN all_held AND NOT online THEN timeout
+                ELSE _snowflake.wait_until(clock_timestamp() + moment) END, true);
+            EXECUTE work;
+            RETURN;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
+        END;
+        IF clock_timestamp() >= deadline THEN
+            PERFORM _snowflake.raise_lock_timeout(action, timeout, context);
+        END IF;
+        -- The queue drains meanwhile. A random length keeps attempts out of step with a steady load.
+        attempts := attempts + 1;
+        PERFORM pg_sleep(extract(epoch FROM moment) * least(attempts, 10) * (0.5 + random()));
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.run_locked IS
+    'internal: runs a statement with relations locked exclusively, trying until a timeout';

@@ -1,0 +1,126 @@
+-- The steps that make constraints and statistics objects again, just as they are now.
+
+CREATE FUNCTION _snowflake.foreign_key_copies(constraint_id oid)
+    RETURNS TABLE (copy_id oid, depth integer)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE copies(id, referenced, depth) AS (
+        SELECT oid, confrelid, 0 FROM pg_constraint WHERE oid = constraint_id
+        UNION ALL
+        SELECT oid, confrelid, depth + 1
+        FROM copies JOIN pg_constraint ON conparentid = id AND confrelid = referenced
+    )
+    SELECT id, depth FROM copies ORDER BY depth DESC, id
+$$;
+COMMENT ON FUNCTION _snowflake.foreign_key_copies IS
+    'internal: a foreign key''s copies on the partitions of its table, and last the key itself';
+
+CREATE FUNCTION _snowflake.add_constraint_sql(constraint_id oid, unchecked boolean DEFAULT false)
+    RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('ALTER TABLE %s ADD CONSTRAINT %I %s%s', conrelid::regclass, conname,
+        pg_get_constraintdef(oid), CASE WHEN unchecked AND convalidated THEN ' NOT VALID' END)
+    FROM pg_constraint WHERE oid = constraint_id
+$$;
+COMMENT ON FUNCTION _snowflake.add_constraint_sql IS
+    'internal: adds a constraint again, and if unchecked leaves the stored rows for later';
+
+CREATE FUNCTION _snowflake.drop_constraint_step(constraint_id oid) RETURNS _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(
+        format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname),
+        'ACCESS EXCLUSIVE', 'It is made again below, with all its settings.')
+    FROM pg_constraint WHERE oid = constraint_id
+$$;
+COMMENT ON FUNCTION _snowflake.drop_constraint_step IS 'internal: drops a constraint';
+
+CREATE FUNCTION _snowflake.validate_step(constraint_id oid) RETURNS _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(
+        format('ALTER TABLE %s VALIDATE CONSTRAINT %I', conrelid::regclass, conname),
+        'SHARE UPDATE EXCLUSIVE', format('Checks the rows of %s.', conrelid::regclass),
+        reads_rows => true)
+    FROM pg_constraint WHERE oid = constraint_id
+$$;
+COMMENT ON FUNCTION _snowflake.validate_step IS 'internal: validates a constraint';
+
+-- Each partition's copy is added first, for its parent's to take over. So it keeps its name and its
+-- comment, and stays valid under a parent that is not.
+CREATE FUNCTION _snowflake.foreign_key_steps(constraint_id oid) RETURNS SETOF _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(_snowflake.add_constraint_sql(copy_id), 'SHARE ROW EXCLUSIVE',
+        format('Restores %s.', pg_describe_object('pg_constraint'::regclass, copy_id, 0)),
+        reads_rows => true)
+    FROM _snowflake.foreign_key_copies(constraint_id)
+    UNION ALL
+    SELECT _snowflake.comment_steps('pg_constraint', copy_id)
+    FROM _snowflake.foreign_key_copies(constraint_id)
+$$;
+COMMENT ON FUNCTION _snowflake.foreign_key_steps IS 'internal: makes a foreign key again';
+
+-- Before PostgreSQL 18, NOT NULL has no row in pg_constraint, and so no name.
+CREATE FUNCTION _snowflake.not_nulls(columns _snowflake.column[])
+    RETURNS TABLE (
+        col _snowflake.column, constraint_id oid, is_valid boolean, is_inherited boolean,
+        is_own boolean, depth integer)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT col, con.oid, coalesce(convalidated, true), coalesce(coninhcount > 0, false),
+        coalesce(conislocal, true) OR NOT EXISTS (
+            SELECT FROM pg_inherits JOIN pg_constraint parent ON parent.conrelid = inhparent
+            WHERE inhrelid = attrelid
+                AND (parent.conname, parent.convalidated) = (con.conname, con.convalidated)),
+        depth
+    FROM unnest(columns) col
+    JOIN _snowflake.with_children(_snowflake.tables_of(columns)) USING (table_id)
+    JOIN pg_attribute ON (attrelid, attnum) = (col.table_id, col.number) AND attnotnull
+    LEFT JOIN pg_constraint con ON conrelid = attrelid AND contype = 'n' AND conkey = ARRAY[attnum]
+$$;
+COMMENT ON FUNCTION _snowflake.not_nulls IS
+    'internal: the NOT NULL columns, and whether each has more than a copy of its parent''s rule';
+
+CREATE FUNCTION _snowflake.drop_not_null_steps(columns _snowflake.column[])
+    RETURNS SETOF _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(
+        format('ALTER TABLE %s ALTER COLUMN %I DROP NOT NULL', (col).table_id, (col).name),
+        'ACCESS EXCLUSIVE', 'It is made again below, with all its settings.')
+    FROM _snowflake.not_nulls(columns) WHERE is_own ORDER BY depth, col
+$$;
+COMMENT ON FUNCTION _snowflake.drop_not_null_steps IS 'internal: lets columns be null';
+
+CREATE FUNCTION _snowflake.not_null_steps(columns _snowflake.column[]) RETURNS SETOF _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    (SELECT _snowflake.new_step(
+        coalesce(_snowflake.add_constraint_sql(constraint_id),
+            format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL', (col).table_id, (col).name)),
+        'ACCESS EXCLUSIVE', format('Restores NOT NULL on %s.', _snowflake.label(col)))
+    FROM _snowflake.not_nulls(columns) WHERE is_own ORDER BY depth DESC, col)
+    UNION ALL
+    SELECT _snowflake.comment_steps('pg_constraint', constraint_id)
+    FROM _snowflake.not_nulls(columns) WHERE constraint_id IS NOT NULL
+$$;
+COMMENT ON FUNCTION _snowflake.not_null_steps IS 'internal: makes columns NOT NULL again';
+
+CREATE FUNCTION _snowflake.statistics_attribute_steps(statistics_id oid)
+    RETURNS SETOF _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(
+        format('ALTER STATISTICS %s.%I %s', stxnamespace::regnamespace, stxname, setting),
+        'SHARE UPDATE EXCLUSIVE', format('Restores a setting of statistics object %I.', stxname))
+    FROM pg_statistic_ext, unnest(ARRAY[
+        'SET STATISTICS ' || nullif(stxstattarget, -1),
+        CASE WHEN pg_get_userbyid(stxowner) <> current_user
+            THEN 'OWNER TO ' || stxowner::regrole END
+    ]) AS setting
+    WHERE oid = statistics_id AND setting IS NOT NULL AND pg_has_role(stxowner, 'USAGE')
+$$;
+COMMENT ON FUNCTION _snowflake.statistics_attribute_steps IS
+    'internal: restores a statistics object''s target and owner';
