@@ -49,6 +49,7 @@ CALL _snowflake.keep_to_owner('SCHEMA', '_snowflake');
 CALL _snowflake.keep_to_owner('SEQUENCE', '@extschema@.snowflake_reservation');
 -- Install only.
 CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_clock(boolean)');
+CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.lastval');
 
 DROP PROCEDURE _snowflake.open_helpers, _snowflake.keep_to_owner;
 
@@ -56,6 +57,12 @@ GRANT EXECUTE ON FUNCTION
     snowflake_nextval(), snowflake_nextval(snowflake_layout), snowflake_lastval(),
     snowflake_daily_nextval(text)
 TO PUBLIC;
+GRANT EXECUTE ON FUNCTION
+    snowflake_id(), snowflake_id(snowflake_layout),
+    snowflake_serial(), snowflake_serial(snowflake_layout)
+TO PUBLIC;
+-- lastval() asks for this right, which does not allow drawing from the sequence.
+GRANT SELECT ON SEQUENCE _snowflake.lastval TO PUBLIC;
 GRANT USAGE ON SCHEMA _snowflake TO PUBLIC;
 GRANT SELECT ON snowflake_status TO PUBLIC;
 -- So that any role can dump the database.

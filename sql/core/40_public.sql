@@ -17,6 +17,10 @@ CREATE FUNCTION snowflake_from_text(text text, alphabet text DEFAULT 'base32') R
     AS 'MODULE_PATHNAME', 'from_text_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION snowflake_from_text IS 'the inverse of snowflake_to_text';
 
+CREATE FUNCTION snowflake_try_from_text(text text, alphabet text DEFAULT 'base32') RETURNS bigint
+    AS 'MODULE_PATHNAME', 'try_from_text_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION snowflake_try_from_text IS 'snowflake_from_text, but NULL for text that is no ID';
+
 CREATE FUNCTION snowflake_to_uuid(id bigint, layout snowflake_layout DEFAULT 'twitter') RETURNS uuid
     AS 'MODULE_PATHNAME', 'to_uuid_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION snowflake_to_uuid IS 'an ID as a UUIDv7 of the same time';

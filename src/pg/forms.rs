@@ -40,6 +40,12 @@ fn from_text(text: &[u8], alphabet: &[u8]) -> i64 {
     Form::of_alphabet(alphabet).or_raise().read_id(text).or_raise().get()
 }
 
+/// An unknown alphabet is the programmer's mistake and not the visitor's, so it is still an error.
+#[pg_extern(sql = false)]
+fn try_from_text(text: &[u8], alphabet: &[u8]) -> Option<i64> {
+    Form::of_alphabet(alphabet).or_raise().read_id(text).ok().map(Id::get)
+}
+
 #[pg_extern(sql = false)]
 fn to_uuid(id: Id, layout: Layout) -> Uuid {
     Uuid::from_bytes(wide::to_uuid(id, layout).or_raise().to_be_bytes())

@@ -8,6 +8,7 @@ pub mod datum;
 pub mod encoding;
 mod entry;
 pub mod guc;
+mod lastval;
 pub mod local;
 pub mod log_filter;
 pub mod planner;

@@ -1,4 +1,5 @@
-//! The entry points that draw IDs, by hand: `#[pg_extern]` would add a tenth or more to a call.
+//! The entry points that draw IDs. They are written by hand, because `#[pg_extern]` would add a
+//! tenth or more to the cost of a call.
 
 use pgrx::pg_sys::panic::pgrx_extern_c_guard;
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Pg_finfo_record};
@@ -6,11 +7,13 @@ use pgrx::varlena::{varatt_is_1b_e, varatt_is_4b_c, varlena_to_byte_slice};
 
 use crate::engine::id::layout::{Layout, PackedLayout};
 use crate::pg::sys::datum::packed_layout;
+use crate::pg::sys::lastval;
+use crate::pg::sys::report::OrRaise;
 use crate::pg::{daily, generate};
 
 static CALLING_CONVENTION: Pg_finfo_record = Pg_finfo_record { api_version: 1 };
 
-/// The quick paths cannot fail, so only the others need this.
+/// Turns a Rust error into PostgreSQL's. The quick paths cannot fail, so they go without it.
 #[cold]
 #[inline(never)]
 fn guarded(draw: impl FnOnce() -> i64 + Copy) -> i64 {
@@ -19,11 +22,16 @@ fn guarded(draw: impl FnOnce() -> i64 + Copy) -> i64 {
 }
 
 #[inline(always)]
-fn nextval(layout: &PackedLayout) -> Datum {
-    generate::quickly(layout).unwrap_or_else(|| guarded(move || generate::carefully(layout))).into()
+fn nextval(layout: &PackedLayout) -> i64 {
+    generate::quickly(layout).unwrap_or_else(|| guarded(move || generate::carefully(layout)))
 }
 
-// SAFETY: for this and all below, the name is this library's alone.
+fn serial(layout: &PackedLayout) -> i64 {
+    let id = nextval(layout);
+    guarded(move || lastval::set(id).map(|()| id).or_raise())
+}
+
+// SAFETY: no other library exports this name, or any of those below.
 #[unsafe(no_mangle)]
 extern "C" fn pg_finfo_snowflake_nextval() -> &'static Pg_finfo_record {
     &CALLING_CONVENTION
@@ -31,7 +39,7 @@ extern "C" fn pg_finfo_snowflake_nextval() -> &'static Pg_finfo_record {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn snowflake_nextval(_: FunctionCallInfo) -> Datum {
-    nextval(&const { Layout::TWITTER.pack() })
+    nextval(&const { Layout::TWITTER.pack() }).into()
 }
 
 #[unsafe(no_mangle)]
@@ -42,7 +50,28 @@ extern "C" fn pg_finfo_snowflake_nextval_in() -> &'static Pg_finfo_record {
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn snowflake_nextval_in(call: FunctionCallInfo) -> Datum {
     // SAFETY: the install script declares one argument, a layout, and STRICT.
-    nextval(unsafe { packed_layout((*(*call).args.as_ptr()).value) })
+    nextval(unsafe { packed_layout((*(*call).args.as_ptr()).value) }).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pg_finfo_snowflake_serial() -> &'static Pg_finfo_record {
+    &CALLING_CONVENTION
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn snowflake_serial(_: FunctionCallInfo) -> Datum {
+    serial(&const { Layout::TWITTER.pack() }).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pg_finfo_snowflake_serial_in() -> &'static Pg_finfo_record {
+    &CALLING_CONVENTION
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn snowflake_serial_in(call: FunctionCallInfo) -> Datum {
+    // SAFETY: the install script declares one argument, a layout, and STRICT.
+    serial(unsafe { packed_layout((*(*call).args.as_ptr()).value) }).into()
 }
 
 #[unsafe(no_mangle)]
