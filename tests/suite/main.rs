@@ -9,6 +9,7 @@ mod decode;
 mod failover;
 mod flash_sale;
 mod generate;
+mod generator_names;
 mod hostile_input;
 mod layout;
 mod lease;
