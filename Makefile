@@ -8,6 +8,8 @@ MAJORS := 14 15 16 17 18
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" snowflake_id.control)
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 CARGO_LIBRARY := $(TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/libsnowflake_id.so
+# The stores' clients, which are the same for every PostgreSQL.
+PROGRAM := $(dir $(CARGO_LIBRARY))snowflake_id_stores
 SCRIPT := $(TARGET_DIR)/snowflake_id--$(VERSION).sql
 UPDATE_SCRIPTS := $(patsubst sql/update/%.sql,$(TARGET_DIR)/snowflake_id--%--$(VERSION).sql,\
   $(wildcard sql/update/*.sql))
@@ -38,6 +40,7 @@ MAKEFLAGS += --no-print-directory
 # Building and installing
 
 build: setup-build $(SCRIPT) $(UPDATE_SCRIPTS)
+	cargo build --profile $(PROFILE) --no-default-features --features clients --bin snowflake_id_stores
 	scripts/cargo-pg.sh $(PG_CONFIG) build --profile $(PROFILE)
 	install -D $(CARGO_LIBRARY) $(LIBRARY)
 
@@ -53,8 +56,10 @@ $(TARGET_DIR)/snowflake_id--%--$(VERSION).sql: $(SQL_SOURCES)
 	mkdir -p $(@D)
 	scripts/sql.sh update $* > $@
 
-# The library is renamed into place, as a running server may load it at any moment.
+# The program and the library are renamed into place, as a running server may use them at any moment.
 install: $(LIBRARY) $(SCRIPT) $(UPDATE_SCRIPTS)
+	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores.new"
+	mv -f "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores.new" "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores"
 	install -D -m 755 $(LIBRARY) "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so.new"
 	mv -f "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so.new" "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so"
 	install -D -m 644 -t "$(DESTDIR)$(EXTENSIONDIR)" snowflake_id.control $(SCRIPT) $(UPDATE_SCRIPTS) \
@@ -63,7 +68,7 @@ install: $(LIBRARY) $(SCRIPT) $(UPDATE_SCRIPTS)
 uninstall:
 	@$(PG_CONFIG) --version
 	rm -f "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so" "$(DESTDIR)$(EXTENSIONDIR)/snowflake_id.control" \
-	  "$(DESTDIR)$(EXTENSIONDIR)"/snowflake_id--*.sql
+	  "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores" "$(DESTDIR)$(EXTENSIONDIR)"/snowflake_id--*.sql
 
 # Without the builder's compiler flags, which may name a CPU that other machines lack.
 package: setup-package
@@ -175,7 +180,7 @@ catalog:
 
 lint: setup-lint
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --no-default-features -- --deny warnings
+	cargo clippy --workspace --all-targets --no-default-features --features clients -- --deny warnings
 	scripts/cargo-pg.sh $(PG_CONFIG) clippy --all-targets --features model -- --deny warnings
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -DPG_FUNCTION_ARGS=void bench/floor.c

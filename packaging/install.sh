@@ -25,5 +25,6 @@ if ! libraries=$(ldd "$here/snowflake_id.so" 2>&1) || echo "$libraries" | grep -
   exit 1
 fi
 
-install -v -D -m 755 -t "${DESTDIR:-}$("$pg_config" --pkglibdir)" "$here/snowflake_id.so"
+install -v -D -m 755 -t "${DESTDIR:-}$("$pg_config" --pkglibdir)" \
+  "$here/snowflake_id_stores" "$here/snowflake_id.so"
 install -v -D -m 644 -t "${DESTDIR:-}$("$pg_config" --sharedir)/extension" "$here"/extension/*

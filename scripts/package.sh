@@ -12,16 +12,17 @@ cd "$(dirname "$0")/.."
 
 major=$("$pg_config" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
 library=$("$pg_config" --pkglibdir)/snowflake_id.so
+program=${library%.so}_stores
 crates=${CARGO_HOME:-$HOME/.cargo}/registry/src
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# The library has its crates linked in, and their licences ask to go along with it.
+# The library and the program have their crates linked in, whose licences ask to go along with them.
 licences() {
   local name release licence file sum
   local -A first_seen_in
   cat LICENSE
-  scripts/cargo-pg.sh "$pg_config" tree --edges normal,no-proc-macro --prefix none \
+  scripts/cargo-pg.sh "$pg_config" tree --features clients --edges normal,no-proc-macro --prefix none \
     --format '{p} {l}' | sed 's/ (\*)$//' | grep -v '^snowflake_id ' | sort -u |
     while read -r name release licence; do
       printf '\n==== %s %s: %s ====\n\n' "$name" "$release" "$licence"
@@ -48,7 +49,7 @@ pack_tarball() {
   local name
   name=snowflake_id-$version-pg$major-linux-$(uname -m)
   add_documents "$work/$name" LICENSE
-  cp -r "$installed$library" "$installed$("$pg_config" --sharedir)/extension" "$work/$name"
+  cp -r "$installed$library" "$installed$program" "$installed$("$pg_config" --sharedir)/extension" "$work/$name"
   sed "s/@MAJOR@/$major/" packaging/install.sh >"$work/$name/install.sh"
   chmod +x "$work/$name/install.sh"
   chmod -R u=rwX,go=rX "$work/$name"
@@ -63,7 +64,7 @@ pack_deb() {
   cp -r "$installed/." "$root"
   chmod 644 "$root$library"
   add_documents "$root/usr/share/doc/$name" copyright
-  libraries=$(cd "$work" && dpkg-shlibdeps -O --warnings=0 "$root$library")
+  libraries=$(cd "$work" && dpkg-shlibdeps -O --warnings=0 "$root$library" "$root$program")
   (cd "$root" && find usr -type f -exec md5sum {} + >DEBIAN/md5sums)
   cat >"$root/DEBIAN/control" <<CONTROL
 Package: $name

@@ -6,7 +6,19 @@ use std::ops::{Add, Sub};
 pub const NS_PER_MS: i64 = 1_000_000;
 
 /// Milliseconds since 1970 on the wall clock, which can be set to anything.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct UnixMs(pub i64);
 
 /// Milliseconds since some start on the steady clock, which nobody sets.

@@ -21,6 +21,7 @@ pub enum Cause {
     Taken,
     StoreLostData,
     ClocksDiffer,
+    NoClient,
 }
 
 impl LeaseError {
@@ -31,7 +32,7 @@ impl LeaseError {
 
 impl Cause {
     /// In the order of declaration.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Pending,
         Self::Lapsed,
         Self::NotPreloaded,
@@ -43,6 +44,7 @@ impl Cause {
         Self::Taken,
         Self::StoreLostData,
         Self::ClocksDiffer,
+        Self::NoClient,
     ];
 
     pub fn hint(self) -> &'static str {
@@ -62,6 +64,9 @@ impl Cause {
             Self::Taken => "Unset snowflake_id.worker_id, or stop the server that holds it.",
             Self::StoreLostData => "Wait: generating starts by itself.",
             Self::ClocksDiffer => "Correct the clock of this server or of the store.",
+            Self::NoClient => {
+                "Install the extension's files again. If they were upgraded, restart the server."
+            }
         }
     }
 }

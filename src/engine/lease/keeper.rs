@@ -191,3 +191,16 @@ impl Keeper {
 fn holds_lease(shared: &Shared, host: &impl Host) -> bool {
     shared.tenure().is_some_and(|tenure| host.steady() < tenure.deadline)
 }
+
+impl From<StoreError> for LeaseError {
+    fn from(error: StoreError) -> Self {
+        let cause = match error {
+            StoreError::BadUrl(_) => Cause::BadUrl,
+            StoreError::Unreachable(_) => Cause::Unreachable,
+            StoreError::Denied(_) => Cause::Denied,
+            StoreError::Unusable(_) => Cause::Unusable,
+            StoreError::NoClient(_) => Cause::NoClient,
+        };
+        Self::new(cause, error.to_string())
+    }
+}

@@ -9,11 +9,12 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::engine::base::time::UnixMs;
-use crate::engine::generator::lease_error::{Cause, LeaseError};
 
 /// Who asks. Fixed for the life of a store's client.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Applicant {
     pub namespace: String,
     pub datacenter: i64,
@@ -25,7 +26,7 @@ pub struct Applicant {
     pub ttl_ms: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LeaseRequest {
     /// Takes no number. Like `Hold`, it starts the namespace's record if that is missing or stale.
     Look,
@@ -37,7 +38,7 @@ pub enum LeaseRequest {
     Release { worker: i64, ceiling: UnixMs },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LeaseReply {
     Looked(StoreState),
     Held(StoreState, Grant),
@@ -49,7 +50,7 @@ pub enum LeaseReply {
 }
 
 /// What a store knows of itself and of the namespace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoreState {
     pub clock: UnixMs,
     /// For how long the store can show that it has lost no write of this namespace.
@@ -60,14 +61,14 @@ pub struct StoreState {
     pub longest_ttl_ms: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grant {
     pub worker: i64,
     pub floor: UnixMs,
 }
 
 /// The texts go to the log and to every role, so they never hold a password or a URL.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum StoreError {
     #[error("bad URL: {0}")]
     BadUrl(String),
@@ -78,16 +79,7 @@ pub enum StoreError {
     /// Such as a record of a later version, or a store that is read-only.
     #[error("store unusable: {0}")]
     Unusable(String),
-}
-
-impl From<StoreError> for LeaseError {
-    fn from(error: StoreError) -> Self {
-        let cause = match error {
-            StoreError::BadUrl(_) => Cause::BadUrl,
-            StoreError::Unreachable(_) => Cause::Unreachable,
-            StoreError::Denied(_) => Cause::Denied,
-            StoreError::Unusable(_) => Cause::Unusable,
-        };
-        Self::new(cause, error.to_string())
-    }
+    /// The program with the clients is missing, or does not fit this library.
+    #[error("no client for the store: {0}")]
+    NoClient(String),
 }

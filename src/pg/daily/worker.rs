@@ -1,21 +1,20 @@
 //! The background worker that fetches blocks of counter values from Redis.
 //!
-//! Only its main thread touches shared memory. Each lane of the mailbox has a thread for the
-//! network, so neither a slow Redis nor a slow name look-up delays a reload or a shutdown.
+//! Only its main thread touches shared memory. Each lane of the mailbox has a thread with a
+//! link to Redis, so neither a slow Redis nor a slow name look-up delays a reload or a shutdown.
 
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
 
 use pgrx::prelude::*;
 
 use super::{ANSWERS, REQUESTS, STATE, source};
-use crate::engine::daily::{Block, BlockRequest, FetchError, LANES, Source};
+use crate::engine::daily::{Block, BlockRequest, FetchError, LANES, MAX_COUNTER, Source};
 use crate::pg::host::Postgres;
 use crate::pg::settings;
+use crate::pg::sys::library;
 use crate::pg::sys::worker::{self, Wake, Worker};
-use crate::store::redis::{Connection, fetch_block};
-
-const REDIS_TIMEOUT: Duration = Duration::from_secs(2);
+use crate::store::link::StoreLink;
+use crate::store::wire::{CounterReply, CounterRequest, Job};
 
 /// Whether or not `counter_url` is set, as a reload may set it.
 pub fn register() {
@@ -34,13 +33,10 @@ impl Lanes {
         let (answer, answers) = mpsc::channel();
         let requests = std::array::from_fn(|_| {
             let (answer, (sender, requests)) = (answer.clone(), mpsc::channel());
-            let mut redis = url.parse().map(|url| Connection::new(url, REDIS_TIMEOUT));
+            let mut link = StoreLink::new(&library::path(), Job::Counters { url: url.into() });
             worker.spawn(move |waker| {
                 for request in requests {
-                    let fetched = match &mut redis {
-                        Ok(redis) => fetch_block(redis, &request),
-                        Err(bad_url) => Err(FetchError::from(&*bad_url)),
-                    };
+                    let fetched = fetch_block(&mut link, &request);
                     if answer.send((request, fetched)).is_err() {
                         return;
                     }
@@ -70,6 +66,18 @@ impl Lanes {
     }
 }
 
+fn fetch_block(link: &mut StoreLink, request: &BlockRequest) -> Result<Block, FetchError> {
+    let name = [b"id:counter:", &request.key[..], format!(":{}", request.day).as_bytes()].concat();
+    let take = CounterRequest { name, size: request.size, limit: MAX_COUNTER };
+    match link.ask::<CounterReply>(&take).map_err(|error| FetchError::from(&error))? {
+        Some((0, _)) => Err(FetchError::UsedUp),
+        Some((size, last)) if size <= last && i64::from(size) <= request.size => {
+            Ok(i64::from(last - size) + 1..=last.into())
+        }
+        _ => Err(FetchError::NotACounter),
+    }
+}
+
 pub fn run() {
     let worker = Worker::begin();
     loop {
@@ -78,7 +86,7 @@ pub fn run() {
         while settings::counter_url() == url {
             source::agree();
             lanes.iter().for_each(Lanes::deliver);
-            // After the answers, as ringing one bell stops a process listening to another.
+            // After the answers, as a broadcast on one condition variable ends the wait on another.
             let listener = REQUESTS.get().listen();
             lanes.iter().for_each(Lanes::dispatch);
             let wake = worker.wait(None);

@@ -4,8 +4,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Instant;
 
 use crate::engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
+use crate::pg::sys::library;
 use crate::pg::sys::worker::Worker;
-use crate::store;
+use crate::store::link::StoreLink;
+use crate::store::wire::Job;
 
 /// When this is dropped, its thread finishes what it was sent and ends.
 pub struct StoreThread {
@@ -17,11 +19,11 @@ pub struct StoreThread {
 impl StoreThread {
     pub fn start(worker: &Worker, url: String, applicant: Applicant) -> Self {
         let ((requests, inbox), (outbox, replies)) = (mpsc::channel(), mpsc::channel());
+        let library = library::path();
         worker.spawn(move |waker| {
-            let mut store = None;
+            let mut link = StoreLink::new(&library, Job::Lease { url, applicant });
             for request in inbox {
-                let opened = store.take().map_or_else(|| store::open(&url, applicant.clone()), Ok);
-                let reply = opened.and_then(|opened| store.insert(opened).ask(&request));
+                let reply = link.ask(&request);
                 // Nobody listens after a reload, but a release may still be in the inbox.
                 let _ = outbox.send(reply);
                 waker.wake();

@@ -9,6 +9,7 @@ pub mod encoding;
 mod entry;
 pub mod guc;
 mod lastval;
+pub mod library;
 pub mod local;
 pub mod log_filter;
 pub mod planner;

@@ -3,7 +3,7 @@
 mod connection;
 mod counter;
 mod lease;
+mod socket;
 
-pub use connection::Connection;
-pub use counter::fetch_block;
+pub use counter::RedisCounters;
 pub use lease::RedisStore;

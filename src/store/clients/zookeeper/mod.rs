@@ -21,7 +21,7 @@ use zookeeper_client::Error;
 
 use self::session::Session;
 use crate::engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
-use crate::store::LeaseStore;
+use crate::store::clients::LeaseStore;
 use crate::store::url::ZooKeeperUrl;
 
 const DEFAULT_PATH: &str = "/snowflake_id";

@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use redis::Script;
 
-use super::Connection;
+use super::connection::RedisConnection;
 use crate::engine::base::time::UnixMs;
 use crate::engine::lease::protocol::{
     Applicant, Grant, LeaseReply, LeaseRequest, StoreError, StoreState,
 };
-use crate::store::LeaseStore;
+use crate::store::clients::LeaseStore;
 use crate::store::url::RedisUrl;
 
 pub struct RedisStore {
-    connection: Connection,
+    connection: RedisConnection,
     script: Script,
     applicant: Applicant,
 }
@@ -21,7 +21,7 @@ pub struct RedisStore {
 impl RedisStore {
     pub fn new(url: RedisUrl, applicant: Applicant, timeout: Duration) -> Self {
         let script = Script::new(include_str!("lease.lua"));
-        Self { connection: Connection::new(url, timeout), script, applicant }
+        Self { connection: RedisConnection::new(url, timeout), script, applicant }
     }
 }
 
