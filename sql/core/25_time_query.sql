@@ -41,3 +41,24 @@ CREATE FUNCTION _snowflake_instant(timestamp) RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'instant_of_timestamp_wrapper' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION _snowflake_instant(timestamp) IS
     'internal: the cast to timestamptz, with an infinity where that overflows';
+
+CREATE FUNCTION _snowflake_period_bound(
+    bound timestamp, is_upper boolean, inclusive boolean, unit text
+) RETURNS timestamp
+    AS 'MODULE_PATHNAME', 'period_bound_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _snowflake_period_bound IS
+    'internal: turns a bound on the result of date_trunc into one on its argument';
+
+CREATE FUNCTION _snowflake_instant_bound(
+    bound timestamp, is_upper boolean, inclusive boolean, zone text
+) RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'instant_bound_wrapper' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _snowflake_instant_bound IS
+    'internal: turns a bound on a local time into one on its instant; an empty zone is the session''s';
+
+CREATE FUNCTION _snowflake_local_bound(
+    bound timestamptz, is_upper boolean, inclusive boolean, zone text
+) RETURNS timestamp
+    AS 'MODULE_PATHNAME', 'local_bound_wrapper' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _snowflake_local_bound IS
+    'internal: turns a bound on an instant into one on its local time; an empty zone is the session''s';

@@ -32,7 +32,6 @@ static LEASE_NAMESPACE: Text = Text::new(Some(c"default"));
 static LEASE_TTL_MS: GucSetting<i32> = GucSetting::<i32>::new(30_000);
 static LEASE_WORKERS: GucSetting<i32> = GucSetting::<i32>::new(32);
 static COUNTER_URL: Text = Text::new(None);
-pub static TIME_QUERIES: GucSetting<bool> = GucSetting::<bool>::new(true);
 
 /// Until the library is loaded, PostgreSQL takes any value for our names from anybody. On loading,
 /// it drops those that are not allowed or not valid, and with them the server's own.
@@ -115,7 +114,7 @@ pub fn define() {
     // Any role may set this one, and the generator never reads it. So a session's own value is no
     // reason for doubt, and the name does not go through `name`.
     let about = c"Whether the planner uses the key for queries on an ID's time.";
-    guc::define_planner_switch(c"snowflake_id.time_queries", about, &TIME_QUERIES);
+    super::sys::planner::define_switch(c"snowflake_id.time_queries", about);
     guc::reserve_prefix(c"snowflake_id");
 
     doubts.invalid =

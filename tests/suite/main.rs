@@ -20,5 +20,4 @@ mod moving;
 mod partitions;
 mod public;
 mod settings;
-mod time_answers;
-mod time_plans;
+mod time_queries;

@@ -96,15 +96,6 @@ pub fn define_text(
     }
 }
 
-/// A switch that any role may set, and that `EXPLAIN (SETTINGS)` shows.
-pub fn define_planner_switch(
-    name: &'static CStr,
-    about: &'static CStr,
-    setting: &'static GucSetting<bool>,
-) {
-    GucRegistry::define_bool_guc(name, about, c"", setting, GucContext::Userset, GucFlags::EXPLAIN);
-}
-
 /// Makes a misspelt setting a warning, and from PostgreSQL 15 on an error.
 pub fn reserve_prefix(prefix: &'static CStr) {
     #[cfg(feature = "pg14")]

@@ -16,6 +16,12 @@ pub struct DecodedTime<'p> {
     pub column: usize,
 }
 
+/// The column whose time `expr` is. The time is in an ID's high bits, so it rises with the ID.
+pub fn rises_with<'p>(relation: Relation<'p>, expr: Expr<'p>) -> Option<usize> {
+    let time = DecodedTime::of(relation, expr)?;
+    (time.layout.is_repeatable() && !time.layout.reads_columns()).then_some(time.column)
+}
+
 impl<'p> DecodedTime<'p> {
     /// `expr` as the time of one of the columns of `relation`.
     pub fn of(relation: Relation<'p>, expr: Expr<'p>) -> Option<Self> {
@@ -27,12 +33,11 @@ impl<'p> DecodedTime<'p> {
         }
     }
 
-    /// Whether the table is indexed or partitioned by this very expression.
-    pub fn is_a_key_of(self, relation: Relation<'p>) -> bool {
+    /// Whether an index, a partition key or a check of the relation or of its members may need a
+    /// condition on this time as it was written.
+    pub fn organises(self, relation: Relation<'p>) -> bool {
         let mut keys = relation.key_expressions().into_iter().filter_map(Self::spelled_out);
-        keys.any(|key| {
-            (key.decoder, key.column, key.layout) == (self.decoder, self.column, self.layout)
-        })
+        keys.any(|key| key.column == self.column) || relation.is_organised_by(self.decoder)
     }
 
     fn spelled_out(expr: Expr<'p>) -> Option<Self> {

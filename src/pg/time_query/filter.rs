@@ -1,35 +1,83 @@
-//! Replaces conditions within a filter, wherever null and false mean the same.
+//! Finds the condition on the key that goes with each condition of a filter.
 //!
-//! That is under `AND` and `OR` only. The planner has already pushed `NOT` down into comparisons.
+//! It looks under `AND` and `OR` only, where null and false mean the same, and where a wider part
+//! makes a wider whole. The planner has already pushed `NOT` down into comparisons.
 
+use super::conditions;
+use super::decoded_time::DecodedTime;
+use super::key_range::RangeFit;
 use crate::pg::sys::planner::{Expr, Relation, Shape};
 
-/// Given conditions that must all hold, gives each one's replacement, if it has one.
-type Rule<'a, 'p> = &'a dyn Fn(&[Expr<'p>]) -> Vec<Option<Expr<'p>>>;
-
-pub fn apply<'p>(relation: Relation<'p>, rule: Rule<'_, 'p>) {
-    relation.replace_filters(&|terms| in_conjunction(terms, rule));
+/// A condition with a range of the key in the place of each of its tests of a time.
+pub struct KeyCondition<'p> {
+    pub expr: Expr<'p>,
+    /// Whether it is true for the same IDs as the original. Otherwise it may be true for more.
+    pub is_exact: bool,
+    /// The times that it no longer tests.
+    pub times: Vec<DecodedTime<'p>>,
 }
 
-/// Like the functions below, gives `None` for no change.
-fn in_conjunction<'p>(terms: &[Expr<'p>], rule: Rule<'_, 'p>) -> Option<Vec<Expr<'p>>> {
-    let replaced = rule(terms).into_iter().zip(terms);
-    merge(terms, replaced.map(|(new, &term)| new.or_else(|| within(term, rule))).collect())
+/// For each of `terms`, which must all hold, its condition on the key if it has one.
+pub fn key_conditions<'p>(
+    relation: Relation<'p>,
+    terms: &[Expr<'p>],
+) -> Vec<Option<KeyCondition<'p>>> {
+    in_conjunction(relation, terms, true)
 }
 
-fn within<'p>(term: Expr<'p>, rule: Rule<'_, 'p>) -> Option<Expr<'p>> {
-    let conjunction = |terms: &[Expr<'p>]| Some(Expr::and(&in_conjunction(terms, rule)?));
+fn in_conjunction<'p>(
+    relation: Relation<'p>,
+    terms: &[Expr<'p>],
+    allows_costly: bool,
+) -> Vec<Option<KeyCondition<'p>>> {
+    let range_of = |&term| {
+        let range = conditions::key_range(relation, term);
+        range.filter(|range| allows_costly || range.fit != RangeFit::WideAndCostly)
+    };
+    let ranges: Vec<_> = terms.iter().map(range_of).collect();
+    let alongside: Vec<_> = ranges.iter().flatten().collect();
+    let conditions = ranges.iter().zip(terms).map(|(range, &term)| match range {
+        Some(range) => Some(KeyCondition {
+            expr: range.condition(&alongside),
+            is_exact: range.fit == RangeFit::Exact,
+            times: vec![range.time],
+        }),
+        None => within(relation, term, allows_costly),
+    });
+    conditions.collect()
+}
+
+fn within<'p>(
+    relation: Relation<'p>,
+    term: Expr<'p>,
+    allows_costly: bool,
+) -> Option<KeyCondition<'p>> {
+    // A condition that reads two relations is tested for every pair of their rows.
+    let allows_costly = || allows_costly && relation.is_alone_in(term);
     match term.shape() {
-        Shape::And(terms) => conjunction(&terms),
+        Shape::And(terms) => {
+            combine(&terms, in_conjunction(relation, &terms, allows_costly()), Expr::and)
+        }
         Shape::Or(arms) => {
-            let replaced = arms.iter().map(|&arm| conjunction(&[arm])).collect();
-            Some(Expr::or(&merge(&arms, replaced)?))
+            let allows_costly = allows_costly();
+            let new = arms.iter().flat_map(|&arm| in_conjunction(relation, &[arm], allows_costly));
+            combine(&arms, new.collect(), Expr::or)
         }
         _ => None,
     }
 }
 
-fn merge<'p>(old: &[Expr<'p>], new: Vec<Option<Expr<'p>>>) -> Option<Vec<Expr<'p>>> {
-    let changed = new.iter().any(Option::is_some);
-    changed.then(|| new.into_iter().zip(old).map(|(new, &old)| new.unwrap_or(old)).collect())
+fn combine<'p>(
+    old: &[Expr<'p>],
+    new: Vec<Option<KeyCondition<'p>>>,
+    join: fn(&[Expr<'p>]) -> Expr<'p>,
+) -> Option<KeyCondition<'p>> {
+    let changed = || new.iter().flatten();
+    changed().next()?;
+    let parts = new.iter().zip(old).map(|(new, &old)| new.as_ref().map_or(old, |new| new.expr));
+    Some(KeyCondition {
+        expr: join(&parts.collect::<Vec<_>>()),
+        is_exact: changed().all(|part| part.is_exact),
+        times: changed().flat_map(|part| part.times.clone()).collect(),
+    })
 }

@@ -4,130 +4,127 @@ use std::ffi::CStr;
 
 use super::bounds;
 use super::decoded_time::DecodedTime;
-use crate::pg::sys::planner::{Comparison, Entry, Expr, Relation, Shape, Type};
+use crate::pg::sys::planner::{Comparison, Entry, Expr, Purpose, Relation, Shape};
 use crate::pg::sys::timestamp::Timestamptz;
 
 #[derive(Clone, Copy, PartialEq)]
-enum End {
+pub enum End {
     First,
     Last,
 }
 
-/// Both ends are included. The planner does not know that no integer lies between 99 and 100, so
-/// `id > 99` would not prune a partition that ends before 100.
-pub struct KeyRange<'p> {
-    time: DecodedTime<'p>,
-    first: Expr<'p>,
-    last: Expr<'p>,
-    /// The end that the condition leaves open. It is the layout's own, which keeps out numbers that
-    /// are no IDs: deleting old rows must not take a row with the key -1 along.
-    open: Option<End>,
-}
-
-impl<'p> KeyRange<'p> {
-    /// `None` if `condition` is not about an ID's time in `relation`, or is best left alone.
-    pub fn of(relation: Relation<'p>, condition: Expr<'p>) -> Option<Self> {
-        let range = match condition.shape() {
-            Shape::CompareTimes(left, comparison, right) => {
-                Self::compared(relation, left, comparison, right)
-                    .or_else(|| Self::compared(relation, right, comparison.mirrored(), left))
-            }
-            Shape::Contains { range, element } => Self::contained(relation, element, range),
-            _ => None,
-        }?;
-        Some(Self { first: relation.fold(range.first), last: relation.fold(range.last), ..range })
-    }
-
-    /// The condition on the key, less what the ranges that must hold `alongside` make needless.
-    pub fn condition<'a>(&'a self, mut alongside: impl Iterator<Item = &'a Self>) -> Expr<'p> {
-        let needless = self.open.filter(|&end| {
-            alongside.any(|other| other.time == self.time && other.open != Some(end))
-        });
-        let mut terms = Vec::new();
-        if needless != Some(End::First) {
-            terms.push(self.time.key.compare_bigints(Comparison::AtLeast, self.first));
-        }
-        if needless != Some(End::Last) && !matches!(self.last.shape(), Shape::Bigint(i64::MAX)) {
-            terms.push(self.time.key.compare_bigints(Comparison::AtMost, self.last));
-        }
-        Expr::and(&terms)
-    }
-
-    fn compared(
-        relation: Relation<'p>,
-        time: Expr<'p>,
-        comparison: Comparison,
-        operand: Expr<'p>,
-    ) -> Option<Self> {
-        // A join on equal times can hash or merge, which a join on a range cannot.
-        if comparison == Comparison::Equal && operand.reads_columns() {
-            return None;
-        }
-        let time = searchable(relation, time, operand)?;
-        let instant = |entry| time.decoder.call_sibling(c"_snowflake_instant", entry, &[operand]);
-        let at = match operand.result_type() {
-            Type::TIMESTAMPTZ => operand,
-            Type::TIMESTAMP => instant(bounds::instant_of_timestamp_wrapper)?,
-            Type::DATE => instant(bounds::instant_of_date_wrapper)?,
-            _ => return None,
-        };
-        let (open, inclusive) = match comparison {
-            Comparison::Less => (Some(End::First), false),
-            Comparison::AtMost => (Some(End::First), true),
-            Comparison::Equal => (None, true),
-            Comparison::AtLeast => (Some(End::Last), true),
-            Comparison::Greater => (Some(End::Last), false),
-        };
-        let bound = |end: End, entry, infinity| {
-            let at = if open == Some(end) { Expr::timestamptz(Timestamptz(infinity)) } else { at };
-            time.decoder.call_sibling(
-                end.function(),
-                entry,
-                &[at, Expr::boolean(inclusive), time.layout],
-            )
-        };
-        let first = bound(End::First, bounds::first_id_wrapper as Entry, i64::MIN)?;
-        let last = bound(End::Last, bounds::last_id_wrapper, i64::MAX)?;
-        Some(Self { time, first, last, open })
-    }
-
-    fn contained(relation: Relation<'p>, time: Expr<'p>, range: Expr<'p>) -> Option<Self> {
-        // Another range type over timestamptz may order its values in another way.
-        if range.result_type() != Type::TSTZRANGE {
-            return None;
-        }
-        let time = searchable(relation, time, range)?;
-        let bound = |end: End, entry| {
-            time.decoder.call_sibling(end.function(), entry, &[range, time.layout])
-        };
-        let first = bound(End::First, bounds::first_id_in_wrapper as Entry)?;
-        let last = bound(End::Last, bounds::last_id_in_wrapper)?;
-        Some(Self { time, first, last, open: None })
-    }
-}
-
 impl End {
-    fn function(self) -> &'static CStr {
+    pub const BOTH: &[Self] = &[Self::First, Self::Last];
+
+    /// The ends that `time <comparison> value` sets.
+    pub fn set_by(comparison: Comparison) -> &'static [Self] {
+        match comparison {
+            Comparison::Less | Comparison::AtMost => &[Self::Last],
+            Comparison::Equal => Self::BOTH,
+            Comparison::AtLeast | Comparison::Greater => &[Self::First],
+        }
+    }
+
+    /// The first ID dated after `at`, or the last one before it. `inclusive` admits `at` itself.
+    pub fn id_at<'p>(
+        self,
+        time: DecodedTime<'p>,
+        at: Expr<'p>,
+        inclusive: bool,
+    ) -> Option<Expr<'p>> {
+        let entry: Entry = match self {
+            Self::First => bounds::first_id_wrapper,
+            Self::Last => bounds::last_id_wrapper,
+        };
+        time.decoder.call_sibling(self.name(), entry, &[at, Expr::boolean(inclusive), time.layout])
+    }
+
+    /// The first or last ID dated within the `tstzrange` `times`.
+    pub fn id_in<'p>(self, time: DecodedTime<'p>, times: Expr<'p>) -> Option<Expr<'p>> {
+        let entry: Entry = match self {
+            Self::First => bounds::first_id_in_wrapper,
+            Self::Last => bounds::last_id_in_wrapper,
+        };
+        time.decoder.call_sibling(self.name(), entry, &[times, time.layout])
+    }
+
+    fn name(self) -> &'static CStr {
         match self {
             Self::First => c"_snowflake_first_id",
             Self::Last => c"_snowflake_last_id",
         }
     }
+
+    fn infinity(self) -> Timestamptz {
+        Timestamptz(if self == Self::First { i64::MIN } else { i64::MAX })
+    }
 }
 
-/// `time`, if a search of the key can stand in for comparing it with `operand` row by row.
-fn searchable<'p>(
-    relation: Relation<'p>,
-    time: Expr<'p>,
-    operand: Expr<'p>,
-) -> Option<DecodedTime<'p>> {
-    let holds_for_a_scan = |expr: Expr<'p>| expr.is_repeatable() && !relation.is_read_by(expr);
-    DecodedTime::of(relation, time).filter(|time| {
-        holds_for_a_scan(operand)
-            && holds_for_a_scan(time.layout)
-            // Left in, the call raises the error that is due.
-            && time.decoder.is_permitted()
-            // Such an index or partition key serves only the condition as it was written.
-            && !time.is_a_key_of(relation)
-    })
+/// How closely a range follows its condition.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RangeFit {
+    /// It holds the same IDs, so it can take the condition's place. It may be null where the
+    /// condition was false, or the reverse.
+    Exact,
+    /// It may hold more IDs, so the condition has to stay.
+    Wide,
+    /// It is wide, and its ends cost too much to work out again for every row.
+    WideAndCostly,
+}
+
+/// Both ends are included. The planner does not know that no integer lies between 99 and 100, so
+/// `id > 99` would not prune a partition that ends before 100.
+pub struct KeyRange<'p> {
+    pub time: DecodedTime<'p>,
+    pub fit: RangeFit,
+    first: Expr<'p>,
+    last: Expr<'p>,
+    /// The ends that the condition sets. Any other is the layout's own, which keeps out numbers that
+    /// are no IDs: deleting old rows must not take a row with the key -1 along.
+    set: &'static [End],
+}
+
+impl<'p> KeyRange<'p> {
+    /// `bound` gives the ID at each of the ends that are `set`.
+    pub fn new(
+        relation: Relation<'p>,
+        time: DecodedTime<'p>,
+        fit: RangeFit,
+        set: &'static [End],
+        bound: impl Fn(End) -> Option<Expr<'p>>,
+    ) -> Option<Self> {
+        let id_at = |end: End| {
+            let id = if set.contains(&end) {
+                bound(end)
+            } else {
+                end.id_at(time, Expr::timestamptz(end.infinity()), true)
+            };
+            Some(relation.fold(id?))
+        };
+        Some(Self { time, fit, first: id_at(End::First)?, last: id_at(End::Last)?, set })
+    }
+
+    /// The condition on the key, less what the ranges that must hold `alongside` make needless.
+    pub fn condition(&self, alongside: &[&Self]) -> Expr<'p> {
+        let is_needed = |end: End| {
+            let sets_it = |other: &&Self| {
+                // No row is tested against a costly range, so it keeps no number out.
+                let is_tested = other.fit != RangeFit::WideAndCostly || other.fit == self.fit;
+                is_tested && other.time == self.time && other.set.contains(&end)
+            };
+            self.set.contains(&end) || !alongside.iter().any(sets_it)
+        };
+        let purpose = |end: End| Purpose {
+            is_guard: !self.set.is_empty() && !self.set.contains(&end),
+            is_for_search_only: self.fit == RangeFit::WideAndCostly,
+        };
+        let (key, mut terms) = (self.time.key, Vec::new());
+        if is_needed(End::First) {
+            terms.push(key.compare_key(Comparison::AtLeast, self.first, purpose(End::First)));
+        }
+        if is_needed(End::Last) && !matches!(self.last.shape(), Shape::Bigint(i64::MAX)) {
+            terms.push(key.compare_key(Comparison::AtMost, self.last, purpose(End::Last)));
+        }
+        Expr::and(&terms)
+    }
 }

@@ -1,19 +1,47 @@
-//! Tells the extension's functions from others by the C code that they run.
+//! Functions in the catalog: PostgreSQL's own by their fixed OIDs, and ours by the C code they run.
 //!
-//! A name proves nothing, as anyone may create a `snowflake_time`. No OID is remembered, as
-//! dropping and creating the extension changes them all.
+//! A name proves nothing, as anyone may create a `snowflake_time`. None of our OIDs is remembered,
+//! as dropping and creating the extension changes them all.
 
 use std::ffi::CStr;
 
 use pgrx::{IntoDatum, direct_function_call, pg_sys};
 
-use super::Expr;
+use super::expr::Expr;
 
 /// The C function behind a `#[pg_extern]`.
 pub type Entry = unsafe extern "C-unwind" fn(pg_sys::FunctionCallInfo) -> pg_sys::Datum;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Function(pub(super) pg_sys::Oid);
+
+/// An *instant* is a `timestamptz`, and a *local* time is a `timestamp`.
+impl Function {
+    pub const DATE_OF_INSTANT: Self = Self::built_in(pg_sys::F_DATE_TIMESTAMPTZ);
+    pub const DATE_OF_LOCAL: Self = Self::built_in(pg_sys::F_DATE_TIMESTAMP);
+    pub const LOCAL_OF_DATE: Self = Self::built_in(pg_sys::F_TIMESTAMP_DATE);
+    pub const LOCAL_OF_INSTANT: Self = Self::built_in(pg_sys::F_TIMESTAMP_TIMESTAMPTZ);
+    pub const INSTANT_OF_DATE: Self = Self::built_in(pg_sys::F_TIMESTAMPTZ_DATE);
+    pub const INSTANT_OF_LOCAL: Self = Self::built_in(pg_sys::F_TIMESTAMPTZ_TIMESTAMP);
+    pub const INSTANT_AT_ZONE: Self = Self::built_in(pg_sys::F_TIMEZONE_TEXT_TIMESTAMPTZ);
+    pub const LOCAL_AT_ZONE: Self = Self::built_in(pg_sys::F_TIMEZONE_TEXT_TIMESTAMP);
+    pub const TRUNCATE_LOCAL: Self = Self::built_in(pg_sys::F_DATE_TRUNC_TEXT_TIMESTAMP);
+    pub const TRUNCATE_INSTANT: Self = Self::built_in(pg_sys::F_DATE_TRUNC_TEXT_TIMESTAMPTZ);
+    pub const TRUNCATE_IN_ZONE: Self = Self::built_in(pg_sys::F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT);
+    pub const EARLIER_DATE: Self = Self::built_in(pg_sys::F_DATE_SMALLER);
+    pub const EARLIER_INSTANT: Self = Self::built_in(pg_sys::F_TIMESTAMPTZ_SMALLER);
+    pub const LATER_INSTANT: Self = Self::built_in(pg_sys::F_TIMESTAMPTZ_LARGER);
+    pub const ADD_TO_INSTANT: Self = Self::built_in(pg_sys::F_TIMESTAMPTZ_PL_INTERVAL);
+    pub const BIGINT_OF_SMALLINT: Self = Self::built_in(pg_sys::F_INT8_INT2);
+    pub const BIGINT_OF_INTEGER: Self = Self::built_in(pg_sys::F_INT8_INT4);
+    pub const SMALLER_BIGINT: Self = Self::built_in(pg_sys::F_INT8SMALLER);
+    pub const LARGER_BIGINT: Self = Self::built_in(pg_sys::F_INT8LARGER);
+    pub const ADD_BIGINTS: Self = Self::built_in(pg_sys::F_INT8PL);
+
+    const fn built_in(oid: u32) -> Self {
+        Self(pg_sys::Oid::from_u32(oid))
+    }
+}
 
 impl Function {
     /// Asked first, this keeps [`Function::runs`] from loading the libraries of other functions.
@@ -56,18 +84,21 @@ impl Function {
                 pg_sys::Datum::null(),
             )
         });
+        let is_usable =
+            sibling.0 != pg_sys::InvalidOid && sibling.runs(entry) && sibling.is_permitted();
+        is_usable.then(|| sibling.call(arguments))
+    }
+
+    /// Panics unless the arguments have the function's types.
+    pub fn call<'p>(self, arguments: &[Expr<'p>]) -> Expr<'p> {
         let (none, form) = (pg_sys::InvalidOid, pg_sys::CoercionForm::COERCE_EXPLICIT_CALL);
-        // SAFETY: the arguments and the result have the types that the catalog gives.
-        (sibling.0 != none && sibling.runs(entry) && sibling.is_permitted()).then(|| unsafe {
-            let result = pg_sys::get_func_rettype(sibling.0);
-            Expr::new(pg_sys::makeFuncExpr(
-                sibling.0,
-                result,
-                Expr::list(arguments),
-                none,
-                none,
-                form,
-            ))
-        })
+        let (mut types, mut count) = (std::ptr::null_mut(), 0);
+        // SAFETY: the catalog gives `count` types, and the call is made only if they are right.
+        unsafe {
+            let result = pg_sys::get_func_signature(self.0, &mut types, &mut count);
+            let expected = std::slice::from_raw_parts(types, count as usize).iter().copied();
+            assert!(expected.eq(arguments.iter().map(|argument| argument.result_type().0)));
+            Expr::new(pg_sys::makeFuncExpr(self.0, result, Expr::list(arguments), none, none, form))
+        }
     }
 }

@@ -21,6 +21,13 @@ pub(super) unsafe fn pointers<T>(list: *mut pg_sys::List) -> Vec<*mut T> {
     unsafe { cells(list).iter().map(|cell| cell.ptr_value.cast()).collect() }
 }
 
+/// # Safety
+/// `list` must be a list of OIDs.
+pub(super) unsafe fn oids(list: *mut pg_sys::List) -> Vec<pg_sys::Oid> {
+    // SAFETY: as the caller promises.
+    unsafe { cells(list).iter().map(|cell| cell.oid_value).collect() }
+}
+
 /// A new list in the current memory context.
 pub(super) fn of<T>(items: impl IntoIterator<Item = *mut T>) -> *mut pg_sys::List {
     // SAFETY: `lappend` only stores the pointer.

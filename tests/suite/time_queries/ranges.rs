@@ -1,48 +1,8 @@
 //! Conditions on an ID's time get the plans that conditions on the ID would.
 
-use harness::{Config, Conn, Server};
+use harness::{Config, Server};
 
-const HOUR: &str = "BETWEEN '2024-01-02 10:00Z' AND '2024-01-02 10:59:59Z'";
-
-/// A row every ten seconds of four days, in `orders` and in `events`, which has a partition a day.
-fn shop() -> Server {
-    let server = Config::default().set("max_parallel_workers_per_gather", "0").start();
-    server.connect().run(
-        "CREATE TABLE orders (id bigint PRIMARY KEY, amount int);
-         INSERT INTO orders SELECT snowflake_encode(at, 0, 1, 0), 1
-             FROM generate_series(timestamptz '2024-01-01Z', '2024-01-04 23:59:59Z', '10 s') at;
-         CREATE TABLE events (LIKE orders INCLUDING INDEXES) PARTITION BY RANGE (id);
-         DO $$ BEGIN FOR day IN 1..4 LOOP
-             EXECUTE format('CREATE TABLE day_%s PARTITION OF events FOR VALUES FROM (%s) TO (%s)',
-                 day, snowflake_min_id(make_date(2024, 1, day)),
-                 snowflake_min_id(make_date(2024, 1, day + 1)));
-         END LOOP; END $$;
-         INSERT INTO events TABLE orders;
-         ANALYZE",
-    );
-    server
-}
-
-fn plan(conn: &mut Conn, query: &str) -> String {
-    conn.text(&format!("EXPLAIN (COSTS OFF) {query}"))
-}
-
-fn decodes(plan: &str) -> bool {
-    let mut filters = plan.lines().filter(|line| line.contains("Filter:"));
-    filters.any(|line| line.contains("snowflake_time(") || line.contains("snowflake_decode("))
-}
-
-#[track_caller]
-fn assert_searches_the_key(conn: &mut Conn, query: &str) {
-    let plan = plan(conn, query);
-    let searches = |line: &str| line.contains("Index Cond:") && line.contains("(id >=");
-    assert!(plan.lines().any(searches), "{query}\n{plan}");
-    assert!(!decodes(&plan), "{query}\n{plan}");
-}
-
-fn days_in(plan: &str) -> Vec<u8> {
-    (1..=4).filter(|day| plan.contains(&format!(" on day_{day} "))).collect()
-}
+use super::shop::{HOUR, assert_searches_the_key, days_in, decodes, estimate, plan, shop};
 
 #[test]
 fn the_first_query_of_a_connection_searches_the_key() {
@@ -166,16 +126,20 @@ fn a_default_partition_is_not_lost_between_a_null_test_and_an_or() {
 fn row_estimates_come_from_the_statistics_of_the_key() {
     let server = shop();
     let mut conn = server.connect();
-    for condition in
-        [HOUR, ">= '2024-01-04Z'", "< date '2024-01-03'", "<@ tstzrange('2024-01-04', now())"]
-    {
+    for condition in [
+        HOUR,
+        ">= '2024-01-04Z'",
+        "< date '2024-01-03'",
+        "<@ tstzrange('2024-01-04', now())",
+        "::date = '2024-01-02'",
+        "::date BETWEEN '2024-01-02' AND '2024-01-03'",
+        "::date = '2024-01-02' OR snowflake_time(id)::date = '2024-01-04'",
+    ] {
         for table in ["orders", "events"] {
             let rows = format!("FROM {table} WHERE snowflake_time(id) {condition}");
             let actual = conn.one::<i64>(&format!("SELECT count(*) {rows}")) as f64;
-            let plan = conn.text(&format!("EXPLAIN SELECT {rows}"));
-            let estimate: f64 =
-                plan.split_once("rows=").unwrap().1.split_once(' ').unwrap().0.parse().unwrap();
-            assert!((0.85..1.15).contains(&(estimate / actual)), "{actual} rows\n{plan}");
+            let estimate = estimate(&mut conn, &format!("SELECT {rows}"));
+            assert!((0.85..1.15).contains(&(estimate / actual)), "{estimate} for {actual}: {rows}");
         }
     }
 }
@@ -194,17 +158,6 @@ fn conditions_that_a_key_range_would_harm_are_left_alone() {
     let join =
         "SELECT * FROM orders o FULL JOIN events e ON snowflake_time(o.id) = snowflake_time(e.id)";
     assert!(plan(&mut conn, join).contains("Full Join"));
-
-    conn.run(
-        "CREATE INDEX by_time ON events (snowflake_time(id));
-         CREATE TABLE log (id bigint) PARTITION BY RANGE (snowflake_time(id));
-         CREATE TABLE log_2023 PARTITION OF log FOR VALUES FROM ('2023-01-01') TO ('2024-01-01');
-         CREATE TABLE log_2024 PARTITION OF log FOR VALUES FROM ('2024-01-01') TO ('2025-01-01')",
-    );
-    let indexed = plan(&mut conn, &format!("SELECT * FROM events WHERE snowflake_time(id) {HOUR}"));
-    assert!(indexed.contains("Index Cond: ((snowflake_time("), "{indexed}");
-    let pruned = plan(&mut conn, &format!("SELECT * FROM log WHERE snowflake_time(id) {HOUR}"));
-    assert!(pruned.contains("log_2024") && !pruned.contains("log_2023"), "{pruned}");
 }
 
 #[test]

@@ -1,0 +1,103 @@
+//! The conditions on a relation, before the planner has shared them out among the query's scans.
+//!
+//! A *filter* is a list of conditions that must all hold: of `WHERE`, of a join, or of row-level
+//! security. In all of them, null and false mean the same.
+
+use pgrx::is_a;
+use pgrx::pg_sys::{self, NodeTag};
+
+use super::expr::Expr;
+use super::list;
+use super::relation::Relation;
+
+/// Given a filter, returns another to put in its place, or `None` to leave it.
+type ReplaceFilter<'a, 'p> = &'a mut dyn FnMut(&[Expr<'p>]) -> Option<Vec<Expr<'p>>>;
+
+impl<'p> Relation<'p> {
+    /// The conditions of every filter that may concern the relation.
+    pub fn conditions(self) -> Vec<Expr<'p>> {
+        let mut conditions = Vec::new();
+        self.replace_filters(&mut |terms| {
+            conditions.extend(terms);
+            None
+        });
+        conditions
+    }
+
+    /// Offers `replace` every filter that may concern the relation.
+    pub fn replace_filters(self, replace: ReplaceFilter<'_, 'p>) {
+        // SAFETY: the planner works on its own copy of the query, and has turned the filters into
+        // lists.
+        unsafe {
+            if self.is_union() {
+                return self.replace_in_restrictions(replace);
+            }
+            self.replace_in_joins((*(*self.root).parse).jointree.cast(), replace);
+            for policy in list::cells((*self.range_table_entry()).securityQuals) {
+                self.replace_in_list(&raw mut policy.ptr_value, replace);
+            }
+        }
+    }
+
+    /// The conditions that `terms` become when they are put into a filter.
+    pub fn normalize(self, terms: &[Expr<'p>]) -> Vec<Expr<'p>> {
+        // SAFETY: the argument is a folded expression, and the result is a list of conditions.
+        unsafe {
+            let flat = pg_sys::canonicalize_qual(self.fold(Expr::and(terms)).0.cast(), false);
+            Expr::each(pg_sys::make_ands_implicit(flat))
+        }
+    }
+
+    /// # Safety
+    /// `node` must be null, or part of the query's join tree.
+    unsafe fn replace_in_joins(self, node: *mut pg_sys::Node, replace: ReplaceFilter<'_, 'p>) {
+        // SAFETY: each cast follows the node's tag.
+        unsafe {
+            pg_sys::check_stack_depth();
+            let (filter, inputs) = if is_a(node, NodeTag::T_FromExpr) {
+                let from = node.cast::<pg_sys::FromExpr>();
+                (&raw mut (*from).quals, list::pointers((*from).fromlist))
+            } else if is_a(node, NodeTag::T_JoinExpr) {
+                let join = node.cast::<pg_sys::JoinExpr>();
+                (&raw mut (*join).quals, vec![(*join).larg, (*join).rarg])
+            } else {
+                return;
+            };
+            self.replace_in_list(filter, replace);
+            for input in inputs {
+                self.replace_in_joins(input, replace);
+            }
+        }
+    }
+
+    /// # Safety
+    /// `place` must hold a list of conditions.
+    unsafe fn replace_in_list<T>(self, place: *mut *mut T, replace: ReplaceFilter<'_, 'p>) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            if let Some(terms) = replace(&Expr::each((*place).cast())) {
+                *place = Expr::list(&self.normalize(&terms)).cast();
+            }
+        }
+    }
+
+    /// The hook first meets a union when one of its branches is built. By then the union has been
+    /// given its restrictions, from whose clauses each branch is about to make its own.
+    ///
+    /// # Safety
+    /// The relation must be a union.
+    unsafe fn replace_in_restrictions(self, replace: ReplaceFilter<'_, 'p>) {
+        // SAFETY: the list holds restrictions. Others may point to them too, so they are copied.
+        unsafe {
+            for cell in list::cells((*self.rel).baserestrictinfo) {
+                let clause = (*cell.ptr_value.cast::<pg_sys::RestrictInfo>()).clause;
+                if let Some(terms) = replace(&Expr::each(pg_sys::make_ands_implicit(clause))) {
+                    cell.ptr_value = pg_sys::copyObjectImpl(cell.ptr_value);
+                    let copy = &mut *cell.ptr_value.cast::<pg_sys::RestrictInfo>();
+                    copy.clause = Expr::and(&self.normalize(&terms)).0.cast();
+                    copy.orclause = std::ptr::null_mut();
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Reads partitions by key one after another, where a query wants its rows in the order of time.
+//!
+//! By itself the planner would merge them, which has to start a scan in every partition.
+
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, CostSelector, Path, ScanDirection, UpperRelationKind};
+
+use super::expr::Expr;
+use super::list;
+use super::relation::Relation;
+use super::sort_keys::{DIRECTIONS, RisesWith, SortColumn};
+
+const CRITERIA: [CostSelector::Type; 2] = [CostSelector::STARTUP_COST, CostSelector::TOTAL_COST];
+
+impl<'p> Relation<'p> {
+    pub(super) fn add_partitions_in_order(self, rises_with: RisesWith) {
+        for (order, _) in self.partition_orders(rises_with) {
+            for criterion in CRITERIA {
+                if let Some(path) = self.concatenate(order, criterion, rises_with) {
+                    // SAFETY: the path is this relation's, to which no other has referred yet.
+                    unsafe { pg_sys::add_path(self.rel, path) };
+                }
+            }
+        }
+    }
+
+    /// If a query reads nothing but one partitioned table, the planner drops that table's paths and
+    /// makes them anew, with no hook. So we offer ours again, as a way to do the query's `ORDER BY`.
+    ///
+    /// # Safety
+    /// `sorted` must be the planner's relation for sorting the rows of this one.
+    pub(super) unsafe fn offer_partitions_as_sorted(
+        self,
+        sorted: *mut pg_sys::RelOptInfo,
+        rises_with: RisesWith,
+    ) {
+        // SAFETY: the path gets the target that the planner gives the other paths of `sorted`.
+        unsafe {
+            let root = self.root;
+            if (*root).sort_pathkeys.is_null() || (*(*root).parse).hasTargetSRFs {
+                return;
+            }
+            let target = (*root).upper_targets[UpperRelationKind::UPPERREL_ORDERED as usize];
+            for criterion in CRITERIA {
+                if let Some(path) = self.concatenate((*root).sort_pathkeys, criterion, rises_with) {
+                    let path = pg_sys::apply_projection_to_path(root, sorted, path, target);
+                    pg_sys::add_path(sorted, path);
+                }
+            }
+        }
+    }
+
+    /// A path that reads one partition after another, if that gives the rows in `order`.
+    fn concatenate(
+        self,
+        order: *mut pg_sys::List,
+        criterion: CostSelector::Type,
+        rises_with: RisesWith,
+    ) -> Option<*mut Path> {
+        let mut partitions = self.partitions();
+        let parts = if let [only] = partitions[..] {
+            vec![only.concatenate(order, criterion, rises_with)?]
+        } else {
+            let (_, direction) =
+                self.partition_orders(rises_with).into_iter().find(|&(kept, _)| {
+                    // SAFETY: both lists hold path keys.
+                    unsafe { pg_sys::pathkeys_contained_in(order, kept) }
+                })?;
+            if direction == ScanDirection::BackwardScanDirection {
+                partitions.reverse();
+            }
+            let path_of = |partition: Self| {
+                let nested = partition.concatenate(order, criterion, rises_with);
+                nested.unwrap_or_else(|| partition.best_path(order, criterion))
+            };
+            partitions.into_iter().map(path_of).collect()
+        };
+        let (parts, none) = (list::of(parts), null_mut());
+        // SAFETY: the paths are those of this relation's members, and need no other relation.
+        Some(unsafe {
+            pg_sys::create_append_path(
+                self.root,
+                self.rel,
+                parts,
+                none,
+                order,
+                null_mut(),
+                0,
+                false,
+                -1.0,
+            )
+            .cast()
+        })
+    }
+
+    /// Where no path has the order, the plan for an ordered append sorts that partition's rows.
+    fn best_path(self, order: *mut pg_sys::List, criterion: CostSelector::Type) -> *mut Path {
+        // SAFETY: a partition's paths are complete before its parent's are made.
+        unsafe {
+            let paths = (*self.rel).pathlist;
+            let path =
+                pg_sys::get_cheapest_path_for_pathkeys(paths, order, null_mut(), criterion, false);
+            if path.is_null() { (*self.rel).cheapest_total_path } else { path }
+        }
+    }
+
+    /// The partitions that are left after pruning, in the order of their bounds.
+    fn partitions(self) -> Vec<Self> {
+        // SAFETY: the array has `nparts` elements, which are null for pruned partitions.
+        unsafe {
+            let rel = &*self.rel;
+            // With lateral references, every path depends on another relation's row.
+            if rel.part_rels.is_null() || !rel.lateral_relids.is_null() || self.is_empty() {
+                return Vec::new();
+            }
+            let all = std::slice::from_raw_parts(rel.part_rels, rel.nparts as usize).iter();
+            let built = all.filter(|part| !part.is_null()).map(|&part| Self::new(self.root, part));
+            built.filter(|part| !part.is_empty()).collect()
+        }
+    }
+
+    /// The orders by time that the partitions' bounds have, each with the direction that gives it.
+    fn partition_orders(
+        self,
+        rises_with: RisesWith,
+    ) -> Vec<(*mut pg_sys::List, ScanDirection::Type)> {
+        if self.partitions().len() < 2 {
+            return Vec::new();
+        }
+        let columns = self.partition_columns();
+        let mut orders = Vec::new();
+        for time in self.rising_times(rises_with) {
+            for direction in DIRECTIONS {
+                let order = self.order_by_time(&columns, time, direction);
+                orders.extend(order.map(|order| (order, direction)));
+            }
+        }
+        orders
+    }
+
+    /// The partition key of a partitioned table. It has no columns if the partitions keep no
+    /// order, as with hashing or a default partition.
+    fn partition_columns(self) -> Vec<SortColumn<'p>> {
+        // SAFETY: each array has an element for each column of the key.
+        unsafe {
+            let rel = &*self.rel;
+            #[cfg(feature = "pg14")]
+            let live = rel.nparts;
+            #[cfg(not(feature = "pg14"))]
+            let live = rel.live_parts;
+            if !pg_sys::partitions_are_ordered(rel.boundinfo, live) {
+                return Vec::new();
+            }
+            let scheme = &*rel.part_scheme;
+            let column = |i: usize| SortColumn {
+                expr: Expr::each(*rel.partexprs.add(i))[0],
+                family: *scheme.partopfamily.add(i),
+                input_type: *scheme.partopcintype.add(i),
+                collation: *scheme.partcollation.add(i),
+                is_descending: false,
+                has_nulls_first: false,
+            };
+            (0..scheme.partnatts as usize).map(column).collect()
+        }
+    }
+}
