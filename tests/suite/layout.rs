@@ -62,6 +62,50 @@ fn a_wrong_layout_gets_an_error_that_names_the_part() {
 }
 
 #[test]
+fn a_layout_as_its_makers_publish_it_gets_a_hint_that_leads_to_the_right_time() {
+    let server = Server::start();
+    let mut conn = server.connect();
+    for (id, time_bits, rest, time) in [
+        (
+            105484726235607040_i64,
+            42,
+            "worker=10 sequence=12 epoch=2015-01-01",
+            "2015-10-19 01:58:38.546",
+        ),
+        (
+            1321881485787928625,
+            41,
+            "worker=13 sequence=10 epoch=1314220021721",
+            "2016-08-21 17:29:34.512",
+        ),
+        (103270115826048975, 48, "sequence=16 epoch=0", "2019-12-08 03:48:33.849"),
+    ] {
+        let query =
+            |time_field: &str| format!("SELECT snowflake_time({id}, '{time_field} {rest}')");
+        let error = conn.refuses(&query(&format!("time={time_bits}")), "22P02", "Write time=");
+        let advice = error.hint().unwrap().split([' ', '.']).nth(1).unwrap();
+        assert_eq!(conn.text(&query(advice)), format!("{time}+00"));
+    }
+}
+
+#[test]
+fn tsid_and_sonyflake2_decode_their_libraries_ids_and_print_as_fields() {
+    let server = Server::start();
+    let mut conn = server.connect();
+    // The ID and its time are the example in tsid-creator's README.
+    let tsid = "SELECT snowflake_time(snowflake_from_text('0123456789ABC'), 'tsid')";
+    assert_eq!(conn.text(tsid), "2020-04-15 22:31:02.458+00");
+    // Sonyflake counts 10 ms above 8 bits of sequence and 16 of machine ID, from 2025 on.
+    let id: i64 = (8_640_000 << 24) | (3 << 16) | 513;
+    let sonyflake = format!("SELECT * FROM snowflake_decode({id}, 'sonyflake2')");
+    assert_eq!(conn.text(&sonyflake), "2025-01-02 00:00:00+00|0|513|3");
+
+    conn.run("CREATE TABLE t (id bigint DEFAULT snowflake_nextval('tsid'))");
+    let default = conn.text("SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef");
+    assert!(default.contains("'time=41 worker=10 sequence=12 unit=1ms epoch=2020-01-01'"));
+}
+
+#[test]
 fn layout_info_tells_what_a_layout_costs() {
     let server = Server::start();
     let mut conn = server.connect();

@@ -2,6 +2,8 @@
 
 pub mod forms;
 pub mod layout;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub use value::{Id, IdError, IdFields};

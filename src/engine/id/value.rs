@@ -1,4 +1,4 @@
-//! An ID and its parts: decoding, encoding, and the bound for a time.
+//! An ID and its fields: decoding, encoding, and finding the first ID of a time.
 
 use crate::engine::base::diagnostic::{Diagnostic, SqlState};
 use crate::engine::base::time::UnixMs;
@@ -39,15 +39,15 @@ impl Id {
     }
 
     /// The inverse of [`Id::decode`]. The time is cut to the layout's unit.
-    pub fn encode(parts: IdFields, layout: Layout) -> Result<Self, IdError> {
-        if !layout.contains(parts.created_at) {
+    pub fn encode(fields: IdFields, layout: Layout) -> Result<Self, IdError> {
+        if !layout.contains(fields.created_at) {
             return Err(IdError::TimeOutOfRange { layout });
         }
-        let mut id = layout.tick_at(parts.created_at) << layout.time_shift();
+        let mut id = layout.tick_at(fields.created_at) << layout.time_shift();
         for (field, value) in [
-            (Field::Datacenter, parts.datacenter),
-            (Field::Worker, parts.worker),
-            (Field::Sequence, parts.sequence),
+            (Field::Datacenter, fields.datacenter),
+            (Field::Worker, fields.worker),
+            (Field::Sequence, fields.sequence),
         ] {
             if !(0..=layout.max(field)).contains(&value) {
                 return Err(IdError::FieldOutOfRange { field, value, layout });

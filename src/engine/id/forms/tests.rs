@@ -13,7 +13,8 @@ use super::wide::{WideError, from_ulid, from_uuid, to_ulid, to_uuid};
 use crate::engine::base::diagnostic::Diagnostic;
 use crate::engine::id::Id;
 use crate::engine::id::layout::Layout;
-use crate::engine::id::layout::tests::{any_id, layout_and_two_ids, seeded};
+use crate::engine::id::layout::tests::seeded;
+use crate::engine::id::tests::{any_id, layout_and_two_ids};
 
 fn id() -> impl Strategy<Value = Id> {
     (any_id(Layout::TWITTER), 0..63).prop_map(|(id, cut)| Id::new(id.get() >> cut).unwrap())

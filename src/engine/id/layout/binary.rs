@@ -5,12 +5,13 @@
 //! | 0 | the format's version, 1 |
 //! | 1 | time bits |
 //! | 2, 3, 4 | datacenter, worker and sequence bits |
-//! | 5 | the fields' order, as a position in [`ORDERS`]: the first that gives this layout |
+//! | 5 | the fields' order, as an index into [`ORDERS`]. Where several orders fit, it is the first |
 //! | 6, 7 | the unit in milliseconds, big-endian |
 //! | 8 to 15 | the epoch in Unix milliseconds, big-endian |
 
-use super::Field::{Datacenter, Sequence, Worker};
-use super::{Field, Layout, LayoutError};
+use super::bits::Layout;
+use super::error::LayoutError;
+use super::field::Field::{self, Datacenter, Sequence, Worker};
 use crate::engine::base::time::UnixMs;
 
 const VERSION: u8 = 1;
@@ -47,7 +48,7 @@ impl Layout {
             unit_high,
             unit_low,
         ];
-        let whole = (u64::from_be_bytes(head) as u128) << 64 | self.epoch.0 as u128;
+        let whole = (u64::from_be_bytes(head) as u128) << 64 | self.epoch().0 as u128;
         PackedLayout(whole.to_be_bytes())
     }
 
@@ -55,6 +56,7 @@ impl Layout {
         self.is_above(high, middle) && self.is_above(middle, low) && self.is_above(high, low)
     }
 
+    /// An empty field has no position, so it fits any order.
     const fn is_above(&self, high: Field, low: Field) -> bool {
         self.bits(high) == 0 || self.bits(low) == 0 || self.shift(high) > self.shift(low)
     }

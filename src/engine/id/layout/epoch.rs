@@ -4,11 +4,11 @@ use jiff::civil::Time;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
-use super::LayoutError;
+use super::error::LayoutError;
 use crate::engine::base::diagnostic::excerpt;
 use crate::engine::base::time::{NS_PER_MS, UnixMs};
 
-/// `value` is in lower case.
+/// The caller has put `value` in lower case.
 pub(super) fn parse(value: &str) -> Result<UnixMs, LayoutError> {
     let ambiguous = |reading| LayoutError::AmbiguousEpoch { value: excerpt(value), reading };
     if let Some(number) = value.strip_suffix("ms").and_then(|ms| parse_number(ms.trim_end())) {
@@ -29,7 +29,8 @@ pub(super) fn parse(value: &str) -> Result<UnixMs, LayoutError> {
     parse_iso(&date, time).ok_or_else(|| LayoutError::BadEpoch(excerpt(value)))
 }
 
-/// The shortest ISO 8601 text, or past the year 9999 a number that has only one reading.
+/// Writes the shortest ISO 8601 text. Past the year 9999 there is none, so it writes a number with
+/// `ms` after it, which [`parse`] cannot take for anything else.
 pub(super) fn format(epoch: UnixMs) -> String {
     let text = epoch.to_string();
     if text.ends_with('Z') { text.trim_end_matches("T00:00:00Z").into() } else { text + "ms" }
@@ -42,7 +43,8 @@ fn parse_number(text: &str) -> Option<i64> {
     groups.concat().parse().ok().filter(|_| in_threes)
 }
 
-/// As milliseconds these fall before 1977 or after 2590, so the other reading is the likely one.
+/// Names what else a number could mean. Read as milliseconds, each of these numbers would fall
+/// before 1977 or after 2590, so the user most likely meant the other reading.
 fn other_reading(number: i64) -> Option<&'static str> {
     const DATE: &str = "a date or Unix milliseconds";
     let is_year = |number| (1970..=2199).contains(&number);

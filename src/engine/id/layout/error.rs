@@ -1,8 +1,6 @@
-//! Why a value is no layout.
+//! The reasons to refuse text or bytes as a layout, and what each tells the user.
 
-use super::presets::PRESETS;
-use super::text::MAX_TEXT_BYTES;
-use super::{Field, Layout, MAX_BITS, MAX_IDENTITY_BITS};
+use super::field::{Field, MAX_BITS, MAX_IDENTITY_BITS, MAX_TEXT_BYTES};
 use crate::engine::base::diagnostic::{Diagnostic, SqlState};
 use crate::engine::base::time::UnixMs;
 
@@ -12,10 +10,10 @@ const EXAMPLE: &str = "'time=41 datacenter=5 worker=5 sequence=12 unit=1ms epoch
 pub enum LayoutError {
     #[error("layout is too long")]
     TooLong(usize),
-    #[error("unknown layout \"{0}\"")]
-    UnknownPreset(String),
-    #[error("preset \"{0}\" cannot be combined with fields in a layout")]
-    PresetWithFields(&'static str, Layout),
+    #[error("unknown layout \"{name}\"")]
+    UnknownPreset { name: String, presets: Vec<&'static str> },
+    #[error("preset \"{name}\" cannot be combined with fields in a layout")]
+    PresetWithFields { name: &'static str, fields: String },
     #[error("unknown field \"{0}\" in layout")]
     UnknownField(String),
     #[error("field \"{0}\" is repeated in layout")]
@@ -31,7 +29,7 @@ pub enum LayoutError {
     #[error("invalid number of {name} bits \"{value}\" in layout")]
     BadBits { name: String, value: String },
     #[error("layout has too many bits")]
-    TooManyBits(u32),
+    TooManyBits { total: u32, time_bits: u8 },
     #[error("layout has no time bits")]
     NoTimeBits,
     #[error("layout has too many {0} bits")]
@@ -58,10 +56,10 @@ impl Diagnostic for LayoutError {
     fn detail(&self) -> String {
         match self {
             Self::TooLong(bytes) => format!("It has {bytes} bytes; the limit is {MAX_TEXT_BYTES}."),
-            Self::UnknownPreset(_) => {
-                format!("The presets are {}.", PRESETS.map(|(name, _)| name).join(", "))
+            Self::UnknownPreset { presets, .. } => {
+                format!("The presets are {}.", presets.join(", "))
             }
-            Self::PresetWithFields(_, preset) => format!("The preset stands for '{preset:#}'."),
+            Self::PresetWithFields { fields, .. } => format!("The preset stands for '{fields}'."),
             Self::UnknownField(_) | Self::Repeated(_) | Self::NoValue(_) | Self::NoEquals(_) => {
                 "A layout has time, datacenter, worker, sequence, unit and epoch, \
                  each at most once and as name=value."
@@ -72,7 +70,7 @@ impl Diagnostic for LayoutError {
                 "IDs sort by time because it takes their highest bits.".into()
             }
             Self::BadBits { .. } => format!("Bits are a whole number from 0 to {MAX_BITS}."),
-            Self::TooManyBits(total) => {
+            Self::TooManyBits { total, .. } => {
                 format!("The fields total {total} bits; a bigint has {MAX_BITS} beside its sign.")
             }
             Self::FieldTooWide(field, bits) => {
@@ -98,12 +96,25 @@ impl Diagnostic for LayoutError {
 
     fn hint(&self) -> String {
         match self {
-            Self::UnknownPreset(_) => format!(
+            Self::UnknownPreset { .. } => format!(
                 "No sequence is needed: if this names one, call snowflake_nextval() with no \
                  argument. Otherwise pass a preset, or fields such as {EXAMPLE}."
             ),
-            Self::PresetWithFields(..) => "Write out all of its fields, and change those.".into(),
-            Self::TooManyBits(_) | Self::FieldTooWide(..) => "Give a field fewer bits.".into(),
+            Self::PresetWithFields { .. } => {
+                "Write out all of its fields, and change those.".into()
+            }
+            // Makers who count in unsigned numbers publish their layouts with all 64 bits.
+            &Self::TooManyBits { total: u64::BITS, time_bits: time_bits @ 2.. } => format!(
+                "Write time={}. The highest time bit is the sign of a bigint, and is 0 in every ID \
+                 that is not negative. With a bit less in another field, existing IDs would decode \
+                 to wrong times.",
+                time_bits - 1
+            ),
+            Self::TooManyBits { .. } | Self::FieldTooWide(..) => {
+                "For a new layout, give a field fewer bits. For IDs that exist, check each field \
+                 against their generator's."
+                    .into()
+            }
             Self::BadUnit(_) => "Write it as unit=1ms, unit=10ms or unit=1s.".into(),
             Self::BadEpoch(_) | Self::AmbiguousEpoch { .. } | Self::EpochTooEarly(_) => {
                 "Write it as epoch=2020-01-31, epoch=2020-01-31T12:00:00Z or epoch=1580428800000."

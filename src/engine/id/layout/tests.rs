@@ -4,11 +4,11 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use super::presets::PRESETS;
-use super::{Field, Layout, PackedLayout};
+use super::binary::PackedLayout;
+use super::bits::Layout;
+use super::field::Field;
 use crate::engine::base::diagnostic::Diagnostic;
 use crate::engine::base::time::UnixMs;
-use crate::engine::id::Id;
 
 /// The same cases on every run, unless `PROPTEST_RNG_SEED` asks for others.
 pub fn seeded() -> ProptestConfig {
@@ -32,16 +32,8 @@ pub fn any_layout() -> impl Strategy<Value = Layout> {
             Layout::new(time_bits, &fields, unit_ms, UnixMs(epoch)).ok()
         },
     );
-    prop_oneof![1 => (0..PRESETS.len()).prop_map(|i| PRESETS[i].1), 4 => custom]
-}
-
-pub fn any_id(layout: Layout) -> impl Strategy<Value = Id> {
-    prop_oneof![1 => Just(0), 1 => Just(layout.max_id()), 8 => 0..=layout.max_id()]
-        .prop_map(|id| Id::new(id).unwrap())
-}
-
-pub fn layout_and_two_ids() -> impl Strategy<Value = (Layout, Id, Id)> {
-    any_layout().prop_flat_map(|layout| (Just(layout), any_id(layout), any_id(layout)))
+    let presets: Vec<_> = Layout::presets().map(|(_, layout)| layout).collect();
+    prop_oneof![1 => select(presets), 4 => custom]
 }
 
 /// Scraps of layouts, which get further into the parser than random characters do.
@@ -124,32 +116,22 @@ proptest! {
             prop_assert_eq!(other.to_string().parse(), Ok(other));
         }
     }
-
-    #[test]
-    fn encode_inverts_decode((layout, id, _) in layout_and_two_ids()) {
-        prop_assert_eq!(Id::encode(id.decode(layout).unwrap(), layout), Ok(id));
-    }
-
-    #[test]
-    fn ids_sort_by_time((layout, a, b) in layout_and_two_ids()) {
-        let time = |id: Id| id.decode(layout).unwrap().created_at;
-        prop_assert!(time(a.min(b)) <= time(a.max(b)));
-    }
-
-    #[test]
-    fn the_bound_splits_ids_as_their_time_does(
-        (layout, id, other) in layout_and_two_ids(), near: bool, offset_ms in -1500..1500i64,
-    ) {
-        let time = |id: Id| id.decode(layout).unwrap().created_at;
-        let at = time(if near { id } else { other }) + offset_ms;
-        prop_assert_eq!(Id::first_from(at, layout).is_some_and(|min| id >= min), time(id) >= at);
-    }
 }
 
 #[test]
 fn every_preset_passes_the_checks_on_other_layouts() {
-    for (name, layout) in PRESETS {
+    for (name, layout) in Layout::presets() {
         assert_eq!(layout.pack().unpack(), Ok(layout), "{name}");
+    }
+}
+
+#[test]
+fn later_presets_print_as_their_fields() {
+    for (name, fields) in [
+        (" TSID ", "time=41 worker=10 sequence=12 unit=1ms epoch=2020-01-01"),
+        ("Sonyflake2", "time=39 sequence=8 worker=16 unit=10ms epoch=2025-01-01"),
+    ] {
+        assert_eq!(name.parse::<Layout>().unwrap().to_string(), fields);
     }
 }
 

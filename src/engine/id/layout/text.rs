@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::presets::PRESETS;
-use super::{Field, Layout, LayoutError, MAX_UNIT_MS, epoch};
+use super::bits::Layout;
+use super::epoch;
+use super::error::LayoutError;
+use super::field::{Field, MAX_TEXT_BYTES, MAX_UNIT_MS};
 use crate::engine::base::diagnostic::excerpt;
 use crate::engine::base::time::NS_PER_MS;
 
-pub(super) const MAX_TEXT_BYTES: usize = 1000;
 const NAMES: [&str; 6] = ["time", "datacenter", "worker", "sequence", "unit", "epoch"];
 
 impl FromStr for Layout {
@@ -21,14 +22,17 @@ impl FromStr for Layout {
         let lower = text.to_ascii_lowercase().replace("=>", "=").replace("==", "=");
         let lower = trim(&lower);
         let first_word = words(lower).next().unwrap_or_default();
-        match PRESETS.iter().find(|(name, _)| *name == first_word) {
-            Some(&(name, layout)) if name == lower => Ok(layout),
-            Some(&(name, layout)) if lower.contains('=') => {
-                Err(LayoutError::PresetWithFields(name, layout))
+        match Self::presets().find(|(name, _)| *name == first_word) {
+            Some((name, layout)) if name == lower => Ok(layout),
+            Some((name, layout)) if lower.contains('=') => {
+                Err(LayoutError::PresetWithFields { name, fields: format!("{layout:#}") })
             }
             _ if lower.contains('=') => from_pairs(&split_pairs(lower)?),
             _ if NAMES.contains(&first_word) => Err(LayoutError::NoEquals(first_word.into())),
-            _ => Err(LayoutError::UnknownPreset(excerpt(text))),
+            _ => Err(LayoutError::UnknownPreset {
+                name: excerpt(text),
+                presets: Self::presets().map(|(name, _)| name).collect(),
+            }),
         }
     }
 }
@@ -54,7 +58,8 @@ fn split_pairs(text: &str) -> Result<Vec<(&str, &str)>, LayoutError> {
         let (value, next_name) = match pieces.peek() {
             Some(_) => {
                 let (value, next_name) = piece.rsplit_once(is_separator).unwrap_or(("", piece));
-                // A mistyped name spills into this value, so it is the one to blame.
+                // Check the next name before this value. If the name is mistyped, part of it ends up
+                // in the value, and an error about the value would mislead.
                 (trim(value), known_name(trim(next_name))?)
             }
             None => (piece, ""),
@@ -114,11 +119,10 @@ fn parse_unit(value: &str) -> Option<u16> {
     u16::try_from(unit.as_millis()).ok().filter(|_| whole)
 }
 
-/// `{:#}` spells out a preset's fields too.
+/// Writes the canonical text. With `{:#}` it writes the fields even where there is a name.
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let preset = PRESETS.iter().find(|(_, preset)| preset == self);
-        if let Some((name, _)) = preset.filter(|_| !f.alternate()) {
+        if let Some(name) = self.printed_name().filter(|_| !f.alternate()) {
             return f.write_str(name);
         }
         write!(f, "time={}", self.time_bits)?;
@@ -131,6 +135,6 @@ impl fmt::Display for Layout {
             MAX_UNIT_MS => f.write_str(" unit=1s")?,
             unit_ms => write!(f, " unit={unit_ms}ms")?,
         }
-        write!(f, " epoch={}", epoch::format(self.epoch))
+        write!(f, " epoch={}", epoch::format(self.epoch()))
     }
 }
