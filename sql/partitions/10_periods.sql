@@ -5,7 +5,7 @@ CREATE FUNCTION _snowflake.period(every text, OUT unit text, OUT length interval
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    word CONSTANT text := regexp_replace(lower(btrim(every)), '^1 *|s$', '', 'g');
+    word CONSTANT text := regexp_replace(lower(btrim(every) COLLATE "C"), '^1 *|s$', '', 'g');
     span interval;
 BEGIN
     BEGIN
@@ -63,58 +63,41 @@ COMMENT ON FUNCTION _snowflake.partition_key IS
     'internal: the ID column that a table is partitioned by';
 
 CREATE FUNCTION _snowflake.partitions(parent regclass)
-    RETURNS TABLE (child regclass, ids int8range)
+    RETURNS TABLE (child regclass, ids int8range, is_detaching boolean)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT c.oid, int8range(bound[1]::bigint, bound[2]::bigint)
+    SELECT c.oid, int8range(bound[1]::bigint, bound[2]::bigint), i.inhdetachpending
     FROM pg_inherits i
     JOIN pg_class c ON c.oid = i.inhrelid,
+    -- The pattern has no backslash, whose meaning depends on standard_conforming_strings.
     regexp_match(pg_get_expr(c.relpartbound, 0),
-        'FROM \((?:MINVALUE|''?(-?\d+)''?)\) TO \((?:MAXVALUE|''?(-?\d+)''?)\)') AS bound
+        'FROM [(](?:MINVALUE|''?(-?[0-9]+)''?)[)] TO [(](?:MAXVALUE|''?(-?[0-9]+)''?)[)]') AS bound
     WHERE i.inhparent = parent AND bound IS NOT NULL
 $$;
 COMMENT ON FUNCTION _snowflake.partitions IS 'internal: a table''s partitions but the default one';
 
+-- A partition that is being detached counts as covering its range, because PostgreSQL lets no
+-- other take that range until the detach has ended.
 CREATE FUNCTION _snowflake.missing_partitions(
-    parent regclass, every text, ahead integer, keep interval, layout snowflake_layout,
-    at timestamptz
+    parent regclass, every text, layout snowflake_layout, first_time timestamptz,
+    last_time timestamptz
 ) RETURNS TABLE (label text, ids int8range)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC'
 AS $$
 DECLARE
     period CONSTANT record := _snowflake.period(every);
-    current_start CONSTANT timestamptz := date_trunc(period.unit, at);
     past_the_end CONSTANT bigint := @extschema@.snowflake_min_id(timestamptz 'infinity', layout);
-    covered int8multirange;
-    newest_end bigint;
-    gap_start timestamptz;
+    covered CONSTANT int8multirange :=
+        (SELECT coalesce(range_agg(p.ids), '{}') FROM _snowflake.partitions(parent) p);
 BEGIN
-    SELECT coalesce(range_agg(p.ids), '{}'),
-        max(upper(p.ids)) FILTER (
-            WHERE upper(p.ids) BETWEEN 1 AND @extschema@.snowflake_min_id(current_start, layout))
-    INTO covered, newest_end
-    FROM _snowflake.partitions(parent) p;
-
-    -- A bound inside a tick was not made from a time. It closes a partition of older serial keys,
-    -- and the years since the epoch are no gap.
-    gap_start := @extschema@.snowflake_time(newest_end, layout);
-    IF @extschema@.snowflake_min_id(gap_start, layout) = newest_end THEN
-        gap_start := date_trunc(period.unit, greatest(gap_start, at - keep));
-    ELSE
-        gap_start := current_start;
-    END IF;
-
     RETURN QUERY
     SELECT to_char(start, period.label), piece
-    FROM generate_series(gap_start, current_start + ahead * period.length, period.length) AS start,
+    FROM generate_series(date_trunc(period.unit, first_time), last_time, period.length) AS start,
     @extschema@.snowflake_min_id(start, layout) AS first_id,
     @extschema@.snowflake_min_id(start + period.length, layout) AS next_id,
     unnest(multirange(int8range(first_id, nullif(next_id, past_the_end))) - covered) AS piece
-    WHERE isfinite(at) AND first_id < past_the_end
-        -- What the next call would detach is not worth creating.
-        AND (upper(piece) <= @extschema@.snowflake_min_id(at - keep, layout)) IS NOT TRUE
-    ORDER BY piece;
+    WHERE first_id < past_the_end;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.missing_partitions IS
-    'internal: the periods, or parts of periods, that should have a partition and have none';
+    'internal: the periods, or parts of periods, between two times that have no partition';

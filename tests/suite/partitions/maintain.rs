@@ -4,35 +4,7 @@ use std::thread;
 
 use harness::{Config, Conn, Server, eventually};
 
-const TABLE: &str =
-    "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_nextval()) PARTITION BY RANGE (id)";
-
-/// The last day of 2026 is in week 53, which ends in 2027.
-fn on_new_years_eve() -> (Server, Conn) {
-    let server = Config::default().clock("2026-12-31 23:30:00").start();
-    let mut conn = server.connect();
-    assert_eq!(conn.text("SELECT now()"), "2026-12-31 23:30:00+00");
-    conn.run(TABLE);
-    (server, conn)
-}
-
-fn maintain(arguments: &str) -> String {
-    format!("CALL snowflake_maintain_partitions({arguments})")
-}
-
-fn partitions(conn: &mut Conn, table: &str) -> String {
-    conn.text(&format!(
-        "SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class
-         JOIN pg_inherits ON inhrelid = oid WHERE inhparent = '{table}'::regclass"
-    ))
-}
-
-/// Inserts the ID that is `offset` from the first one of `time`, and tells where it went.
-fn insert(conn: &mut Conn, time: &str, offset: i64) -> String {
-    conn.text(&format!(
-        "INSERT INTO t VALUES (snowflake_min_id('{time}') + {offset}) RETURNING tableoid::regclass"
-    ))
-}
+use super::table::{TABLE, insert, maintain, on_new_years_eve, partitions, set_clock};
 
 #[test]
 fn every_period_has_readable_names_and_exact_bounds_in_utc() {
@@ -64,11 +36,11 @@ fn an_idle_spell_is_filled_and_old_partitions_are_detached_with_their_rows() {
     conn.run(&maintain("'t', 'month', 0"));
     insert(&mut conn, "2026-12-24Z", 0);
 
-    server.move_clock("2027-03-15 00:00:00");
+    set_clock(&server, "2027-03-15 00:00:00");
     conn.run(&maintain("'t', 'month', 1, '3 months'"));
     assert_eq!(partitions(&mut conn, "t"), "t_2026_12 t_2027_01 t_2027_02 t_2027_03 t_2027_04");
 
-    server.move_clock("2027-09-01 00:00:00");
+    set_clock(&server, "2027-09-01 00:00:00");
     conn.run(&maintain("'t', 'month', 0, '2 months'"));
     assert_eq!(partitions(&mut conn, "t"), "t_2027_07 t_2027_08 t_2027_09");
     assert_eq!(conn.text("SELECT count(*), to_regclass('t_2027_05') FROM t_2026_12"), "1|");
@@ -230,12 +202,12 @@ fn partitions_take_after_their_table_whatever_the_names_and_the_search_path() {
 #[test]
 fn the_last_partition_of_a_layout_takes_its_last_id() {
     let (server, mut conn) = on_new_years_eve();
-    server.move_clock("2080-06-15 00:00:00");
+    set_clock(&server, "2080-06-15 00:00:00");
     conn.run(&maintain("'t', 'month', 5"));
     assert_eq!(partitions(&mut conn, "t"), "t_2080_06 t_2080_07");
     assert_eq!(insert(&mut conn, "infinity", 0), "t_2080_07");
 
-    server.move_clock("2080-08-01 00:00:00");
+    set_clock(&server, "2080-08-01 00:00:00");
     conn.refuses(&maintain("'t', 'month'"), "2200H", "ends at 2080-07-10");
 }
 
