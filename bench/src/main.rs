@@ -4,6 +4,7 @@ mod calls;
 mod chart;
 mod commits;
 mod daily;
+mod import;
 mod inserts;
 mod lease;
 mod measure;
@@ -24,6 +25,7 @@ const SECTIONS: &[Section] = &[
     ("lease", lease::run),
     ("daily", daily::run),
     ("rekey", rekey::run),
+    ("import", import::run),
     ("time-queries", time_queries::run),
 ];
 

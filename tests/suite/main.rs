@@ -11,6 +11,7 @@ mod flash_sale;
 mod generate;
 mod generator_names;
 mod hostile_input;
+mod import;
 mod layout;
 mod lease;
 mod live_layouts;

@@ -1,0 +1,6 @@
+//! `snowflake_id_at`: keys for rows of the past.
+
+mod alone;
+mod refusals;
+mod table;
+mod together;
