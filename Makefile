@@ -120,6 +120,7 @@ endif
 test: setup-cluster test-engine test-model test-server test-cluster test-ecosystem
 
 test-all: test-engine test-model $(MAJORS:%=test-on-%) test-ecosystem test-upgrade
+test-all: test-update-on-14 test-update-on-18
 
 # All that depends on the server, on one that scripts/pg-config.sh knows: test-on-16, say.
 test-on-%:
@@ -160,6 +161,15 @@ test-ecosystem setup-ecosystem: override PG_CONFIG = $(DEBIAN_PG_CONFIG)
 test-ecosystem: setup-ecosystem
 	$(MAKE) stage clients PG_CONFIG=$(PG_CONFIG)
 	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test ecosystem -- --test-threads=3 $(T)
+
+# From release 1.0.0 to this tree, while clients insert.
+.PHONY: test-update
+test-update: setup-cluster stage-released
+	SNOWFLAKE_STAGE=$(STAGE) PG_CONFIG=$(PG_CONFIG) \
+	  cargo test -p harness --test update -- --test-threads=3 $(T)
+
+test-update-on-%:
+	$(MAKE) test-update PG_CONFIG=$(call pg_config_of,$*)
 
 test-upgrade: OLD = $(call pg_config_of,15)
 test-upgrade: NEW = $(call pg_config_of,18)

@@ -1,5 +1,20 @@
 -- The part of the update from 1.0.0 that cannot be generated.
 
+-- A process that has loaded the old library keeps it. PostgreSQL would only name a missing symbol.
+DO $$
+BEGIN
+    CREATE FUNCTION _snowflake.new_library() RETURNS timestamptz
+        AS 'MODULE_PATHNAME', 'trusted_time_wrapper' LANGUAGE c;
+    DROP FUNCTION _snowflake.new_library();
+EXCEPTION WHEN undefined_function THEN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = 'this connection still runs the library of snowflake_id 1.0.0',
+        DETAIL = 'The update needs the new library, and a process never loads a library twice.',
+        HINT = 'Run the update in a new connection. If shared_preload_libraries has snowflake_id, '
+            'restart the server first.';
+END
+$$;
+
 -- The helpers of 1.0.0 hold no data, and the rest of this script makes today's. There is no
 -- CASCADE, so an object of the user's that depends on one stops the update instead of vanishing.
 DO $$
