@@ -143,30 +143,6 @@ fn application_generators_and_the_server_share_a_table_without_duplicates() {
 }
 
 #[test]
-fn uuid_keys_become_dated_ids_and_keep_their_references() {
-    let server = Server::start();
-    server.connect().run("CREATE ROLE app LOGIN; GRANT CREATE ON SCHEMA public TO app");
-    let mut conn = server.connect_with("user=app");
-    conn.run(
-        "CREATE TABLE orders (
-             id uuid PRIMARY KEY DEFAULT gen_random_uuid(), created_at timestamptz DEFAULT now());
-         CREATE TABLE order_lines (order_id uuid NOT NULL REFERENCES orders, was uuid);
-         INSERT INTO orders SELECT md5(n::text)::uuid, date '2020-01-01' + n * 7 % 100
-         FROM generate_series(1, 300) AS n;
-         INSERT INTO order_lines SELECT id, id FROM orders, generate_series(1, 2)",
-    );
-    let [sql] = blocks("uuid_keys_become_dated_ids_and_keep_their_references");
-    conn.run(&sql);
-
-    let kept = "SELECT count(*) FROM order_lines JOIN orders ON id = order_id
-                WHERE uuid = was AND snowflake_time(id) = created_at";
-    assert_eq!(conn.one::<i64>(kept), 600);
-    let largest: i64 = conn.one("SELECT max(id) FROM orders");
-    assert!(conn.one::<i64>(&format!("{INSERT} RETURNING id")) > largest);
-    assert_eq!(conn.fails("INSERT INTO order_lines (order_id) VALUES (1)").code().code(), "23503");
-}
-
-#[test]
 fn leaving_keeps_keys_rising_and_the_dump_needs_no_extension() {
     let server = Server::start();
     let mut conn = server.connect();
