@@ -138,6 +138,21 @@ fn a_sample_is_not_swapped_for_a_scan_of_the_whole_key() {
 }
 
 #[test]
+fn a_list_of_values_for_a_later_column_does_not_upset_the_order() {
+    let server = shop();
+    let mut conn = server.connect();
+    conn.run(
+        "ALTER TABLE orders DROP CONSTRAINT orders_pkey;
+         CREATE INDEX ON orders (id, tenant);
+         SET enable_sort = off",
+    );
+    let query = "SELECT tenant FROM orders WHERE tenant IN (1, 2) AND id > 0
+        ORDER BY snowflake_time(id) OFFSET 5 LIMIT 2";
+    assert!(!plan(&mut conn, query).contains("Sort"));
+    assert_eq!(conn.text(query), "1\n2");
+}
+
+#[test]
 fn numbers_that_are_no_ids_get_no_place_in_time() {
     let server = dated_shop();
     let mut conn = server.connect();
