@@ -120,7 +120,7 @@ endif
 test: setup-cluster test-engine test-model test-server test-cluster test-ecosystem
 
 test-all: test-engine test-model $(MAJORS:%=test-on-%) test-ecosystem test-upgrade
-test-all: test-update-on-14 test-update-on-18
+test-all: test-update-on-14 test-update-on-18 test-pgrx
 
 # All that depends on the server, on one that scripts/pg-config.sh knows: test-on-16, say.
 test-on-%:
@@ -164,12 +164,17 @@ test-ecosystem: setup-ecosystem
 
 # From release 1.0.0 to this tree, while clients insert.
 .PHONY: test-update
-test-update: setup-cluster stage-released
+test-update: setup-update stage-released
 	SNOWFLAKE_STAGE=$(STAGE) PG_CONFIG=$(PG_CONFIG) \
 	  cargo test -p harness --test update -- --test-threads=3 $(T)
 
 test-update-on-%:
 	$(MAKE) test-update PG_CONFIG=$(call pg_config_of,$*)
+
+# The manual's `cargo pgrx install`. The first run compiles cargo-pgrx, and pgrx once more.
+.PHONY: test-pgrx
+test-pgrx: setup-pgrx stage
+	SNOWFLAKE_STAGE=$(STAGE) PG_CONFIG=$(PG_CONFIG) PROFILE=$(PROFILE) cargo test -p harness --test pgrx
 
 test-upgrade: OLD = $(call pg_config_of,15)
 test-upgrade: NEW = $(call pg_config_of,18)

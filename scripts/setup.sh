@@ -58,6 +58,18 @@ needs_ecosystem() {
   need_python_and_node
 }
 
+needs_update() {
+  needs_cluster
+  want git has git
+}
+
+# cargo-pgrx links with OpenSSL.
+needs_pgrx() {
+  needs_test
+  want pkg-config has pkg-config
+  want libssl-dev exists /usr/include/openssl/ssl.h
+}
+
 needs_install() {
   needs_test
   want git has git
