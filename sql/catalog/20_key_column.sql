@@ -93,6 +93,20 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.primary_column IS 'internal: the ID column of a primary key';
 
+CREATE FUNCTION _snowflake.require_table(table_name regclass) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_class WHERE oid = table_name AND relkind IN ('r', 'p')) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s is not a table', coalesce(table_name::text, 'NULL')),
+            DETAIL = 'Only ordinary and partitioned tables have keys to change.',
+            HINT = 'Pass the table that stores the rows.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.require_table IS 'internal: refuses a relation that has no keys';
+
 CREATE FUNCTION _snowflake.key_column(
     table_name regclass, column_name name, other_types regtype[] DEFAULT '{}'
 ) RETURNS _snowflake.column
@@ -102,12 +116,7 @@ DECLARE
     key _snowflake.column;
     parent regclass;
 BEGIN
-    IF NOT EXISTS (SELECT FROM pg_class WHERE oid = table_name AND relkind IN ('r', 'p')) THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('%s is not a table', coalesce(table_name::text, 'NULL')),
-            DETAIL = 'Only ordinary and partitioned tables have keys to change.',
-            HINT = 'Pass the table that stores the rows.';
-    END IF;
+    PERFORM _snowflake.require_table(table_name);
     key := _snowflake.named_column(
         table_name, coalesce(column_name, _snowflake.primary_column(table_name)));
 

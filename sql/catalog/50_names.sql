@@ -7,6 +7,7 @@ AS $$
     SELECT CASE
         WHEN sub_id <> 0 THEN 'COLUMN'
         WHEN type = 'table constraint' THEN 'CONSTRAINT'
+        WHEN type = 'statistics object' THEN 'STATISTICS'
         ELSE upper(type COLLATE "C")
     END || ' ' || identity
     FROM pg_identify_object(catalog, object_id, sub_id)
@@ -62,3 +63,8 @@ CREATE FUNCTION _snowflake.migration_of(object_name text) RETURNS text
     AS $$ SELECT substring(object_name FROM '^.?(snowflake_online_[0-9a-f]{8})') $$;
 COMMENT ON FUNCTION _snowflake.migration_of IS
     'internal: the online migration that made an object of this name for its own use, or NULL';
+
+CREATE FUNCTION _snowflake.digest(content text, digits integer) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    AS $$ SELECT left(encode(sha256(convert_to(content, 'UTF8')), 'hex'), digits) $$;
+COMMENT ON FUNCTION _snowflake.digest IS 'internal: a short name that stands for a text';

@@ -40,7 +40,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.lock_timeout IS 'internal: how long a procedure waits for its locks';
 
-CREATE FUNCTION _snowflake.lock_sql(relation regclass) RETURNS text
+CREATE FUNCTION _snowflake.lock_sql(relation regclass, mode text DEFAULT 'ACCESS EXCLUSIVE')
+    RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     -- LOCK would go on to every table under a view, and refuses the other kinds of relation. Giving
@@ -50,13 +51,13 @@ AS $$
             _snowflake.object_name('pg_class', relation), relnamespace::regnamespace)
         WHEN relkind IN ('S', 'f') THEN format('ALTER %s OWNER TO %s',
             _snowflake.object_name('pg_class', relation), relowner::regrole)
-        ELSE format('LOCK TABLE %s%s IN ACCESS EXCLUSIVE MODE',
-            CASE WHEN relhassubclass THEN 'ONLY ' END, relation)
+        ELSE format('LOCK TABLE %s%s IN %s MODE',
+            CASE WHEN relhassubclass THEN 'ONLY ' END, relation, mode)
     END
     FROM pg_class WHERE oid = relation AND (relpersistence <> 't' OR relkind <> 'v')
 $$;
 COMMENT ON FUNCTION _snowflake.lock_sql IS
-    'internal: locks one relation exclusively; NULL for a view that nobody else can use';
+    'internal: locks one relation; NULL for a view that nobody else can use';
 
 CREATE FUNCTION _snowflake.lock_steps(relations regclass[]) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -113,7 +114,8 @@ COMMENT ON FUNCTION _snowflake.outwait_vacuum IS 'internal: makes autovacuum lea
 -- raise an error for a blocker. An `online` caller never keeps a queue waiting for more than a
 -- moment. Any other may queue for its first lock until the timeout, as it holds none meanwhile.
 CREATE FUNCTION _snowflake.run_locked(
-    action text, scope text, work text, timeout text, caller_path text, online boolean DEFAULT false
+    action text, scope text, work text, timeout text, caller_path text, online boolean DEFAULT false,
+    mode text DEFAULT 'ACCESS EXCLUSIVE'
 ) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = 0 SET jit = off
 AS $$
@@ -145,7 +147,7 @@ BEGIN
             -- Others may add a view or a foreign key meanwhile, so look again until all is locked.
             WHILE EXISTS (SELECT unnest(wanted) EXCEPT SELECT unnest(held)) LOOP
                 FOR target IN
-                    SELECT relation, _snowflake.lock_sql(relation) AS statement,
+                    SELECT relation, _snowflake.lock_sql(relation, mode) AS statement,
                         pg_has_role(relowner, 'USAGE') OR relkind IN ('r', 'p')
                             AND has_schema_privilege(relnamespace, 'USAGE')
                             AND has_table_privilege(relation, 'UPDATE, DELETE, TRUNCATE') AS allowed

@@ -1,15 +1,19 @@
 -- The steps that make a trigger, a rule or a policy again, just as it is now.
 
-CREATE FUNCTION _snowflake.comments_sql(catalog regclass, object_id oid) RETURNS SETOF text
+CREATE FUNCTION _snowflake.comments_sql(
+    catalog regclass, object_id oid, only_column smallint DEFAULT NULL
+) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT format('COMMENT ON %s IS %L',
         _snowflake.object_name(catalog, object_id, objsubid), description)
-    FROM pg_description WHERE (classoid, objoid) = (catalog, object_id)
+    FROM pg_description
+    WHERE (classoid, objoid) = (catalog, object_id) AND objsubid = coalesce(only_column, objsubid)
     UNION ALL
     SELECT format('SECURITY LABEL FOR %I ON %s IS %L',
         provider, _snowflake.object_name(catalog, object_id, objsubid), label)
-    FROM pg_seclabel WHERE (classoid, objoid) = (catalog, object_id)
+    FROM pg_seclabel
+    WHERE (classoid, objoid) = (catalog, object_id) AND objsubid = coalesce(only_column, objsubid)
 $$;
 COMMENT ON FUNCTION _snowflake.comments_sql IS
     'internal: restores the comments and security labels of an object and its columns';

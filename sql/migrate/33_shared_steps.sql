@@ -62,6 +62,16 @@ $$;
 COMMENT ON FUNCTION _snowflake.recompile_steps IS
     'internal: renews the PL/pgSQL routines that are triggers of the changed tables, or name one';
 
+CREATE FUNCTION _snowflake.drop_identity_steps(a _snowflake.adoption) RETURNS SETOF _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(
+        format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', (col).table_id, (col).name),
+        'ACCESS EXCLUSIVE', 'An identity column can have no default. Its sequence goes with it.')
+    FROM _snowflake.own_sequences(a.family) WHERE is_identity AND a.sets_default
+$$;
+COMMENT ON FUNCTION _snowflake.drop_identity_steps IS 'internal: makes the key a plain column';
+
 CREATE FUNCTION _snowflake.default_steps(a _snowflake.adoption) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

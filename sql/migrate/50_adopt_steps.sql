@@ -104,10 +104,7 @@ AS $$
     UNION ALL
     SELECT _snowflake.drop_index_steps(_snowflake.remade_indexes(a))
     UNION ALL
-    SELECT _snowflake.new_step(
-        format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', (col).table_id, (col).name),
-        'ACCESS EXCLUSIVE', 'An identity column can have no default. Its sequence goes with it.')
-    FROM _snowflake.own_sequences(a.family) WHERE is_identity AND a.sets_default
+    SELECT _snowflake.drop_identity_steps(a)
     UNION ALL
     SELECT _snowflake.drop_not_null_steps(_snowflake.remade_not_nulls(a))
     UNION ALL
