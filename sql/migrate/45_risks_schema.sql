@@ -1,20 +1,15 @@
 -- What may break once a column gets IDs.
 
 CREATE FUNCTION _snowflake.schema_risks(a _snowflake.adoption) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
+    WITH published AS MATERIALIZED (
+        SELECT pubname, format('%I.%I', schemaname, tablename) AS relation FROM pg_publication_tables
+    )
     SELECT format('%s loses GENERATED ALWAYS: an INSERT or UPDATE may then give it any value.',
         _snowflake.label(a.key))
     FROM pg_attribute
     WHERE (attrelid, attnum) = ((a.key).table_id, (a.key).number) AND attidentity = 'a'
-    UNION ALL
-    SELECT format('%s looks like a reference to %s, but has no foreign key. %s',
-        _snowflake.label(col), (a.key).table_id,
-        CASE WHEN col.base_type = 'bigint'::regtype
-            THEN 'Add one if snowflake_rekey is to follow it.'
-            ELSE 'Add one or widen it yourself, or it cannot hold new keys.'
-        END)
-    FROM _snowflake.lookalikes(a.key, a.linked) col
     UNION ALL
     SELECT format('%s also references %s, which must hold the same new keys.',
         _snowflake.label(col), referenced)
@@ -24,13 +19,16 @@ AS $$
         pg_describe_object(c.tableoid, c.oid, 0), pg_get_constraintdef(c.oid))
     FROM unnest(a.linked) col
     JOIN pg_attribute ON (attrelid, attnum) = (col.table_id, col.number)
-    JOIN pg_constraint c ON conrelid = attrelid AND conkey = ARRAY[attnum] OR contypid = atttypid
+    CROSS JOIN LATERAL (
+        SELECT tableoid, * FROM pg_constraint WHERE conrelid = attrelid AND conkey = ARRAY[attnum]
+        UNION ALL
+        SELECT tableoid, * FROM pg_constraint WHERE contypid = atttypid
+    ) c
     WHERE contype = 'c' AND conislocal AND pg_get_constraintdef(c.oid) ~ '<[= ]'
     UNION ALL
     SELECT DISTINCT format('%s is in publication %I. Widen it on every subscriber first.',
         _snowflake.label(col), pubname)
-    FROM unnest(a.narrow) col
-    JOIN pg_publication_tables ON format('%I.%I', schemaname, tablename) = col.table_id::text
+    FROM unnest(a.narrow) col JOIN published ON relation = col.table_id::text
     UNION ALL
     SELECT DISTINCT format('%s calls %s, which cannot take a bigint. If it passes a key there, '
         'adoption fails until the function can.',
@@ -56,5 +54,15 @@ COMMENT ON FUNCTION _snowflake.schema_risks IS
 CREATE FUNCTION _snowflake.adoption_risks(a _snowflake.adoption, caller_path text)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT 'risk', _snowflake.schema_risks(a) $$;
+AS $$
+    SELECT 'risk', note FROM (
+        SELECT _snowflake.schema_risks(a)
+        UNION ALL SELECT _snowflake.reference_risks(a, caller_path)
+        UNION ALL SELECT _snowflake.other_generator_risk(a.key, a.layout, caller_path)
+        UNION ALL SELECT _snowflake.drawing_risks(a)
+        UNION ALL SELECT _snowflake.cast_risks(a.linked)
+        UNION ALL SELECT _snowflake.trigger_risks(a)
+        UNION ALL SELECT _snowflake.argument_risks(a.key)
+    ) AS risks(note)
+$$;
 COMMENT ON FUNCTION _snowflake.adoption_risks IS 'internal: all that may break after an adoption';

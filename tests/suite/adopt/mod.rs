@@ -1,9 +1,15 @@
 //! Moving existing tables over: `snowflake_adopt_plan`, `snowflake_adopt` and `snowflake_rekey`.
 
 mod all_or_nothing;
+mod locks;
 mod plan;
+mod random;
 mod rekey;
+mod rekey_actions;
+mod rekey_plan;
+mod rekey_replication;
 mod rights;
+mod risks;
 mod shop;
 
 use harness::{Conn, Server, output};

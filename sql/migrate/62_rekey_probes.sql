@@ -1,0 +1,145 @@
+-- Asking what the rows would be like with their new keys, without changing one.
+--
+-- A probe is a condition on each row that would change. It sees the row as it is now under the name
+-- _old, and `future_sql` evaluates an expression on the row as it would be.
+
+CREATE TYPE _snowflake.probe AS (
+    -- The target, and the member of it whose rows are looked at.
+    target regclass,
+    source regclass,
+    condition text,
+    -- A further condition with a subquery, kept apart so that it can be planned as a join.
+    semi_join text,
+    -- What is tested, and the blocker if any row meets the conditions.
+    subject text,
+    note text
+);
+COMMENT ON TYPE _snowflake.probe IS 'internal: a question about the rows that re-keying would change';
+
+CREATE FUNCTION _snowflake.stored_in_sql(alias text, tables text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE tables WHEN '' THEN 'true' ELSE format(
+        '%s.tableoid OPERATOR(pg_catalog.=) ANY (%L::pg_catalog.regclass[]::pg_catalog.oid[])',
+        alias, tables) END
+$$;
+COMMENT ON FUNCTION _snowflake.stored_in_sql IS
+    'internal: a condition that a row is in one of an array of tables; true for an empty string';
+
+-- The row has the name and the columns of `member`, so any expression of that table can be used.
+CREATE FUNCTION _snowflake.future_sql(t _snowflake.rekey_target, member regclass, expression text)
+    RETURNS text
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('(SELECT %s FROM (SELECT %s FROM (SELECT %s) AS written) AS %I)', expression,
+        string_agg(CASE attgenerated WHEN '' THEN quote_ident(attname)
+            ELSE format('(%s)::%s AS %I', pg_get_expr(adbin, adrelid), type_name, attname)
+        END, ', ' ORDER BY attnum),
+        string_agg(CASE WHEN place IS NULL THEN format('_old.%I', attname)
+            ELSE format('coalesce(_map%s.new_id, _old.%2$I)::%3$s AS %2$I', place, attname, type_name)
+        END, ', '),
+        (SELECT relname FROM pg_class WHERE oid = member))
+    FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
+        format_type(atttypid, atttypmod) AS type_name, array_position(t.columns, attname) AS place
+    WHERE attrelid = member AND attnum > 0 AND NOT attisdropped
+$$;
+COMMENT ON FUNCTION _snowflake.future_sql IS 'internal: an expression''s value after re-keying';
+
+CREATE FUNCTION _snowflake.changes_sql(t _snowflake.rekey_target, member regclass, column_name name)
+    RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%s::text COLLATE "C" IS DISTINCT FROM _old.%I::text COLLATE "C"',
+        _snowflake.future_sql(t, member, quote_ident(column_name)), column_name)
+$$;
+COMMENT ON FUNCTION _snowflake.changes_sql IS 'internal: a condition that a column''s value changes';
+
+CREATE FUNCTION _snowflake.fits_sql(t _snowflake.rekey_target, member regclass) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(_snowflake.future_sql(t, member,
+        '(' || pg_get_partition_constraintdef(member) || ') IS NOT FALSE'), 'true')
+$$;
+COMMENT ON FUNCTION _snowflake.fits_sql IS
+    'internal: a condition that a row is within a partition''s bounds after re-keying';
+
+CREATE FUNCTION _snowflake.ends_in_sql(t _snowflake.rekey_target, member regclass) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE
+        WHEN member = t.table_id THEN 'true'
+        WHEN t.moves THEN _snowflake.fits_sql(t, member)
+        ELSE _snowflake.stored_in_sql('_old',
+            ARRAY(SELECT p.member FROM _snowflake.with_partitions(ARRAY[member]) p)::text)
+    END
+$$;
+COMMENT ON FUNCTION _snowflake.ends_in_sql IS
+    'internal: a condition that a row is in a member of its target after re-keying';
+
+CREATE FUNCTION _snowflake.scope_sql(table_id regclass) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || table_id FROM pg_class WHERE oid = table_id
+$$;
+COMMENT ON FUNCTION _snowflake.scope_sql IS
+    'internal: a table with its partitions, but without the tables that inherit from it';
+
+-- The map is computed once, and each table is read once for all of its plain conditions.
+CREATE FUNCTION _snowflake.probes_sql(
+    r _snowflake.rekeying, probes _snowflake.probe[], keys_sql text
+) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('WITH _map AS MATERIALIZED (%s) SELECT ARRAY(%s)', keys_sql, string_agg(format(
+        'SELECT pg_catalog.unnest(ARRAY[%s]) FROM %s AS _old %s WHERE (%s) AND %s',
+        tests, _snowflake.scope_sql(source), joins, changes, coalesce(semi_join, 'true')),
+        ' UNION ALL '))
+    FROM (
+        SELECT target, source, semi_join, string_agg(format(
+            'pg_catalog.max(CASE WHEN %s THEN %s ELSE 0 END)', condition, ordinality), ', ') AS tests
+        FROM unnest(probes) WITH ORDINALITY GROUP BY target, source, semi_join
+    ) AS scans
+    JOIN unnest(r.targets) t ON t.table_id = target, LATERAL (
+        SELECT string_agg(format('LEFT JOIN _map AS _map%s ON _map%1$s.old_id = _old.%I::bigint AND %s',
+                place, name, _snowflake.stored_in_sql('_old', tables)), ' ') AS joins,
+            string_agg(format('_map%s.new_id IS NOT NULL', place), ' OR ') AS changes
+        FROM unnest(t.columns, t.only_in) WITH ORDINALITY AS c(name, tables, place)
+    ) AS lookups
+$$;
+COMMENT ON FUNCTION _snowflake.probes_sql IS 'internal: a query for the numbers of the probes that hit';
+
+-- The planner cannot tell how many rows the map has, and a nested loop over it would never end.
+CREATE FUNCTION _snowflake.probe_findings(
+    r _snowflake.rekeying, probes _snowflake.probe[], keys_sql text, caller_path text
+) RETURNS SETOF _snowflake.finding
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off
+AS $$
+DECLARE
+    half CONSTANT integer := cardinality(probes) / 2;
+    hits integer[];
+BEGIN
+    IF probes = '{}' THEN
+        RETURN;
+    END IF;
+    hits := _snowflake.peek(
+        _snowflake.probes_sql(r, probes, keys_sql), '{}', caller_path, calls_user_code => true);
+    RETURN QUERY SELECT DISTINCT 'blocker', (probes[hit]).note FROM unnest(hits) AS hit WHERE hit > 0;
+EXCEPTION WHEN data_exception OR integrity_constraint_violation OR plpgsql_error
+    OR read_only_sql_transaction
+THEN
+    -- The error does not say which expression raised it, so halve the probes until one is left.
+    IF half > 0 THEN
+        RETURN QUERY
+        SELECT * FROM _snowflake.probe_findings(r, probes[:half], keys_sql, caller_path)
+        UNION
+        SELECT * FROM _snowflake.probe_findings(r, probes[half + 1:], keys_sql, caller_path);
+    ELSIF SQLSTATE = '25006' THEN
+        RETURN NEXT ('risk'::text, format('New keys were not tried on %s, since it writes and '
+            'this transaction is read-only.', (probes[1]).subject));
+    ELSE
+        RETURN NEXT ('blocker'::text, format('With new keys, %s fails: %s. Change or drop it first.',
+            (probes[1]).subject, SQLERRM));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.probe_findings IS 'internal: the blockers of the probes that hit a row';

@@ -1,0 +1,220 @@
+//! Plans name what would break later, and keep quiet about what would not.
+
+use harness::Conn;
+
+use super::{messages, start};
+
+const ALBUMS: &str = "CREATE TABLE albums (id serial PRIMARY KEY, title text, made date)";
+const FILLED: &str = "INSERT INTO albums SELECT generate_series(1, 500), '', '2021-01-01'";
+const ADOPT: &str = "snowflake_adopt_plan('albums')";
+
+fn risks(conn: &mut Conn, plan: &str) -> String {
+    conn.text(&format!(
+        "SELECT note FROM {plan} WHERE note LIKE 'risk: %' AND note !~ 'carry no time|[Pp]repared'"
+    ))
+}
+
+/// The columns that a plan takes for references, without their schema.
+fn references(conn: &mut Conn, plan: &str) -> String {
+    conn.text(&format!(
+        "SELECT string_agg(substring(note FROM '[.](.*) looks like'), ' ' ORDER BY step) FROM {plan}"
+    ))
+}
+
+#[test]
+fn references_without_a_foreign_key_are_found_by_name_in_any_style() {
+    let (_server, mut owner) = start();
+    owner.run(
+        "CREATE TABLE albums (id serial PRIMARY KEY, parent_id integer);
+         CREATE TABLE labels (content_type_id integer, object_id integer);
+         CREATE TABLE revisions (item_type text, item_id integer);
+         CREATE TABLE shelves (album_ids integer[]); CREATE TABLE queue (album integer);
+         CREATE TABLE albums_history (LIKE albums)",
+    );
+    assert_eq!(
+        references(&mut owner, ADOPT),
+        "albums.parent_id albums_history.id albums_history.parent_id labels.object_id queue.album \
+         revisions.item_id shelves.album_ids"
+    );
+
+    for (table, columns) in [
+        (
+            "\"OrderItems\"",
+            &["\"OrderItemID\"", "\"orderItemIds\"", "orderitemid", "\"ORDER_ITEM_ID\""][..],
+        ),
+        ("shop_orderitem", &["order_item_id", "first_orderitem_id", "order_item_id_2"]),
+        ("tbl_songs", &["id_song", "\"idSong\"", "fk_song", "fk_song_id", "song_fk", "song_ref"]),
+        ("people", &["person_id", "\"Person Id\""]),
+        ("addresses", &["billing_address_id", "address"]),
+        ("auth_user", &["created_by", "author_id", "\"updatedById\""]),
+    ] {
+        let list = columns.join(" int, ");
+        owner.run(&format!(
+            "BEGIN; CREATE TABLE {table} (id serial PRIMARY KEY); CREATE TABLE x ({list} int)"
+        ));
+        let found = references(&mut owner, &format!("snowflake_adopt_plan('{table}')"));
+        assert_eq!(found.matches("x.").count(), columns.len(), "{table}: {found}");
+        owner.run("ROLLBACK");
+    }
+}
+
+#[test]
+fn samples_find_the_references_that_names_do_not_and_clear_those_that_only_seem_so() {
+    let (_server, mut owner) = start();
+    owner.run(&format!(
+        "{ALBUMS}; {FILLED}; CREATE TABLE photos (id int PRIMARY KEY, parent_id int);
+         CREATE TABLE photo_albums (id int PRIMARY KEY);
+         CREATE TABLE kinds (id int PRIMARY KEY, app text, model text);
+         INSERT INTO kinds VALUES (1, 'music', 'album'), (2, 'music', 'photo');
+         CREATE TABLE album_versions (id serial PRIMARY KEY, album_id int REFERENCES albums);
+         CREATE TABLE quiet AS SELECT n AS id, n AS photo_id, n AS photo_album_id, n AS albums,
+             n AS album_count, n % 4 AS status_id, n + 9000 AS remote_album_id, n + 9000 AS album,
+             n + 9000 AS vendor_id, 'x' || n AS album_uuid, n::numeric(9, 2) AS album_fk,
+             'Photo' AS owner_type, n AS owner_id, 2 AS content_type_id, n AS object_id
+         FROM generate_series(1, 500) n;
+         CREATE TABLE loud AS SELECT n AS record_id, ARRAY[n] AS pick_ids, 1 AS content_type_id,
+             n % 3 + 1 AS object_id, 'App\\Models\\Album' AS photo_type, 1 AS photo_id
+         FROM generate_series(1, 500) n;
+         ALTER TABLE quiet ADD FOREIGN KEY (content_type_id) REFERENCES kinds;
+         ALTER TABLE loud ADD FOREIGN KEY (content_type_id) REFERENCES kinds;
+         CREATE TABLE rare (owner_type text, owner_id int, pad char(900)) WITH (fillfactor = 10);
+         INSERT INTO rare SELECT CASE n WHEN 777 THEN 'Music::Album' ELSE 'Photo' END, n, ''
+         FROM generate_series(1, 2000) n;
+         CREATE INDEX ON rare (owner_type, owner_id)"
+    ));
+    assert_eq!(
+        references(&mut owner, ADOPT),
+        "loud.object_id loud.photo_id loud.pick_ids loud.record_id rare.owner_id"
+    );
+}
+
+#[test]
+fn planning_reads_a_bounded_sample_and_waits_for_no_unrelated_table() {
+    let (server, mut owner) = start();
+    owner.run(&format!(
+        "{ALBUMS}; {FILLED}; CREATE TABLE busy AS SELECT 1 AS album_id;
+         CREATE TABLE plays AS SELECT n % 500 AS album FROM generate_series(1, 100000) n"
+    ));
+    let mut other = server.connect();
+    other.run("BEGIN; LOCK busy");
+    let mut planner = server.connect_with("user=owner");
+    planner.run("BEGIN");
+    assert_eq!(references(&mut planner, ADOPT), "busy.album_id plays.album");
+    let read: i64 = planner.one("SELECT pg_stat_get_xact_tuples_returned('plays'::regclass)");
+    assert!((1..10_000).contains(&read), "{read}");
+    assert_eq!(
+        planner.text("SELECT count(*) FROM pg_locks WHERE relation = 'plays'::regclass"),
+        "0"
+    );
+}
+
+#[test]
+fn rekeying_names_each_reference_that_it_does_not_follow() {
+    let (server, mut owner) = start();
+    owner.run(
+        "CREATE TABLE folders (id bigserial PRIMARY KEY, parent_id bigint, folder_ids bigint[], made date);
+         CREATE TABLE files (owner_type text, owner_id bigint, folder_id text);
+         INSERT INTO folders VALUES (1, NULL, '{1}', '2021-01-01'), (2, 1, '{1,2}', '2021-01-02');
+         INSERT INTO files VALUES ('Folder', 2, '2'); CALL snowflake_adopt('folders')",
+    );
+    let expected = "files.folder_id files.owner_id folders.folder_ids folders.parent_id";
+    assert_eq!(references(&mut owner, "snowflake_rekey_plan('folders', 'made')"), expected);
+    let said = messages(&server, "CALL snowflake_rekey('folders', 'made')");
+    assert!(expected.split(' ').all(|name| said.contains(&format!("{name} looks like"))), "{said}");
+}
+
+fn trigger(event: &str, table: &str, body: &str) -> String {
+    format!(
+        "CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql AS $$ {body}; RETURN NEW; END $$;
+         CREATE TRIGGER fire {event} INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION fire()"
+    )
+}
+
+#[test]
+fn code_that_takes_the_key_for_an_integer_or_draws_it_itself_is_named_and_other_code_is_not() {
+    let (_server, mut owner) = start();
+    owner.run(&format!(
+        "{ALBUMS}; CREATE TABLE songs (disc int REFERENCES albums, level int);
+         CREATE TABLE narrow (n int); CREATE TABLE wide (n bigint, entry text);
+         CREATE FUNCTION count_use(which int) RETURNS void LANGUAGE sql AS '';
+         CREATE FUNCTION chosen() RETURNS int RETURN 1"
+    ));
+    let policy = |condition: &str| format!("CREATE POLICY own ON songs USING ({condition})");
+    let after = |body: &str| trigger("AFTER", "songs", body);
+    let passes = "trigger fire on table public.songs passes disc on";
+    for (hazard, words) in [
+        (policy("disc = current_setting('app.disc')::integer"), "policy own on table public.songs"),
+        (policy("disc = ANY (current_setting('app.discs')::int[])"), "policy own"),
+        (policy("disc = chosen()"), "policy own"),
+        (
+            policy("disc = current_setting('a.b')::bigint AND level = current_setting('a.c')::int"),
+            "",
+        ),
+        (policy("disc > -1"), ""),
+        (
+            "ALTER TABLE songs ALTER disc SET DEFAULT current_setting('a.b')::int".into(),
+            "default value",
+        ),
+        (
+            "CREATE VIEW v AS SELECT FROM songs WHERE disc = current_setting('a.b')::int".into(),
+            "view public.v",
+        ),
+        ("CREATE VIEW v AS SELECT disc, count(disc)::int FROM songs GROUP BY 1".into(), ""),
+        (after("BEGIN PERFORM count_use(NEW.disc)"), passes),
+        (after("DECLARE d INTEGER := new.\"disc\"; BEGIN NULL"), passes),
+        (after("BEGIN INSERT INTO narrow VALUES (NEW.disc)"), passes),
+        (after("BEGIN INSERT INTO wide VALUES (NEW.disc)"), ""),
+        (after("BEGIN PERFORM count_use(NEW.level); -- not NEW.disc\n NULL"), ""),
+        (
+            after(
+                "DECLARE n int; BEGIN UPDATE albums SET title = NEW.disc::text WHERE id = NEW.disc",
+            ),
+            "",
+        ),
+        ("CREATE FUNCTION play(p_album_id int) RETURNS int RETURN 1".into(), "argument p_album_id"),
+        (trigger("BEFORE", "albums", "BEGIN NEW.id := 7"), "sets public.albums.id itself"),
+        (trigger("BEFORE", "albums", "BEGIN SELECT 7 INTO NEW.id"), "sets public.albums.id itself"),
+        (trigger("BEFORE", "albums", "BEGIN IF NEW.id = 7 THEN NEW.made := now(); END IF"), ""),
+        ("ALTER TABLE albums ALTER id DROP DEFAULT".into(), "had no default"),
+        ("ALTER SEQUENCE albums_id_seq INCREMENT 50".into(), "albums_id_seq steps by 50"),
+        (after("BEGIN PERFORM currval('albums_id_seq')"), "uses sequence public.albums_id_seq"),
+        (after("BEGIN INSERT INTO albums DEFAULT VALUES; PERFORM lastval()"), "uses sequence"),
+        (
+            "CREATE TABLE visits (id serial); SELECT nextval('albums_id_seq')".into(),
+            "with lastval()",
+        ),
+    ] {
+        owner.run(&format!("BEGIN; {hazard}"));
+        let found = risks(&mut owner, ADOPT);
+        let expected = usize::from(!words.is_empty());
+        assert!(found.contains(words) && found.lines().count() == expected, "{hazard}\n{found}");
+        owner.run("ROLLBACK");
+    }
+}
+
+#[test]
+fn keys_of_another_generator_are_named_and_can_be_rekeyed() {
+    let (_server, mut owner) = start();
+    owner.run(
+        "CREATE TABLE toots (id bigint PRIMARY KEY DEFAULT 0, seen_at date, created_at timestamptz);
+         INSERT INTO toots
+         VALUES (snowflake_encode('2025-03-01Z', 0, 0, 7, 'mastodon'), '2020-01-01', '2025-03-01Z')",
+    );
+    let plan = "snowflake_adopt_plan('toots')";
+    assert!(
+        risks(&mut owner, plan)
+            .contains("created_at in layout \"twitter\", and fit the preset \"mastodon\"")
+    );
+    assert_eq!(risks(&mut owner, "snowflake_adopt_plan('toots', layout => 'mastodon')"), "");
+    owner.run("BEGIN; ALTER TABLE toots DROP created_at");
+    assert!(risks(&mut owner, plan).contains("may come from another generator"));
+
+    owner.run(
+        "ROLLBACK; CALL snowflake_adopt('toots'); INSERT INTO toots (created_at) VALUES (now());
+         CALL snowflake_rekey('toots', 'created_at'); CALL snowflake_rekey('toots', 'created_at')",
+    );
+    let dated =
+        "SELECT snowflake_time(new_id)::date FROM toots_rekey_map JOIN toots ON id = new_id";
+    assert_eq!(owner.text(dated), "2025-03-01");
+    assert_eq!(risks(&mut owner, plan), "");
+}
