@@ -33,7 +33,8 @@ CREATE FUNCTION _snowflake.compare_times(
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    presets CONSTANT text[] := '{twitter,discord,instagram,sonyflake,mastodon,pgedge,js53}';
+    presets CONSTANT text[] :=
+        '{twitter,discord,instagram,sonyflake,sonyflake2,mastodon,pgedge,js53,tsid}';
     counts bigint[];
 BEGIN
     SELECT _snowflake.sample(key.table_id, 16, ARRAY[
