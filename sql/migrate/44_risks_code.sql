@@ -1,43 +1,48 @@
 -- Stored code that takes a key for an integer, and so fails once it meets an ID.
 
 -- A cast counts only in a condition that also names one of the key's columns.
-CREATE FUNCTION _snowflake.cast_risks(linked _snowflake.column[]) RETURNS SETOF text
+CREATE FUNCTION _snowflake.cast_risks(a _snowflake.adoption) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
-    WITH expressions AS MATERIALIZED (
+    WITH narrow(kind, types, casts) AS (
+        -- An integer constant has such a cast too, after its closing quote.
+        SELECT 'an integer', '{int2,int4,int2[],int4[]}'::regtype[], '[^'']::(integer|smallint)'
+        WHERE (a.key).base_type <> 'uuid'::regtype
+        UNION ALL
+        SELECT 'a uuid', '{uuid,uuid[]}', '::uuid' WHERE (a.key).base_type = 'uuid'::regtype
+    ), expressions AS MATERIALIZED (
         SELECT DISTINCT classid, objid, col.name, CASE
             WHEN p.oid IS NOT NULL THEN concat_ws(chr(10),
                 pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
             WHEN d.oid IS NOT NULL THEN col.name || ' ' || pg_get_expr(adbin, adrelid)
             ELSE pg_get_ruledef(objid)
         END AS expression
-        FROM unnest(linked) col
+        FROM unnest(a.linked) col
         JOIN pg_depend
             ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, col.table_id, col.number)
         LEFT JOIN pg_policy p ON (classid, objid) = (p.tableoid, p.oid)
         LEFT JOIN pg_attrdef d ON (classid, objid) = (d.tableoid, d.oid) AND adnum = col.number
             -- The key's own default is replaced.
-            AND (col.table_id, col.name) <> ((linked[1]).table_id, (linked[1]).name)
+            AND (col.table_id, col.number) NOT IN (SELECT table_id, number FROM unnest(a.family))
         WHERE p.oid IS NOT NULL OR d.oid IS NOT NULL OR classid = 'pg_rewrite'::regclass
     )
-    SELECT DISTINCT format('%s matches %I with an integer, from a cast or a function, which new '
-        'keys do not fit. Use bigint there.', pg_describe_object(classid, objid, 0), name)
-    FROM expressions e,
+    SELECT DISTINCT format('%s matches %I with %s, from a cast or a function, which new keys do '
+        'not fit. Use bigint there.', pg_describe_object(classid, objid, 0), name, kind)
+    FROM narrow, expressions e,
         regexp_split_to_table(expression COLLATE "C", ' (AND|OR) |' || chr(10)) AS part,
         lower(translate(part, '"', '')) AS clause
     WHERE clause ~ _snowflake.word_pattern(name) AND (
-        -- A constant has such a cast too, after its closing quote.
-        clause ~ '[^'']::(integer|smallint)' AND clause !~ 'count[(]'
+        clause ~ casts AND clause !~ 'count[(]'
         OR EXISTS (
             SELECT FROM pg_depend call
             JOIN pg_proc f ON (call.refclassid, call.refobjid) = (f.tableoid, f.oid)
             WHERE (call.classid, call.objid) = (e.classid, e.objid)
-                AND prorettype = ANY ('{int2,int4,int2[],int4[]}'::regtype[])
+                AND prorettype = ANY (types)
                 AND NOT proargtypes::oid[] && '{int2,int4,int8}'::regtype[]::oid[]
                 AND clause ~ _snowflake.word_pattern(proname)))
 $$;
 COMMENT ON FUNCTION _snowflake.cast_risks IS
-    'internal: the policies, views and defaults that cast a key''s value to integer';
+    'internal: the policies, views and defaults that cast a key''s value to its old type';
 
 -- The names that lead a value into an integer: the types, the functions that have no form for a
 -- bigint, and the tables that keep an integer column.
