@@ -14,7 +14,8 @@ SCRIPT := $(TARGET_DIR)/snowflake_id--$(VERSION).sql
 UPDATE_SCRIPTS := $(patsubst sql/update/%.sql,$(TARGET_DIR)/snowflake_id--%--$(VERSION).sql,\
   $(wildcard sql/update/*.sql))
 # A folder's time changes when a file is removed from it.
-SQL_SOURCES := $(shell find sql -type d -o -name '*.sql') scripts/sql.sh scripts/update.awk
+SQL_SOURCES := $(shell find sql -type d -o -name '*.sql') scripts/sql.sh $(wildcard scripts/*.awk)
+PORTABLE := $(TARGET_DIR)/snowflake_id_portable.sql
 
 # These are worked out when a recipe runs, since PostgreSQL may be installed only just before.
 PKGLIBDIR = $(shell $(PG_CONFIG) --pkglibdir)
@@ -56,6 +57,14 @@ $(TARGET_DIR)/snowflake_id--%--$(VERSION).sql: $(SQL_SOURCES)
 	mkdir -p $(@D)
 	scripts/sql.sh update $* > $@
 
+# The edition for servers that allow no library. It needs only bash and awk.
+.PHONY: portable
+portable: $(PORTABLE)
+
+$(PORTABLE): $(SQL_SOURCES) snowflake_id.control
+	mkdir -p $(@D)
+	scripts/sql.sh portable $(VERSION) > $@
+
 # The program and the library are renamed into place, as a running server may use them at any moment.
 install: $(LIBRARY) $(SCRIPT) $(UPDATE_SCRIPTS)
 	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores.new"
@@ -64,11 +73,13 @@ install: $(LIBRARY) $(SCRIPT) $(UPDATE_SCRIPTS)
 	mv -f "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so.new" "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so"
 	install -D -m 644 -t "$(DESTDIR)$(EXTENSIONDIR)" snowflake_id.control $(SCRIPT) $(UPDATE_SCRIPTS) \
 	  $(wildcard sql/released/*.sql)
+	install -m 644 packaging/trusted.control "$(DESTDIR)$(EXTENSIONDIR)/snowflake_id--$(VERSION).control"
 
 uninstall:
 	@$(PG_CONFIG) --version
 	rm -f "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so" "$(DESTDIR)$(EXTENSIONDIR)/snowflake_id.control" \
-	  "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores" "$(DESTDIR)$(EXTENSIONDIR)"/snowflake_id--*.sql
+	  "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores" "$(DESTDIR)$(EXTENSIONDIR)"/snowflake_id--*.sql \
+	  "$(DESTDIR)$(EXTENSIONDIR)"/snowflake_id--*.control
 
 # Without the builder's compiler flags, which may name a CPU that other machines lack.
 package: setup-package
@@ -184,6 +195,11 @@ test-upgrade: setup-test
 	SNOWFLAKE_OLD_STAGE=$(call stage_of,$(OLD)) SNOWFLAKE_STAGE=$(call stage_of,$(NEW)) \
 	  cargo test -p harness --test upgrade -- $(T)
 
+# Citus is not packaged with PostgreSQL, so PG_CONFIG must name one in which it is installed.
+.PHONY: test-citus
+test-citus: setup-test stage
+	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test citus -- $(T)
+
 test-install: override PG_CONFIG = $(DEBIAN_PG_CONFIG)
 test-install: setup-install
 	$(MAKE) package PG_CONFIG=$(PG_CONFIG) PROFILE=release
@@ -200,3 +216,4 @@ lint: setup-lint
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -DPG_FUNCTION_ARGS=void bench/floor.c
 	scripts/lint-clients.sh
+	scripts/lint-packaging.sh

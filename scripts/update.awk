@@ -1,21 +1,11 @@
-# Reads a released install script and then today's sources, and prints the statements that a
-# database with that release still lacks.
+# With statements.awk, reads a released install script and then today's sources, and prints the
+# statements that a database with that release still lacks.
 #
 # - A statement that the release ran word for word is left out, so users' own grants survive.
 # - A routine or view that the release has in another form is replaced in place, so whatever depends
 #   on it survives. Nothing else gets OR REPLACE, which could take over an object of the user's.
 # - Helpers in the schema _snowflake are all made anew, since sql/update/ drops the old ones.
 # - A statement after a comment that starts with "Install only" is left out.
-
-# Follows dollar quotes, inside which a semicolon ends no statement.
-function track_quotes(line,    tag) {
-    while (match(line, /\$[a-z_]*\$/)) {
-        tag = substr(line, RSTART, RLENGTH)
-        line = substr(line, RSTART + RLENGTH)
-        if (open_tag == "") open_tag = tag
-        else if (open_tag == tag) open_tag = ""
-    }
-}
 
 # What a CREATE statement makes: its words up to the end of the arguments, or up to a view's AS.
 function subject_of(words) {
@@ -36,20 +26,5 @@ function finish(statement,    words, subject, is_helper) {
     } else if (!install_only && !(words in released)) {
         if (subject != "" && subject in released) sub(/^CREATE/, "CREATE OR REPLACE", statement)
         printf "\n%s", statement
-    }
-}
-
-pending == "" && /^(--|\\|$)/ {
-    if (/^-- Install only/) install_only = 1
-    next
-}
-
-{
-    pending = pending $0 "\n"
-    if (open_tag == "" && /^ *--/) next
-    track_quotes($0)
-    if (open_tag == "" && /;$/) {
-        finish(pending)
-        pending = install_only = ""
     }
 }

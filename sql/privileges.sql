@@ -19,29 +19,14 @@ BEGIN
 END
 $$;
 
--- A blanket default for an application must not let it repeat IDs, or overload a helper.
-CREATE PROCEDURE _snowflake.keep_to_owner(kind text, object text)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    grantee regrole;
-BEGIN
-    EXECUTE format('REVOKE ALL ON %s %s FROM PUBLIC', kind, object);
-    FOR grantee IN
-        SELECT a.grantee
-        FROM aclexplode(CASE kind
-            WHEN 'FUNCTION' THEN (SELECT proacl FROM pg_proc WHERE oid = to_regprocedure(object))
-            WHEN 'SCHEMA' THEN (SELECT nspacl FROM pg_namespace WHERE oid = to_regnamespace(object))
-            ELSE (SELECT relacl FROM pg_class WHERE oid = to_regclass(object))
-        END) a
-        WHERE a.grantee <> a.grantor
-    LOOP
-        EXECUTE format('REVOKE ALL ON %s %s FROM %s', kind, object, grantee);
-    END LOOP;
-END
-$$;
-
 CALL _snowflake.open_helpers();
+
+-- Whoever owns the database may restore its dump.
+CALL _snowflake.keep_to_owner('TABLE', '_snowflake.restored');
+CALL _snowflake.keep_to_owner('FUNCTION', '_snowflake.raise_reservation(bigint)');
+GRANT SELECT ON _snowflake.restored TO PUBLIC;
+GRANT INSERT ON _snowflake.restored TO pg_database_owner;
+GRANT EXECUTE ON FUNCTION _snowflake.raise_reservation(bigint) TO pg_database_owner;
 
 -- Install only: an update keeps what the administrator has granted since.
 CALL _snowflake.keep_to_owner('SCHEMA', '_snowflake');

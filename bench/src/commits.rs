@@ -9,13 +9,13 @@ use crate::measure::{interleave, median, production, quantile, seconds};
 use crate::report::Report;
 use crate::report::Target::{AtLeast, AtMost};
 
-const CLIENTS: usize = 8;
-const ROUNDS: usize = 20;
+pub const CLIENTS: usize = 8;
+pub const ROUNDS: usize = 20;
 /// Long enough for two renewals of the reservation.
-const ROUND: Duration = Duration::from_secs(1);
+pub const ROUND: Duration = Duration::from_secs(1);
 
 /// The milliseconds of each insert.
-fn insert_for_a_round(conn: &mut Conn, table: &str) -> Vec<f64> {
+pub fn insert_for_a_round(conn: &mut Conn, table: &str) -> Vec<f64> {
     let insert = conn.client.prepare(&format!("INSERT INTO {table} (n) VALUES (1)")).unwrap();
     let (start, mut latencies) = (Instant::now(), Vec::new());
     while start.elapsed() < ROUND {

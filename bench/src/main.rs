@@ -8,6 +8,7 @@ mod import;
 mod inserts;
 mod lease;
 mod measure;
+mod portable;
 mod rate;
 mod rekey;
 mod report;
@@ -24,6 +25,7 @@ const SECTIONS: &[Section] = &[
     ("commits", commits::run),
     ("lease", lease::run),
     ("daily", daily::run),
+    ("portable", portable::run),
     ("rekey", rekey::run),
     ("import", import::run),
     ("time-queries", time_queries::run),

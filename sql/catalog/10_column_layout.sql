@@ -59,7 +59,7 @@ DECLARE
     named CONSTANT @extschema@.snowflake_layout :=
         _snowflake.default_layout(table_name, column_name);
 BEGIN
-    IF given::text <> named::text THEN
+    IF _snowflake.layout_text(given) <> _snowflake.layout_text(named) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('layout "%s" conflicts with the default of %s.%I',
                 given, table_name, column_name),

@@ -20,7 +20,6 @@ COMMENT ON FUNCTION snowflake_accept_clock IS
 CREATE SEQUENCE snowflake_reservation MINVALUE 0;
 COMMENT ON SEQUENCE snowflake_reservation IS
     'internal: no ID of this database is dated at or after this many Unix milliseconds';
-SELECT pg_catalog.pg_extension_config_dump('snowflake_reservation', '');
 
 -- The extension may have been here before, and its reservation went with it.
 CREATE FUNCTION _snowflake_high_water() RETURNS bigint

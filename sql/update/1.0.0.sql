@@ -20,7 +20,10 @@ $$;
 DO $$
 DECLARE
     helpers record;
+    path CONSTANT pg_catalog.text := pg_catalog.current_setting('search_path');
 BEGIN
+    -- This runs as a superuser, and other roles may have put operators into the extension's schema.
+    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     FOR helpers IN
         SELECT CASE WHEN object.type = 'type' THEN 'TYPE' ELSE 'ROUTINE' END AS kind,
             pg_catalog.string_agg(object.identity, ', ') AS names
@@ -34,5 +37,11 @@ BEGIN
     LOOP
         EXECUTE pg_catalog.format('DROP %s %s', helpers.kind, helpers.names);
     END LOOP;
+
+    -- Dumps now carry the reservation in _snowflake.restored. The only command that takes the
+    -- sequence out of them, dropping it from the extension, would also take its grants out.
+    UPDATE pg_catalog.pg_extension SET extconfig = NULL, extcondition = NULL
+    WHERE extname = 'snowflake_id';
+    PERFORM pg_catalog.set_config('search_path', path, true);
 END
 $$;

@@ -5,6 +5,7 @@
 
 mod conn;
 mod daemon;
+mod editions;
 mod ids;
 mod lease;
 mod load;
@@ -19,6 +20,7 @@ mod zookeeper;
 
 pub use conn::Conn;
 pub use daemon::Daemon;
+pub use editions::PORTABLE;
 pub use ids::{Ledger, time_of};
 pub use load::{Ids, Load, assert_unique};
 pub use page::{Block, blocks_of, blocks_run_by};

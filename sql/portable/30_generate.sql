@@ -1,0 +1,212 @@
+-- Generating IDs.
+--
+-- All layouts share one line of time. A layout cuts each of its ticks into equal slots, one for each
+-- sequence number, and a call takes the first slot that starts after the latest one taken and is not
+-- in a tick before the clock's. So IDs rise in every layout, whatever the clock does.
+--
+-- Each call logs its slot with setval. The commit of a transaction that drew an ID flushes that, and
+-- a standby replays it before the commit, so no committed ID comes again.
+
+CREATE FUNCTION _snowflake.refuse_to_draw(l _snowflake.layout, clock bigint, dated bigint)
+    RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    identity CONSTANT bigint := pg_sequence_last_value('_snowflake.identity');
+    hint CONSTANT text := 'Lower it with snowflake_configure, or pass a layout with more such bits.';
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RAISE read_only_sql_transaction USING
+            MESSAGE = 'cannot generate IDs on a standby',
+            DETAIL = 'A standby cannot record which IDs it has issued.',
+            HINT = 'Connect to the primary. Decoding works on a standby.';
+    ELSIF l = _snowflake.preset('daily') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'layout "daily" belongs to the daily counters',
+            DETAIL = 'Its IDs have no worker bits, and are unique for each key.',
+            HINT = 'Pass another layout. The portable edition has no daily counters.';
+    ELSIF identity IS NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'this database has no worker ID',
+            DETAIL = 'Databases that share IDs each need a number of their own.',
+            HINT = 'As the owner, run SELECT snowflake_configure(worker_id => 1);';
+    END IF;
+    PERFORM _snowflake.check_field(
+        l, 'datacenter ID', l.datacenter_bits, identity >> 31 & 2147483647, '22023', hint);
+    PERFORM _snowflake.check_field(l, 'worker ID', l.worker_bits, identity & 2147483647, '22023', hint);
+    IF clock < l.starts OR clock >= least(l.ends, _snowflake.end_of_time()) THEN
+        RAISE sequence_generator_limit_exceeded USING
+            MESSAGE = format('clock is outside the range of layout "%s"', _snowflake.print_layout(l)),
+            DETAIL = format('The clock reads %s. %s',
+                _snowflake.iso_time(clock), _snowflake.describe_range(l)),
+            HINT = 'Correct the clock, or use a layout that covers it.';
+    ELSIF dated >= least(l.ends, _snowflake.end_of_time()) THEN
+        RAISE sequence_generator_limit_exceeded USING
+            MESSAGE = format('layout "%s" has no IDs left', _snowflake.print_layout(l)),
+            DETAIL = format('The next ID would be dated %s. %s',
+                _snowflake.iso_time(dated), _snowflake.describe_range(l)),
+            HINT = 'If a wrong clock took the generator there, see snowflake_accept_clock(rewind => '
+                'true). Otherwise move to a layout that ends later.';
+    ELSIF current_setting('transaction_read_only')::boolean THEN
+        RAISE read_only_sql_transaction USING
+            MESSAGE = 'cannot generate IDs in a read-only transaction',
+            DETAIL = 'The portable edition records each ID in a sequence.',
+            HINT = 'Draw the ID in a transaction that may write.';
+    END IF;
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = 'no ID could be drawn',
+        DETAIL = 'The worker ID changed during the call, or the layout is not a checked one.',
+        HINT = 'Call snowflake_nextval again.';
+END
+$$;
+COMMENT ON FUNCTION _snowflake.refuse_to_draw(_snowflake.layout, bigint, bigint) IS
+    'internal: raises the error that says why a call gets no ID';
+
+-- Any role can call it with made-up fields, so nothing that protects the state depends on them.
+CREATE FUNCTION _snowflake.draw(l _snowflake.layout) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    counter_bits CONSTANT integer := least(l.sequence_bits, 20);
+    width CONSTANT bigint := l.unit << (20 - counter_bits);
+    floor_ms bigint;
+    clock bigint;
+    identity bigint;
+    latest bigint;
+    slot bigint;
+    slot_start bigint;
+    -- How many milliseconds a slot may lie ahead of the clock.
+    max_lead bigint;
+    done boolean;
+BEGIN
+    LOOP
+        -- The block always ends in an error, and its rollback frees the lock, as a cancel's does.
+        BEGIN
+            done := NOT _snowflake.lock_generator();
+            identity := pg_sequence_last_value('_snowflake.identity');
+            latest := coalesce(pg_sequence_last_value('_snowflake.latest_slot'), 0);
+            floor_ms := _snowflake.floor_ms();
+            clock := _snowflake.unix_ms(clock_timestamp());
+            slot := greatest((latest - (l.starts << 20)) / width + 1,
+                greatest(clock - l.starts, floor_ms - l.starts + l.unit - 1) / l.unit << counter_bits);
+            slot_start := (l.starts << 20) + slot * width;
+            EXIT WHEN (
+                (identity >> 31 & 2147483647) >> l.datacenter_bits = 0
+                AND (identity & 2147483647) >> l.worker_bits = 0
+                AND clock >= l.starts AND slot_start > latest
+                AND greatest(clock, slot_start >> 20) < least(l.ends, _snowflake.end_of_time())
+                AND (l.sequence_bits <> 32 OR l <> _snowflake.preset('daily'))
+            ) IS NOT TRUE;
+            -- A burst may run a second ahead. If the clock has fallen further behind, the lead
+            -- that this call has seen is its limit: IDs go on, and the lead never grows.
+            max_lead := greatest(max_lead, 1000, (latest >> 20) - clock, floor_ms - clock);
+            IF (slot_start >> 20) - clock <= max_lead THEN
+                done := setval('_snowflake.latest_slot', slot_start) IS NOT NULL;
+            END IF;
+            RAISE SQLSTATE 'SF000';
+        EXCEPTION
+            WHEN SQLSTATE 'SF000' THEN NULL;
+            WHEN read_only_sql_transaction OR numeric_value_out_of_range THEN EXIT;
+        END;
+        IF done THEN
+            RETURN setval('_snowflake.last_id', (slot >> counter_bits << l.time_shift)
+                | ((identity >> 31 & 2147483647) << l.datacenter_shift)
+                | ((identity & 2147483647) << l.worker_shift)
+                | ((slot & _snowflake.mask(counter_bits)) << l.sequence_shift));
+        END IF;
+        PERFORM pg_sleep(least((slot_start >> 20) - clock - max_lead, 50) / 1000.0);
+    END LOOP;
+    -- This always raises an error, which frees the lock if it is still held.
+    PERFORM _snowflake.refuse_to_draw(l, clock, slot_start >> 20);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.draw(_snowflake.layout) IS 'internal: a new ID in a layout';
+
+-- PL/pgSQL prepares every operator anew in each transaction, which is most of what a lone call
+-- costs. So this is the ordinary case of draw, with the numbers of the default layout worked out:
+-- slots 256 wide, and an epoch of 1288834974657. Every other case goes to draw.
+CREATE FUNCTION @extschema@.snowflake_nextval() RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- Half a microsecond makes up for the rounding of a double.
+    clock CONSTANT bigint := floor(date_part('epoch', clock_timestamp()) * 1000 + 0.0005);
+    identity bigint;
+    slot_start bigint;
+    ms bigint;
+    done boolean;
+BEGIN
+    BEGIN
+        slot_start := CASE WHEN _snowflake.lock_generator()
+            THEN greatest((pg_sequence_last_value('_snowflake.latest_slot') | 255) + 1, clock << 20) END;
+        identity := pg_sequence_last_value('_snowflake.identity');
+        ms := slot_start >> 20;
+        IF (identity & ~((31::bigint << 31) | 31)) = (1::bigint << 62)
+            AND ms - clock BETWEEN 0 AND 1000 AND clock >= 1288834974657 AND ms < 3487858230209
+            AND ms >= coalesce(pg_sequence_last_value('@extschema@.snowflake_reservation'), 0)
+        THEN
+            done := setval('_snowflake.latest_slot', slot_start) IS NOT NULL;
+        END IF;
+        RAISE SQLSTATE 'SF000';
+    EXCEPTION WHEN SQLSTATE 'SF000' OR read_only_sql_transaction THEN
+        NULL;
+    END;
+    IF done THEN
+        RETURN setval('_snowflake.last_id', ((ms - 1288834974657) << 22)
+            | (((identity >> 26 | identity) & 1023) << 12) | (slot_start >> 8 & 4095));
+    END IF;
+    RETURN _snowflake.draw(_snowflake.layout_of('twitter'));
+END
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_nextval() IS 'a new ID in the default layout';
+
+-- It names nothing without its schema, and so saves the cost of setting search_path.
+CREATE FUNCTION @extschema@.snowflake_nextval(layout @extschema@.snowflake_layout) RETURNS bigint
+    LANGUAGE plpgsql STRICT
+    AS $$ BEGIN RETURN _snowflake.draw(_snowflake.layout_of(layout)); END $$;
+COMMENT ON FUNCTION @extschema@.snowflake_nextval(@extschema@.snowflake_layout) IS
+    'a new ID in the given layout';
+
+CREATE FUNCTION @extschema@.snowflake_id() RETURNS bigint LANGUAGE sql
+    RETURN @extschema@.snowflake_nextval();
+COMMENT ON FUNCTION @extschema@.snowflake_id() IS 'a new ID in the default layout';
+
+CREATE FUNCTION @extschema@.snowflake_id(layout @extschema@.snowflake_layout) RETURNS bigint
+    LANGUAGE sql STRICT
+    RETURN @extschema@.snowflake_nextval(layout);
+COMMENT ON FUNCTION @extschema@.snowflake_id(@extschema@.snowflake_layout) IS
+    'a new ID in the given layout';
+
+-- Only nextval makes a sequence the one that lastval() reads.
+CREATE FUNCTION @extschema@.snowflake_serial(layout @extschema@.snowflake_layout) RETURNS bigint
+    LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    id CONSTANT bigint := _snowflake.draw(_snowflake.layout_of(layout));
+BEGIN
+    PERFORM nextval('_snowflake.lastval');
+    RETURN setval('_snowflake.lastval', id);
+END
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_serial(@extschema@.snowflake_layout) IS
+    'a new ID in the given layout, which lastval() then returns';
+
+CREATE FUNCTION @extschema@.snowflake_serial() RETURNS bigint LANGUAGE sql
+    RETURN @extschema@.snowflake_serial('twitter'::@extschema@.snowflake_layout);
+COMMENT ON FUNCTION @extschema@.snowflake_serial() IS
+    'a new ID in the default layout, which lastval() then returns';
+
+CREATE FUNCTION @extschema@.snowflake_lastval() RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN currval('_snowflake.last_id');
+EXCEPTION WHEN object_not_in_prerequisite_state THEN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = 'snowflake_nextval has not been called in this session',
+        DETAIL = 'The last ID is kept for each connection.',
+        HINT = 'Call snowflake_nextval() first, or use INSERT ... RETURNING.';
+END
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_lastval() IS
+    'this connection''s latest ID from snowflake_nextval';

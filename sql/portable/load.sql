@@ -1,0 +1,177 @@
+-- The portable edition of snowflake_id @version@, for PostgreSQL 14 to 18. See docs/portable.md.
+--
+-- It is one statement, so any client can run it, and it loads whole or not at all. The first load
+-- goes into the first schema of search_path. A later one upgrades that in place.
+DO $portable$
+DECLARE
+    version CONSTANT pg_catalog.text := '@version@';
+    detach CONSTANT pg_catalog.text[] := ARRAY[
+        @detach@
+    ];
+    core CONSTANT pg_catalog.text[] := ARRAY[
+        @core@
+    ];
+    procedures CONSTANT pg_catalog.text[] := ARRAY[
+        @procedures@
+    ];
+    home pg_catalog.name := pg_catalog.current_schema();
+    callers_path CONSTANT pg_catalog.text := pg_catalog.current_setting('search_path');
+    callers_role CONSTANT pg_catalog.text := pg_catalog.current_setting('role');
+    callers_checks CONSTANT pg_catalog.text := pg_catalog.current_setting('check_function_bodies');
+    extension record;
+    loaded record;
+    upgrading boolean;
+    statement pg_catalog.text;
+    reattach pg_catalog.text[] := '{}';
+    ahead interval;
+    others pg_catalog.text[];
+    detail pg_catalog.text;
+BEGIN
+    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+    PERFORM set_config('check_function_bodies', 'off', true);
+
+    -- What is here already? This reads the catalog, and runs nothing that another role has made.
+    SELECT e.oid, n.nspname INTO extension
+    FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace
+    WHERE e.extname = 'snowflake_id';
+    SELECT substring(p.prosrc FROM '[0-9]+(?:[.][0-9]+)+') AS version, home_of.nspname,
+        pg_get_userbyid(helpers.nspowner) AS owner
+    INTO loaded
+    FROM pg_namespace helpers
+    JOIN pg_proc p ON p.pronamespace = helpers.oid AND p.proname = 'portable_edition'
+    JOIN pg_type t ON t.oid = p.proallargtypes[2]
+    JOIN pg_namespace home_of ON home_of.oid = t.typnamespace
+    WHERE helpers.nspname = '_snowflake';
+    upgrading := FOUND;
+    home := coalesce(loaded.nspname, extension.nspname, home);
+
+    IF current_setting('server_version_num')::integer < 140000 THEN
+        RAISE feature_not_supported USING
+            MESSAGE = 'snowflake_id needs PostgreSQL 14 or later',
+            DETAIL = format('This server is %s.', current_setting('server_version')),
+            HINT = 'Upgrade the server first.';
+    ELSIF home IS NULL OR home ~ '["$'']' OR strpos(home, chr(92)) > 0 THEN
+        RAISE invalid_schema_name USING
+            MESSAGE = 'search_path names no schema that can hold snowflake_id',
+            DETAIL = 'The schema must exist, and its name may have no quote, dollar or backslash.',
+            HINT = 'Run SET search_path = public first, or name another schema there.';
+    ELSIF string_to_array(loaded.version, '.')::int[] > string_to_array(version, '.')::int[] THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'a newer portable edition of snowflake_id is loaded',
+            DETAIL = format('The database has %s, and this file is %s.', loaded.version, version),
+            HINT = 'Nothing was changed. Load the newer file instead.';
+    ELSIF extension.oid IS NOT NULL AND NOT coalesce(
+        nullif(current_setting('snowflake_portable.replace_extension', true), '')::boolean, false)
+    THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'this database has the extension snowflake_id',
+            DETAIL = 'A database can hold only one of the two editions.',
+            HINT = 'To replace it, first run SET snowflake_portable.replace_extension = on.';
+    ELSIF extension.oid IS NULL AND NOT upgrading AND to_regnamespace('_snowflake') IS NOT NULL THEN
+        RAISE duplicate_schema USING
+            MESSAGE = 'schema "_snowflake" exists, and does not hold the portable edition',
+            DETAIL = 'The portable edition keeps its state and its helpers under that name.',
+            HINT = 'Rename or drop that schema.';
+    END IF;
+
+    IF upgrading THEN
+        -- New objects get the same owner as the old ones, whoever loads the file.
+        PERFORM set_config('role', loaded.owner, true);
+        -- The procedures' helpers may have changed their arguments, so they are made anew. Those
+        -- of the generator are replaced in place, since other connections are running them.
+        FOR statement IN
+            SELECT 'DROP ROUTINE ' || string_agg(oid::regprocedure::text, ', ')
+            FROM pg_proc
+            WHERE pronamespace = '_snowflake'::regnamespace AND proname <> ALL (ARRAY(
+                SELECT substring(made FROM '^CREATE [A-Z]+ (?:_snowflake|@extschema@)[.]([a-z0-9_]+)')
+                FROM unnest(core) AS made WHERE starts_with(made, 'CREATE FUNCTION ')))
+            HAVING count(*) > 0
+          UNION ALL
+            SELECT 'DROP TYPE ' || string_agg(t.oid::regtype::text, ', ')
+            FROM pg_type t LEFT JOIN pg_class c ON c.oid = t.typrelid
+            WHERE t.typnamespace = '_snowflake'::regnamespace AND t.typname <> 'layout'
+                AND t.typarray <> 0 AND coalesce(c.relkind, 'c') = 'c'
+            HAVING count(*) > 0
+        LOOP
+            EXECUTE statement;
+        END LOOP;
+    END IF;
+
+    -- A routine that is not among these afterwards was made or replaced by this file.
+    others := ARRAY(SELECT (oid, xmin)::text FROM pg_proc WHERE proname ~ '^_?snowflake_');
+
+    FOREACH statement IN ARRAY detach || NULL::text || core || procedures LOOP
+        -- The extension makes way once the function that detaches its users is there.
+        IF statement IS NULL THEN
+            CONTINUE WHEN extension.oid IS NULL;
+            EXECUTE format('SELECT %I._snowflake_detach($1)', home) INTO reattach USING ARRAY(
+                SELECT objid FROM pg_depend
+                WHERE (refclassid, refobjid, deptype) = ('pg_extension'::regclass, extension.oid, 'e'));
+            -- Until this transaction commits, other connections can go on a burst and a
+            -- reservation further.
+            EXECUTE format(
+                'SELECT greatest(reserved_until - clock_timestamp(), lead) FROM %I.snowflake_status',
+                home) INTO ahead;
+            ahead := ahead + interval '1 s' + coalesce(
+                current_setting('snowflake_id.max_lead', true)::interval, interval '1 s');
+            BEGIN
+                DROP EXTENSION snowflake_id;
+            EXCEPTION WHEN dependent_objects_still_exist THEN
+                GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+                RAISE dependent_objects_still_exist USING
+                    MESSAGE = 'some objects cannot be moved to the portable edition in place',
+                    DETAIL = detail,
+                    HINT = 'Nothing was changed. Drop them and create them again afterwards, or '
+                        'move by a dump.';
+            END;
+            CONTINUE;
+        END IF;
+
+        CONTINUE WHEN upgrading AND starts_with(statement, '-- Install only');
+        -- The procedures are written for an extension's search_path. The core names every schema,
+        -- because its bodies are bound now, and could be bound to another role's operators.
+        PERFORM set_config('search_path',
+            CASE WHEN statement = ANY (procedures) THEN format('%I, pg_temp', home)
+                ELSE 'pg_catalog, pg_temp' END, true);
+        statement := pg_catalog.replace(statement, '@extschema@', pg_catalog.quote_ident(home));
+        IF NOT upgrading THEN
+            EXECUTE statement;
+        ELSIF statement OPERATOR(pg_catalog.~) '^CREATE (FUNCTION|PROCEDURE|VIEW|TRIGGER) ' THEN
+            EXECUTE pg_catalog.regexp_replace(statement, '^CREATE', 'CREATE OR REPLACE');
+        ELSIF statement OPERATOR(pg_catalog.~) '^CREATE ' THEN
+            -- What holds state, or is the type of a user's column, stays as it is.
+            BEGIN
+                EXECUTE statement;
+            EXCEPTION WHEN duplicate_schema OR duplicate_table OR duplicate_object THEN
+                NULL;
+            END;
+        ELSE
+            EXECUTE statement;
+        END IF;
+        PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+    END LOOP;
+
+    EXECUTE format(
+        'CREATE FUNCTION _snowflake.portable_edition(
+            OUT version text, OUT default_layout %1$I.snowflake_layout, OUT routines text[])
+        LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS %2$L',
+        home, format('SELECT %L, %L::%I.snowflake_layout, %L::text[]', version, 'twitter', home, ARRAY(
+            SELECT oid::regprocedure::text FROM pg_proc
+            WHERE proname ~ '^_?snowflake_' AND pronamespace = quote_ident(home)::regnamespace
+                AND (oid, xmin)::text <> ALL (others)
+            ORDER BY 1)));
+    COMMENT ON FUNCTION _snowflake.portable_edition() IS
+        'internal: the version of the portable edition, and its routines outside this schema';
+
+    IF extension.oid IS NOT NULL THEN
+        INSERT INTO _snowflake.restored VALUES (_snowflake.unix_ms(clock_timestamp() + ahead));
+        FOREACH statement IN ARRAY reattach LOOP
+            EXECUTE statement;
+        END LOOP;
+    END IF;
+
+    PERFORM set_config('role', callers_role, true);
+    PERFORM set_config('check_function_bodies', callers_checks, true);
+    PERFORM set_config('search_path', callers_path, true);
+END
+$portable$;
