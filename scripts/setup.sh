@@ -54,6 +54,8 @@ needs_ecosystem() {
   want postgresql-NN-cron has_in_postgresql --pkglibdir pg_cron.so
   want pgbouncer has pgbouncer
   want patroni has patroni
+  want prometheus has promtool
+  want prometheus-postgres-exporter has prometheus-postgres-exporter
   want python3-kazoo /usr/bin/python3 -c 'import kazoo'
   need_python_and_node
 }
@@ -81,6 +83,9 @@ needs_lint() {
   want rust-web-clippy has cargo-clippy
   want shellcheck has shellcheck
   want cppcheck has cppcheck
+  want yamllint has yamllint
+  want docker-compose has docker-compose
+  want prometheus has promtool
   need_python_and_node
 }
 

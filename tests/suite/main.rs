@@ -3,6 +3,7 @@
 mod adopt;
 mod catalog;
 mod clock;
+mod containers;
 mod crash;
 mod daily;
 mod decode;
@@ -19,6 +20,8 @@ mod manifests;
 mod manual;
 mod moving;
 mod partitions;
+mod portable;
 mod public;
 mod settings;
 mod time_queries;
+mod trusted;
