@@ -48,12 +48,12 @@ fn try_from_text(text: &[u8], alphabet: &[u8]) -> Option<i64> {
 
 #[pg_extern(sql = false)]
 fn to_uuid(id: Id, layout: Layout) -> Uuid {
-    Uuid::from_bytes(wide::to_uuid(id, layout).or_raise().to_be_bytes())
+    Uuid::from_bytes(wide::to_uuid(id, layout).or_raise().into_bytes())
 }
 
 #[pg_extern(sql = false)]
 fn from_uuid(uuid: Uuid, layout: Layout) -> i64 {
-    wide::from_uuid(u128::from_be_bytes(*uuid), layout).or_raise().get()
+    wide::from_uuid(uuid::Uuid::from_bytes(*uuid), layout).or_raise().get()
 }
 
 #[pg_extern(sql = false)]

@@ -1,4 +1,5 @@
-//! A keyed, one-to-one map of the IDs: FF1 over their 63 bits, high bit first, with no tweak.
+//! Encrypts an ID to another ID. The cipher is FF1 (NIST SP 800-38G) over the ID's 63 bits, high
+//! bit first, with an empty tweak.
 
 use aes::{Aes128, Aes256};
 use fpe::ff1::{FF1, NumeralString, NumeralStringError, Operations};
@@ -9,7 +10,7 @@ use crate::engine::id::Id;
 
 const RADIX: u32 = 2;
 const ID_BITS: usize = 63;
-/// Enough for a statement that moves several columns from old keys to new ones.
+/// This is enough for a statement that re-encrypts several columns, each with an old and a new key.
 const KEYS_KEPT: usize = 8;
 
 pub enum Cipher {
@@ -41,13 +42,14 @@ impl Cipher {
     }
 }
 
-/// The ciphers of the latest keys, so that a key is expanded once and not for each row.
+/// Keeps the ciphers of the latest keys, so that AES expands a key once and not for each row.
 #[derive(Default)]
 pub struct Keyring(Vec<(Vec<u8>, Cipher)>);
 
 impl Keyring {
     pub fn cipher(&mut self, key: &[u8]) -> Result<&Cipher, BadKey> {
-        // In constant time: a kept key may be that of a SECURITY DEFINER function's owner.
+        // A kept key may be the secret of a SECURITY DEFINER function, so the time that the
+        // comparison takes must tell the caller nothing about it.
         if let Some(at) = self.0.iter().position(|(kept, _)| kept.ct_eq(key).into()) {
             return Ok(&self.0[at].1);
         }
@@ -58,7 +60,8 @@ impl Keyring {
     }
 }
 
-/// A string of bits in a machine word. The crate's own strings allocate big integers in each round.
+/// The input and output of FF1, held in one machine word. The types that `fpe` offers for this
+/// allocate big integers in each round, which is slow.
 struct Bits {
     value: u64,
     count: usize,
@@ -102,7 +105,7 @@ impl NumeralString for Bits {
 }
 
 impl Operations for Bits {
-    /// The halves have 31 and 32 bits.
+    /// FF1 splits the 63 bits into halves of 31 and 32, and either fits four bytes.
     type Bytes = [u8; 4];
 
     fn numeral_count(&self) -> usize {
@@ -122,7 +125,7 @@ impl Operations for Bits {
     }
 }
 
-/// Holds the length alone, so that no part of a key can reach a log.
+/// Holds only the key's length, so that no part of a key can reach a log.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("encryption key has the wrong length")]
 pub struct BadKey {

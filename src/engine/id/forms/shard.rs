@@ -1,18 +1,18 @@
-//! Lamping and Veach's jump consistent hash.
+//! Picks an ID's shard with Lamping and Veach's jump consistent hash.
 
 use crate::engine::base::diagnostic::{Diagnostic, SqlState};
 use crate::engine::id::Id;
 
 const MULTIPLIER: u64 = 2_862_933_555_777_941_757;
 
-/// A number in `0..shards`. The arithmetic is the paper's, rounding included, so that any
+/// Returns a number in `0..shards`. The arithmetic is the paper's, rounding included, so that any
 /// application's jump hash picks the same shard.
 pub fn shard_of(id: Id, shards: i32) -> Result<i32, NoShards> {
     if shards < 1 {
         return Err(NoShards(shards));
     }
     let (mut random, mut shard) = (id.get() as u64, 0);
-    // Each jump goes up by at least one, and there are about ln(shards) of them.
+    // The loop ends, because each jump goes up by at least one. It runs about ln(shards) times.
     loop {
         random = random.wrapping_mul(MULTIPLIER).wrapping_add(1);
         let stretch = (1u64 << 31) as f64 / ((random >> 33) + 1) as f64;

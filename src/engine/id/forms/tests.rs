@@ -1,10 +1,12 @@
-//! Every form round-trips, the plain ones keep order, and no input upsets a parser.
+//! Every form converts back to its ID, the unencrypted ones sort as IDs do, and no input makes a
+//! parser panic.
 
 use aes::{Aes128, Aes256};
 use fpe::ff1::{FF1, FlexibleNumeralString};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
+use uuid::Uuid;
 
 use super::cipher::{Cipher, Keyring};
 use super::shard::shard_of;
@@ -24,7 +26,7 @@ fn key() -> impl Strategy<Value = Vec<u8>> {
     prop_oneof![vec(any::<u8>(), 16), vec(any::<u8>(), 32)]
 }
 
-/// Each replaces, inserts or removes one byte, mostly of the kind that people type.
+/// Each edit replaces, inserts or removes one byte. Most new bytes are ones that people type.
 fn edits() -> impl Strategy<Value = Vec<(Index, bool, Option<u8>)>> {
     let byte = prop_oneof![4 => b'0'..=b'z', 1 => Just(b'-'), 1 => Just(b' '), 1 => any::<u8>()];
     vec((any::<Index>(), any::<bool>(), proptest::option::weighted(0.8, byte)), 1..4)
@@ -39,7 +41,7 @@ fn damage(text: String, edits: Vec<(Index, bool, Option<u8>)>) -> Vec<u8> {
     bytes
 }
 
-/// The one spelling of what Crockford's rules allow.
+/// Rewrites any spelling that Crockford's rules allow as the one that we print.
 fn canonical(typed: &[u8]) -> String {
     let upper = str::from_utf8(typed).unwrap().trim().to_uppercase();
     upper.replace('-', "").replace('O', "0").replace(['I', 'L'], "1")
@@ -115,7 +117,7 @@ proptest! {
 
     #[test]
     fn a_damaged_uuid_is_refused_or_is_another_ids((layout, id, _) in layout_and_two_ids(), bit in 0..128) {
-        let uuid = to_uuid(id, layout).unwrap_or_default() ^ (1u128 << bit);
+        let uuid = Uuid::from_u128(to_uuid(id, layout).unwrap_or_default().as_u128() ^ (1u128 << bit));
         match from_uuid(uuid, layout) {
             Ok(other) => prop_assert_eq!(to_uuid(other, layout), Ok(uuid)),
             Err(error) => assert_explains(error),

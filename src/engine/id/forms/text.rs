@@ -1,16 +1,18 @@
-//! Numbers as text of a fixed width, whose bytes sort as the numbers do.
+//! Writes and reads numbers as text of a fixed width, whose bytes sort as the numbers do.
+//!
+//! The usual base32 crates encode bytes rather than numbers, which would give other digits.
 
 use crate::engine::base::diagnostic::{Diagnostic, SqlState, excerpt};
 use crate::engine::id::Id;
 
-/// With its spaces and hyphens.
+/// Longer input is refused unread. Spaces and hyphens count too.
 const MAX_TEXT_BYTES: usize = 1000;
 const CROCKFORD: &[u8] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Form {
     name: &'static str,
-    /// In ASCII order.
+    /// These must be in ASCII order, both for the text to sort and for the search in `value_of`.
     digits: &'static [u8],
     width: usize,
     max: u128,

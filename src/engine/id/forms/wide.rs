@@ -1,5 +1,7 @@
 //! An ID in 128 bits, as a UUIDv7 or a ULID: Unix milliseconds, zeros, then the ID's other bits.
 
+use uuid::{Builder, Uuid, Variant, Version};
+
 use super::text::{BadText, ULID, quote};
 use crate::engine::base::diagnostic::{Diagnostic, SqlState};
 use crate::engine::base::time::UnixMs;
@@ -8,20 +10,21 @@ use crate::engine::id::{Id, IdError};
 
 const TIME_BITS: u32 = 48;
 const TIME_SHIFT: u32 = u128::BITS - TIME_BITS;
-const VERSION_SHIFT: u32 = 76;
-const VERSION: u8 = 7;
-/// The version, and RFC 9562's variant. A layout has at most 62 bits below its time, so they fit.
-const UUID_MARKS: u128 = (VERSION as u128) << VERSION_SHIFT | 0b10 << 62;
+const VERSION: Version = Version::SortRand;
+/// The bits that mark a UUID as version 7. They lie between the time and the ID's other bits,
+/// because a layout has at most 62 of those.
+const UUID_MARKS: u128 =
+    Builder::nil().with_version(VERSION).with_variant(Variant::RFC4122).into_uuid().as_u128();
 
-pub fn to_uuid(id: Id, layout: Layout) -> Result<u128, WideError> {
-    Ok(widen(id, layout)? | UUID_MARKS)
+pub fn to_uuid(id: Id, layout: Layout) -> Result<Uuid, WideError> {
+    Ok(Uuid::from_u128(widen(id, layout)? | UUID_MARKS))
 }
 
-pub fn from_uuid(uuid: u128, layout: Layout) -> Result<Id, WideError> {
-    let id = match (uuid >> VERSION_SHIFT) as u8 & 0xf {
-        // A wrong variant leaves a bit set among the zeros.
-        VERSION => narrow(uuid ^ UUID_MARKS, layout),
-        version => Err(Mismatch::Version(version)),
+pub fn from_uuid(uuid: Uuid, layout: Layout) -> Result<Id, WideError> {
+    let id = match uuid.get_version() {
+        // A wrong variant needs no check of its own: it leaves a bit set, which `narrow` refuses.
+        Some(VERSION) => narrow(uuid.as_u128() ^ UUID_MARKS, layout),
+        _ => Err(Mismatch::Version(uuid.get_version_num())),
     };
     id.map_err(|mismatch| WideError::ForeignUuid { uuid, layout, mismatch })
 }
@@ -44,6 +47,7 @@ fn widen(id: Id, layout: Layout) -> Result<u128, WideError> {
     Ok((time.0 as u128) << TIME_SHIFT | rest as u128)
 }
 
+/// Accepts only what `widen` can produce, since 128 bits do not fit an ID otherwise.
 fn narrow(wide: u128, layout: Layout) -> Result<Id, Mismatch> {
     let time = UnixMs((wide >> TIME_SHIFT) as i64);
     let rest = wide & ((1 << TIME_SHIFT) - 1);
@@ -60,11 +64,6 @@ fn narrow(wide: u128, layout: Layout) -> Result<Id, Mismatch> {
     Ok(Id::new(tick << layout.time_shift() | rest as i64).expect("a layout has at most 63 bits"))
 }
 
-fn hyphenated(uuid: u128) -> String {
-    let hex = format!("{uuid:032x}");
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
-}
-
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WideError {
     #[error(transparent)]
@@ -73,15 +72,16 @@ pub enum WideError {
     Text(#[from] BadText),
     #[error("time of the ID does not fit a UUID or ULID")]
     TooLate(UnixMs),
-    #[error("UUID {} was not made from an ID of layout \"{layout}\"", hyphenated(*uuid))]
-    ForeignUuid { uuid: u128, layout: Layout, mismatch: Mismatch },
+    #[error("UUID {uuid} was not made from an ID of layout \"{layout}\"")]
+    ForeignUuid { uuid: Uuid, layout: Layout, mismatch: Mismatch },
     #[error("ULID \"{text}\" was not made from an ID of layout \"{layout}\"")]
     ForeignUlid { text: String, layout: Layout, mismatch: Mismatch },
 }
 
+/// Why a UUID or ULID cannot have come from an ID.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Mismatch {
-    Version(u8),
+    Version(usize),
     ExtraBits,
     OutsideRange(UnixMs),
     BetweenTicks(UnixMs),
@@ -90,7 +90,7 @@ pub enum Mismatch {
 impl Mismatch {
     fn describe(&self, layout: &Layout) -> String {
         match self {
-            Self::Version(version) => format!("It is of version {version}, not {VERSION}."),
+            Self::Version(version) => format!("It is of version {version}, not 7."),
             Self::ExtraBits => format!(
                 "Beside its time it holds more than the layout's {} bits.",
                 layout.time_shift()
