@@ -8,6 +8,7 @@ mod import;
 mod inserts;
 mod lease;
 mod measure;
+mod names;
 mod portable;
 mod rate;
 mod rekey;
@@ -20,6 +21,7 @@ type Section = (&'static str, fn(&mut Report));
 
 const SECTIONS: &[Section] = &[
     ("calls", calls::run),
+    ("names", names::run),
     ("rate", rate::run),
     ("inserts", inserts::run),
     ("commits", commits::run),

@@ -67,7 +67,7 @@ pub fn call_costs(conns: &mut [Conn], calls: &[(usize, &str)]) -> Vec<f64> {
         let (conn, call) = calls.get(contender).copied().unwrap_or((0, "1"));
         let sql = format!("SELECT count({call}) FROM (SELECT generate_series(1, {ROWS})) g");
         let took = seconds(|| conns[conn].run(&sql));
-        if call.contains("snowflake_nextval") {
+        if call.contains("snowflake_") {
             // The burst ran ahead of the clock. Rest, or the next would measure the layout's rate.
             std::thread::sleep(Duration::from_millis(u64::from(ROWS) / 4096));
         }
