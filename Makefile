@@ -93,6 +93,7 @@ setup-%:
 
 # Up front, so that all that is missing is named before the first test runs.
 test test-all: setup-ecosystem
+test-all: setup-frameworks
 
 # Throwaway servers
 
@@ -171,7 +172,17 @@ clients:
 test-ecosystem setup-ecosystem: override PG_CONFIG = $(DEBIAN_PG_CONFIG)
 test-ecosystem: setup-ecosystem
 	$(MAKE) stage clients PG_CONFIG=$(PG_CONFIG)
-	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test ecosystem -- --test-threads=3 $(T)
+	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test ecosystem -- --test-threads=3 \
+	  --skip frameworks:: $(T)
+
+# The frameworks that are slow to install or to start. T=rails, say, picks one.
+.PHONY: test-frameworks
+test-all: test-frameworks
+test-frameworks setup-frameworks: override PG_CONFIG = $(DEBIAN_PG_CONFIG)
+test-frameworks: setup-frameworks
+	$(MAKE) stage PG_CONFIG=$(PG_CONFIG)
+	scripts/clients.sh orms
+	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test ecosystem -- frameworks::$(T)
 
 # From release 1.0.0 to this tree, while clients insert.
 .PHONY: test-update

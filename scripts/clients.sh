@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the pinned drivers, ORMs and linters into tests/clients, unless they are there already.
+# With the argument "orms" it also installs the large ones, which only `make test-frameworks` needs.
 # Needs Python 3.11 and Node.js 18.18, or later. PYTHON picks the interpreter.
 set -euo pipefail
 
@@ -29,7 +30,7 @@ refresh() {
   local stamp=$1/installed wanted
   wanted="$(cksum < "$2") $3 $PWD"
   if [ ! -f "$stamp" ] || [ "$(< "$stamp")" != "$wanted" ]; then
-    echo "Installing tests/clients/$2"
+    echo "Installing $PWD/$2"
     "$4"
     echo "$wanted" > "$stamp"
   fi
@@ -40,3 +41,7 @@ exec 9< .
 flock 9
 refresh .venv requirements.txt "$("$python" --version)" install_python
 refresh node_modules package-lock.json "$(node --version)" install_node
+if [ "${1:-}" = orms ]; then
+  cd orms
+  refresh node_modules package-lock.json "$(node --version)" install_node
+fi

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks all Python and JavaScript in the checkout with the pinned ruff and eslint.
+# Checks all client code in the checkout, each language with its usual linter.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -7,3 +7,7 @@ scripts/clients.sh
 tests/clients/.venv/bin/ruff check --no-cache
 tests/clients/.venv/bin/ruff format --no-cache --check
 tests/clients/node_modules/.bin/eslint --config tests/clients/eslint.config.js --max-warnings 0
+git ls-files -z '*.rb' '*Rakefile' |
+  xargs -0 rubocop --config tests/clients/rubocop.yml --cache false
+git ls-files -z '*.php' | xargs -0 phpcs --standard=PSR12
+git ls-files -z '*.java' | xargs -0 checkstyle -c tests/clients/checkstyle.xml

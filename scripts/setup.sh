@@ -72,6 +72,27 @@ needs_pgrx() {
   want libssl-dev exists /usr/include/openssl/ssl.h
 }
 
+# PG_CONFIG is Debian's here too.
+needs_frameworks() {
+  needs_test
+  need_python_and_node
+  want rake has rake
+  want ruby-railties ruby -e 'gem "railties"'
+  want ruby-activerecord ruby -e 'gem "activerecord"'
+  want ruby-pg ruby -e 'gem "pg"'
+  want php-cli has php
+  want php-pgsql php --ri pdo_pgsql
+  want php-laravel-framework exists /usr/share/php/Illuminate/Foundation
+  want php-doctrine-orm exists /usr/share/php/Doctrine/ORM
+  want php-doctrine-data-fixtures exists /usr/share/php/Doctrine/Common/DataFixtures
+  want php-symfony-cache exists /usr/share/php/Symfony/Component/Cache
+  want default-jdk-headless has javac
+  want libhibernate3-java exists /usr/share/java/hibernate-core.jar
+  want libjavassist-java exists /usr/share/java/javassist.jar
+  want libjackson2-databind-java exists /usr/share/java/jackson-databind.jar
+  want libpostgresql-jdbc-java exists /usr/share/java/postgresql.jar
+}
+
 needs_install() {
   needs_test
   want git has git
@@ -86,6 +107,9 @@ needs_lint() {
   want yamllint has yamllint
   want docker-compose has docker-compose
   want prometheus has promtool
+  want rubocop has rubocop
+  want php-codesniffer has phpcs
+  want checkstyle has checkstyle
   need_python_and_node
 }
 

@@ -1,24 +1,27 @@
-//! docs/django.md, with Django.
+//! The recipe of docs/frameworks.md for Django.
 
-use harness::blocks_run_by;
+use crate::project::{FRAMEWORKS_PAGE as PAGE, Project};
 
-use crate::project::Project;
-
-const PAGE: &str = "docs/django.md";
 const NEW_MODELS: &str = "django_creates_rows_and_finds_no_drift";
 
 /// A project that has the page's field, and has done nothing with it yet.
 fn with_the_field() -> Project {
-    let project = Project::copy_of("django");
-    project.save(&blocks_run_by(PAGE, NEW_MODELS)[0]);
+    let project = Project::copy_of("django").install_in_own_schema();
+    project.follow(PAGE, NEW_MODELS);
     project
 }
 
 #[test]
 fn django_creates_rows_and_finds_no_drift() {
-    let project = Project::copy_of("django");
-    project.shell("python manage.py makemigrations billing");
-    project.follow(PAGE, NEW_MODELS);
+    let project = with_the_field();
+    project.shell(
+        "mv shop/orders.py shop/models.py
+         python manage.py makemigrations billing shop
+         python manage.py migrate
+         python manage.py makemigrations --check
+         python manage.py shell -c 'Order.objects.create(); \
+                                    Order.objects.bulk_create(Order() for _ in range(500))'",
+    );
     project.assert_snowflake_keys("shop_order", "twitter", 501);
     assert!(project.shell("python manage.py test shop 2>&1").contains("Ran 3 tests"));
 }
@@ -56,7 +59,12 @@ fn django_adopts_an_identity_key_in_a_migration() {
                      WHERE conrelid = 'billing_line'::regclass AND contype = 'f'";
     let reference_before = conn.text(reference);
 
+    let model = "from shop.fields import SnowflakeField
+class Invoice(models.Model):
+    id = SnowflakeField(primary_key=True)";
+    project.edit("billing/models.py", "class Invoice(models.Model):", model);
     project.follow(PAGE, "django_adopts_an_identity_key_in_a_migration");
+    project.shell("python manage.py migrate && python manage.py makemigrations --check");
     project.shell(add_invoice);
 
     assert_eq!(conn.text(key), "bigint|NO");

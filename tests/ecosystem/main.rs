@@ -2,6 +2,7 @@
 //! Debian's PostgreSQL only, for which those programs are packaged.
 
 mod django;
+mod frameworks;
 mod monitoring;
 mod node;
 mod patroni;

@@ -1,13 +1,15 @@
-//! docs/node.md, with node-postgres and Drizzle.
+//! What docs/frameworks.md says of node-postgres and Drizzle.
 
-use crate::project::Project;
-
-const PAGE: &str = "docs/node.md";
+use crate::project::{FRAMEWORKS_PAGE as PAGE, Project};
 
 #[test]
 fn node_postgres_keeps_ids_exact() {
-    let project = Project::empty();
-    project.follow(PAGE, "node_postgres_keeps_ids_exact");
+    let project = Project::copy_of("node");
+    project.connect().run(
+        "CREATE TABLE orders AS SELECT snowflake_id() AS id FROM generate_series(1, 1000);
+         CREATE TABLE events AS SELECT snowflake_id('js53') AS id FROM generate_series(1, 1000)",
+    );
+    project.shell("node exact-ids.test.js");
     project.assert_snowflake_keys("orders", "twitter", 1000);
     project.assert_snowflake_keys("events", "js53", 1000);
 }
@@ -15,12 +17,15 @@ fn node_postgres_keeps_ids_exact() {
 #[test]
 fn drizzle_keeps_ids_exact_in_nested_rows() {
     let project = Project::copy_of("node");
+    let schema = project.read("schema.js");
     project.write("schema.js", "");
     let pushed = project.shell("npx drizzle-kit push 2>&1 || true");
     assert!(pushed.contains("snowflake_"), "the page says that push fails in public: {pushed}");
-    project.admin().run("DROP EXTENSION snowflake_id");
+    project.write("schema.js", &schema);
 
+    let project = project.install_in_own_schema();
     project.follow(PAGE, "drizzle_keeps_ids_exact_in_nested_rows");
+    project.shell("npx drizzle-kit generate && npx drizzle-kit migrate");
     assert!(project.shell("npx drizzle-kit push").contains("No changes detected"));
 
     let mut conn = project.connect();

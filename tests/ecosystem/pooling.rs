@@ -1,4 +1,4 @@
-//! docs/pooling.md, with PgBouncer in transaction mode.
+//! What docs/frameworks.md says of PgBouncer in transaction mode.
 
 use std::collections::HashSet;
 use std::process::{Child, Stdio};
@@ -7,35 +7,29 @@ use std::thread;
 use harness::{Conn, blocks_run_by, eventually, free_port, unprivileged};
 use postgres::{Client, NoTls};
 
-use crate::project::Project;
+use crate::project::{FRAMEWORKS_PAGE as PAGE, Project};
 
-const PAGE: &str = "docs/pooling.md";
-const POOLING: &str = "pgbouncer_clients_share_connections_and_get_unique_ordered_ids";
-
-/// PgBouncer with the page's settings, in front of a database with the page's table.
+/// PgBouncer with two server connections, in front of a database with the table `orders`.
 struct Pool {
     project: Project,
     pgbouncer: Child,
     url: String,
-    insert: String,
 }
 
 impl Pool {
-    fn start() -> Self {
-        let [settings, table, insert] = blocks_run_by(PAGE, POOLING).try_into().unwrap();
-        let (project, port) = (Project::empty(), free_port());
+    fn start(generator: &str) -> Self {
+        let (project, port) = (Project::copy_of("pooling").install_in_own_schema(), free_port());
+        let table =
+            format!("CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT ids.{generator}())");
         project.connect().run(&table);
-        project.save(
-            &settings
-                .replace("port=5432", &format!("port={}", project.server.port()))
-                .replace("port = 6432", &format!("port = {port}")),
-        );
+        project.edit("pgbouncer.ini", "port=5432", &format!("port={}", project.server.port()));
+        project.edit("pgbouncer.ini", "port = 6432", &format!("port = {port}"));
         project.write("userlist.txt", "\"app\" \"test\"\n");
         let mut command = unprivileged("/usr/sbin/pgbouncer");
         command.arg("pgbouncer.ini").current_dir(project.dir()).stderr(Stdio::null());
         let pgbouncer = command.spawn().expect("Debian's pgbouncer");
         let url = format!("postgresql://app:test@127.0.0.1:{port}/shop");
-        let pool = Self { project, pgbouncer, url, insert };
+        let pool = Self { project, pgbouncer, url };
         eventually("PgBouncer answers", || Client::connect(&pool.url, NoTls).is_ok());
         pool
     }
@@ -46,7 +40,7 @@ impl Pool {
     }
 
     fn insert(&self, client: &mut Conn) -> i64 {
-        client.text(&self.insert).parse().unwrap()
+        client.text("INSERT INTO orders DEFAULT VALUES RETURNING id").parse().unwrap()
     }
 }
 
@@ -59,7 +53,7 @@ impl Drop for Pool {
 
 #[test]
 fn pgbouncer_clients_share_connections_and_get_unique_ordered_ids() {
-    let pool = Pool::start();
+    let pool = Pool::start("snowflake_id");
     let mut clients: Vec<_> = (0..8).map(|_| pool.connect()).collect();
 
     // While one client holds a connection, the other is moved off the one it had.
@@ -83,9 +77,11 @@ fn pgbouncer_clients_share_connections_and_get_unique_ordered_ids() {
 
 #[test]
 fn lastval_through_pgbouncer_is_right_only_within_a_transaction() {
-    let pool = Pool::start();
+    let pool = Pool::start("snowflake_serial");
     let (mut ours, mut theirs) = (pool.connect(), pool.connect());
-    let lastval = |client: &mut Conn| client.text("SELECT snowflake_lastval()").parse::<i64>();
+    let lastval = |client: &mut Conn| {
+        client.text("SELECT lastval() WHERE lastval() = ids.snowflake_lastval()").parse::<i64>()
+    };
 
     pool.insert(&mut ours);
     let their_id = pool.insert(&mut theirs);
@@ -95,13 +91,33 @@ fn lastval_through_pgbouncer_is_right_only_within_a_transaction() {
     let our_id = pool.insert(&mut ours);
     pool.insert(&mut theirs);
     assert_eq!(lastval(&mut ours), Ok(our_id));
+    ours.run("COMMIT");
+
+    let client = || {
+        let mut client = pool.connect();
+        for _ in 0..50 {
+            client.run("BEGIN");
+            let id = pool.insert(&mut client);
+            assert_eq!(lastval(&mut client), Ok(id));
+            client.run("COMMIT");
+        }
+    };
+    thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(client)));
 }
 
 #[test]
 fn ids_fetched_ahead_through_pgbouncer_load_parents_and_children() {
-    let pool = Pool::start();
+    let pool = Pool::start("snowflake_id");
     let project = &pool.project;
-    project.follow(PAGE, "ids_fetched_ahead_through_pgbouncer_load_parents_and_children");
+    project.connect().run(
+        "CREATE TABLE carts (id bigint PRIMARY KEY DEFAULT ids.snowflake_id(), customer text);
+         CREATE TABLE cart_items (
+             id bigint PRIMARY KEY DEFAULT ids.snowflake_id(),
+             cart_id bigint NOT NULL REFERENCES carts,
+             item text)",
+    );
+    let test = "ids_fetched_ahead_through_pgbouncer_load_parents_and_children";
+    project.write("fetch.sql", &blocks_run_by(PAGE, test).concat());
     project.shell(&format!("DATABASE_URL={} python load.py", pool.url));
 
     project.assert_snowflake_keys("carts", "twitter", 1000);

@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use harness::{Config, Conn, Server, blocks_of, output, repository, scratch_dir};
+use harness::{Config, Conn, Server, blocks_of, blocks_run_by, output, repository, scratch_dir};
 use tempfile::TempDir;
 
 /// A folder, and a database `shop` that belongs to the ordinary role `app`.
@@ -14,7 +14,22 @@ pub struct Project {
     dir: TempDir,
 }
 
-fn clients() -> PathBuf {
+pub const FRAMEWORKS_PAGE: &str = "docs/frameworks.md";
+/// Marks the line of a project's file that an excerpt from the manual replaces.
+const GAP: &str = "The manual's lines go here.";
+
+/// The statements with which the manual installs the extension in the schema `ids`.
+pub fn recommended_install() -> String {
+    blocks_run_by(FRAMEWORKS_PAGE, "install_in_own_schema").concat()
+}
+
+/// The file that a line names, if the line is a comment of one word.
+fn file_named_by(line: &str) -> Option<&str> {
+    let file = ["# ", "// ", "; "].iter().find_map(|comment| line.strip_prefix(comment))?;
+    (!file.contains(' ')).then_some(file)
+}
+
+pub fn clients() -> PathBuf {
     repository().join("tests/clients")
 }
 
@@ -39,6 +54,22 @@ impl Project {
         project
     }
 
+    /// Takes the extension out of `shop`, and out of the databases that are created later.
+    pub fn uninstall(&self) {
+        for database in ["dbname=template1", "dbname=shop"] {
+            self.server.connect_with(database).run("DROP EXTENSION IF EXISTS snowflake_id CASCADE");
+        }
+    }
+
+    /// Moves the extension from `public` to where the manual recommends.
+    pub fn install_in_own_schema(self) -> Self {
+        self.uninstall();
+        for database in ["dbname=template1", "dbname=shop"] {
+            self.server.connect_with(database).run(&recommended_install());
+        }
+        self
+    }
+
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }
@@ -61,10 +92,39 @@ impl Project {
         fs::set_permissions(&path, Permissions::from_mode(0o644)).unwrap();
     }
 
-    /// Saves a block under the name that its first line gives in a comment.
+    /// Replaces text that a file must have.
+    #[track_caller]
+    pub fn edit(&self, file: &str, old: &str, new: &str) {
+        let text = self.read(file);
+        assert!(text.contains(old), "{file} lacks {old}");
+        self.write(file, &text.replace(old, new));
+    }
+
+    /// Saves a block, each part of which starts with a comment that names its file.
     pub fn save(&self, code: &str) {
-        let (_, file) = code.lines().next().unwrap().split_once(' ').expect("a file's name");
-        self.write(file, code);
+        let mut parts: Vec<(&str, Vec<&str>)> = Vec::new();
+        for line in code.lines() {
+            match file_named_by(line) {
+                Some(file) => parts.push((file, Vec::new())),
+                None => parts.last_mut().expect("a file's name").1.push(line),
+            }
+        }
+        parts.iter().for_each(|(file, lines)| self.fill(file, lines));
+    }
+
+    /// Puts the lines into the file's gaps, or makes them the whole file if it has none.
+    fn fill(&self, file: &str, lines: &[&str]) {
+        let old = fs::read_to_string(self.dir().join(file)).ok().filter(|old| old.contains(GAP));
+        let mut text = String::new();
+        for line in old.as_deref().unwrap_or(GAP).lines() {
+            if line.contains(GAP) {
+                let indent = &line[..line.len() - line.trim_start().len()];
+                text.extend(lines.iter().flat_map(|line| [indent, line, "\n"]));
+            } else {
+                text.extend([line, "\n"]);
+            }
+        }
+        self.write(file, &text);
     }
 
     /// Runs commands that must succeed, with the pinned clients, and returns what they printed.

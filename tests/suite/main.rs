@@ -8,6 +8,7 @@ mod crash;
 mod daily;
 mod decode;
 mod failover;
+mod feed;
 mod flash_sale;
 mod generate;
 mod generator_names;

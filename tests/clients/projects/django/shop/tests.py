@@ -29,10 +29,8 @@ class Keys(TestCase):
     @isolate_apps("shop")
     def test_db_default_loses_the_keys_as_the_page_warns(self):
         class Plain(models.Model):
-            nextval = models.Func(
-                function="snowflake_nextval", output_field=models.BigIntegerField()
-            )
-            id = models.BigIntegerField(primary_key=True, db_default=nextval)
+            new_id = models.Func(function="ids.snowflake_id", output_field=models.BigIntegerField())
+            id = models.BigIntegerField(primary_key=True, db_default=new_id)
 
         with connection.schema_editor() as editor:
             editor.create_model(Plain)

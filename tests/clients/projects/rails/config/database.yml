@@ -1,0 +1,2 @@
+development:
+  adapter: postgresql
