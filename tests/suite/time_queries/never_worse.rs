@@ -112,13 +112,23 @@ fn a_value_still_passes_through_a_join_on_equal_times() {
 fn a_scan_that_searches_no_index_tests_only_what_was_written() {
     let server = shop();
     let mut conn = server.connect();
-    conn.run("ALTER TABLE orders DROP CONSTRAINT orders_pkey; CREATE SEQUENCE calls");
+    conn.run("ALTER TABLE orders DROP CONSTRAINT orders_pkey");
     let day = "SELECT count(*) FROM orders WHERE snowflake_time(id)::date = '2024-01-02'";
     let with = plan(&mut conn, day);
-    conn.run(&format!("{day} OR nextval('calls') < 0"));
-    assert_eq!(conn.text("SELECT last_value FROM calls"), (3 * 8640).to_string());
     conn.run("SET snowflake_id.time_queries = off");
     assert_eq!(with, plan(&mut conn, day));
+}
+
+#[test]
+fn a_volatile_call_beside_a_condition_that_stays_runs_once_for_each_row() {
+    let server = shop();
+    let mut conn = server.connect();
+    conn.run(
+        "CREATE SEQUENCE calls;
+         CREATE INDEX ON orders (snowflake_time(id));
+         SELECT count(*) FROM orders WHERE nextval('calls') < 0 OR snowflake_time(id) < now()",
+    );
+    assert_eq!(conn.text("SELECT last_value FROM calls"), (4 * 8640).to_string());
 }
 
 #[test]

@@ -138,6 +138,23 @@ fn a_sample_is_not_swapped_for_a_scan_of_the_whole_key() {
 }
 
 #[test]
+fn rows_of_equal_time_are_still_sorted_by_the_next_column() {
+    let server = shop();
+    let mut conn = server.connect();
+    conn.run(
+        "CREATE INDEX ON orders (id, amount);
+         INSERT INTO orders VALUES (0, 2), (1, 3), (2, 1);
+         SET enable_sort = off",
+    );
+    for (order, amounts) in [("amount", "1\n2\n3"), ("id DESC", "1\n3\n2"), ("id", "2\n3\n1")] {
+        let query =
+            format!("SELECT amount FROM orders ORDER BY snowflake_time(id), {order} LIMIT 3");
+        assert!(plan(&mut conn, &query).contains("Index"));
+        assert_eq!(conn.text(&query), amounts);
+    }
+}
+
+#[test]
 fn a_list_of_values_for_a_later_column_does_not_upset_the_order() {
     let server = shop();
     let mut conn = server.connect();

@@ -84,10 +84,10 @@ const TABLES: &str = "
     CREATE INDEX ON backwards (id DESC NULLS LAST, n) WHERE n > 0;
     CREATE INDEX ON by_time (id);
     CREATE INDEX ON by_time (snowflake_time(id, :layout), n);
-    CREATE INDEX ON secured (id);
+    CREATE INDEX ON secured (id, n);
     CREATE INDEX ON parted_a (id); CREATE INDEX ON parted_c (id);
-    CREATE INDEX ON defaulted (id);
-    CREATE INDEX ON nested (id);
+    CREATE INDEX ON defaulted (id, n);
+    CREATE INDEX ON nested (id, n);
     ALTER TABLE secured ENABLE ROW LEVEL SECURITY;
     CREATE POLICY most ON secured USING (n % 3 <> 0);
     GRANT ALL ON SCHEMA base, keyed, twin TO app;
