@@ -25,6 +25,10 @@ if ! libraries=$(ldd "$here/snowflake_id.so" 2>&1) || echo "$libraries" | grep -
   exit 1
 fi
 
-install -v -D -m 755 -t "${DESTDIR:-}$("$pg_config" --pkglibdir)" \
-  "$here/snowflake_id_stores" "$here/snowflake_id.so"
+# These are renamed into place, as a running server may use them at any moment.
+for file in snowflake_id_stores snowflake_id.so; do
+  target=${DESTDIR:-}$("$pg_config" --pkglibdir)/$file
+  install -D -m 755 "$here/$file" "$target.new"
+  mv -v -f "$target.new" "$target"
+done
 install -v -D -m 644 -t "${DESTDIR:-}$("$pg_config" --sharedir)/extension" "$here"/extension/*

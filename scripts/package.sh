@@ -41,7 +41,7 @@ licences() {
 
 add_documents() {
   mkdir -p "$1"
-  cp -r README.md docs "$1"
+  cp -r --parents README.md docs packaging/container packaging/monitoring "$1"
   cp "$work/licences" "$1/$2"
 }
 

@@ -106,6 +106,8 @@ fn sixteen_clients_get_no_duplicate_through_clock_steps_cancels_a_crash_and_a_fa
         primary.assert_clock_off_by(-7_200_000);
         clients.go_on_through_cancels(&primary);
 
+        // A commit whose wait for the standby was cancelled is reported all the same.
+        standby.catch_up_with(&primary);
         primary.stop(Stop::Immediate);
         standby.promote();
         standby.assert_clock_off_by(-10_800_000);

@@ -4,4 +4,5 @@ mod conformance;
 mod generator;
 mod loading;
 mod moves;
+mod online;
 mod spellings;
