@@ -10,6 +10,7 @@ use harness::{Config, Conn, Ledger, Server, Stop, eventually, time_of};
 
 /// 2 IDs in 10 ms, so that a few calls reach the limit of the lead.
 const SLOW: &str = "time=39 worker=5 sequence=1 unit=10ms epoch=2020-01-01";
+const SLOWER: &str = "time=36 worker=5 sequence=0 unit=100ms epoch=2020-01-01";
 const FROZEN: &str = "2027-01-01 00:00:00";
 const LOCKS: &str = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'";
 
@@ -166,18 +167,19 @@ fn a_burst_runs_a_second_ahead_and_then_waits_without_the_lock() {
 fn with_the_clock_behind_ids_go_on_and_the_lead_never_grows() {
     let server = Config::bare().clock("+0").start();
     let mut conn = server.create_portable_database("shop");
-    let before = conn.next_id();
+    let mut clients = [(); 8].map(|()| server.connect_as_owner("shop"));
+    let before = clients.iter_mut().map(Conn::next_id).max().unwrap();
     server.move_clock("-1h");
     let lead_ms = |conn: &mut Conn| {
         conn.status("(extract(epoch FROM lead) * 1000)::int").parse::<i64>().unwrap()
     };
     let at_first = lead_ms(&mut conn);
     assert!(at_first > 3_500_000);
-    // At the layout's rate these take 1.2 seconds, which the lead would otherwise gain.
+    // At the layout's rate these take 2.4 seconds, which the lead would otherwise gain.
     thread::scope(|scope| {
-        for mut client in [(); 8].map(|()| server.connect_as_owner("shop")) {
+        for client in &mut clients {
             scope.spawn(move || {
-                client.run(&format!("SELECT snowflake_nextval('{SLOW}'), snowflake_nextval() FROM generate_series(1, 30)"));
+                client.run(&format!("SELECT snowflake_nextval('{SLOWER}'), snowflake_nextval() FROM generate_series(1, 3)"));
             });
         }
     });
