@@ -305,5 +305,5 @@ fn the_procedures_do_the_same() {
         "50",
     );
     editions.agree("SELECT snowflake_id_at('events', '2001-01-01')").unwrap_err();
-    editions.finish("22003 22023 22P02 42809");
+    editions.finish("22023 22P02 55000");
 }

@@ -10,7 +10,7 @@ const SHOP: &str = "
     INSERT INTO orders (total) SELECT generate_series(1, 2000);
     INSERT INTO lines SELECT id, total FROM orders";
 const SALE: &str = "WITH new AS (INSERT INTO orders (total) VALUES (-1) RETURNING id, total)
-    INSERT INTO lines TABLE new";
+    INSERT INTO lines (order_id, total) TABLE new";
 
 /// Runs the rows of a plan as the manual says, while another connection sells. Returns the sales.
 fn run_under_writes(server: &Server, plan: &str) -> i64 {
