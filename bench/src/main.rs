@@ -10,6 +10,8 @@ mod lease;
 mod measure;
 mod names;
 mod portable;
+mod online;
+mod planning;
 mod rate;
 mod rekey;
 mod report;
@@ -29,6 +31,9 @@ const SECTIONS: &[Section] = &[
     ("daily", daily::run),
     ("portable", portable::run),
     ("rekey", rekey::run),
+    ("online", online::run),
+    ("online-scale", online::run_scale),
+    ("migration-plans", planning::run),
     ("import", import::run),
     ("time-queries", time_queries::run),
 ];

@@ -5,6 +5,7 @@ mod django;
 mod frameworks;
 mod monitoring;
 mod node;
+mod online;
 mod patroni;
 mod pg_cron;
 mod pooling;

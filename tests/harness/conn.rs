@@ -48,6 +48,21 @@ impl Conn {
         lines.join("\n")
     }
 
+    /// The statements of a plan. `rows` follows FROM: `snowflake_online_plan('t') WHERE step < 9`.
+    #[track_caller]
+    pub fn statements_of(&mut self, rows: &str) -> Vec<String> {
+        let statements: Vec<Option<String>> = self.column(&format!("SELECT sql FROM {rows}"));
+        statements.into_iter().flatten().collect()
+    }
+
+    /// Runs the statements of a plan one by one, as psql's `\gexec` does.
+    #[track_caller]
+    pub fn run_plan(&mut self, rows: &str) {
+        for statement in self.statements_of(rows) {
+            self.run(&statement);
+        }
+    }
+
     /// The error of statements that must fail.
     #[track_caller]
     pub fn fails(&mut self, sql: &str) -> DbError {

@@ -16,6 +16,7 @@ mod redis;
 mod server;
 mod stage;
 mod store;
+mod traffic;
 mod zookeeper;
 
 pub use conn::Conn;
@@ -30,4 +31,5 @@ pub use redis::Redis;
 pub use server::{Config, Server, Stop};
 pub use stage::{Stage, repository};
 pub use store::Store;
+pub use traffic::{Outcome, Traffic};
 pub use zookeeper::ZooKeeper;

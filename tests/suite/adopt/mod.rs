@@ -1,7 +1,9 @@
-//! Moving existing tables over: `snowflake_adopt_plan`, `snowflake_adopt` and `snowflake_rekey`.
+//! Moving existing tables over: adoption, re-keying and the online path.
 
 mod all_or_nothing;
+mod carried_over;
 mod locks;
+mod online;
 mod plan;
 mod random;
 mod rekey;
@@ -53,4 +55,16 @@ fn messages(server: &Server, sql: &str) -> String {
 
 fn type_of(conn: &mut Conn, table: &str, column: &str) -> String {
     conn.text(&format!("SELECT pg_typeof((SELECT {column} FROM {table} LIMIT 0))"))
+}
+
+/// A schema with the first or the second of each `{before|after}`.
+fn before_or_after(schema: &str, adopted: bool) -> String {
+    let pieces = schema.split(['{', '}']).enumerate();
+    pieces
+        .map(|(place, piece)| match piece.split_once('|') {
+            Some((_, after)) if place % 2 == 1 && adopted => after,
+            Some((before, _)) if place % 2 == 1 => before,
+            _ => piece,
+        })
+        .collect()
 }

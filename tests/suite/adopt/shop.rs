@@ -2,13 +2,13 @@
 
 use harness::{Conn, Server, output};
 
-use super::{assert_same_dump, dump, start};
+use super::{assert_same_dump, before_or_after, dump, start};
 
 const PRODUCTS: &str = r#""it's 100%s ""odd"""."Pro""ducts; %I""#;
 const PRODUCT_KEY: &str = r#""The %s ""Id""""#;
 
 /// Each table with its key, time column and layout.
-const TABLES: [[&str; 4]; 5] = [
+pub const TABLES: [[&str; 4]; 5] = [
     ["shop.customers", "id", "created_at", "twitter"],
     [PRODUCTS, PRODUCT_KEY, "\"Listed On\"", "js53"],
     ["shop.orders", "id", "placed_at", "twitter"],
@@ -16,36 +16,26 @@ const TABLES: [[&str; 4]; 5] = [
     ["shop.payments", "id", "paid_at", "twitter"],
 ];
 
-/// `shop.sql` with the first or the second of each `{before|after}`.
-fn schema(adopted: bool) -> String {
-    let pieces = include_str!("shop.sql").split(['{', '}']).enumerate();
-    pieces
-        .map(|(place, piece)| match piece.split_once('|') {
-            Some((_, after)) if place % 2 == 1 && adopted => after,
-            Some((before, _)) if place % 2 == 1 => before,
-            _ => piece,
-        })
-        .collect()
-}
+const SHOP: &str = include_str!("shop.sql");
 
 pub fn open_shop() -> (Server, Conn) {
     let (server, mut owner) = start();
     server.connect().run(r#"CREATE ROLE "Report Owner" ROLE owner"#);
-    owner.run(&schema(false));
+    owner.run(&before_or_after(SHOP, false));
     (server, owner)
 }
 
 /// The schema of a shop that was built with IDs from the start.
-fn ideal_schema(server: &Server) -> String {
+pub fn ideal_schema(server: &Server) -> String {
     server
         .create_database("ideal")
         .run("GRANT CREATE ON DATABASE ideal TO owner; GRANT CREATE ON SCHEMA public TO owner");
-    server.connect_with("user=owner dbname=ideal").run(&schema(true));
+    server.connect_with("user=owner dbname=ideal").run(&before_or_after(SHOP, true));
     dump(server, &["--schema-only", "ideal"])
 }
 
 /// Every row with all that it references, by name and never by key.
-fn contents(conn: &mut Conn) -> String {
+pub fn contents(conn: &mut Conn) -> String {
     conn.text(&format!(
         r#"SELECT c.name, c.created_at, c.updated_at, r.name, p IS NULL, n.note
            FROM shop.customers c LEFT JOIN shop.customers r ON r.id = c.referrer
