@@ -113,6 +113,8 @@ COMMENT ON FUNCTION _snowflake.outwait_vacuum IS 'internal: makes autovacuum lea
 -- `scope` is a query for an array of all relations that `work` will lock, partitions too. It may
 -- raise an error for a blocker. An `online` caller never keeps a queue waiting for more than a
 -- moment. Any other may queue for its first lock until the timeout, as it holds none meanwhile.
+-- To keep the locks short, an online scope is not asked again under them. Its work gets the locked
+-- relations as $1, and raises lock_not_available if it finds that it needs more.
 CREATE FUNCTION _snowflake.run_locked(
     action text, scope text, work text, timeout text, caller_path text, online boolean DEFAULT false,
     mode text DEFAULT 'ACCESS EXCLUSIVE'
@@ -168,13 +170,14 @@ BEGIN
                     waits_long := false;
                 END LOOP;
                 held := wanted;
+                EXIT WHEN online;
                 EXECUTE scope INTO wanted;
             END LOOP;
 
             -- The work itself has to wait for a table that the caller may not lock beforehand.
             PERFORM set_config('lock_timeout', CASE WHEN all_held AND NOT online THEN timeout
                 ELSE _snowflake.wait_until(clock_timestamp() + moment) END, true);
-            EXECUTE work;
+            EXECUTE work USING held;
             RETURN;
         EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
             GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;

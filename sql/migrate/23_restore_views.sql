@@ -130,8 +130,3 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.definition_steps IS
     'internal: makes a view, trigger, rule or policy again';
-
-CREATE FUNCTION _snowflake.definition_sql(catalog regclass, object_id oid) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT sql FROM _snowflake.definition_steps(catalog, object_id) $$;
-COMMENT ON FUNCTION _snowflake.definition_sql IS 'internal: the statements of definition_steps';

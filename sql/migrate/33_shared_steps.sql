@@ -98,7 +98,10 @@ AS $$
     FROM _snowflake.own_sequences(a.family)
     JOIN pg_class s ON s.oid = sequence_id,
     LATERAL (
-        SELECT EXISTS (SELECT FROM pg_proc WHERE strpos(lower(prosrc), lower(s.relname)) > 0)
+        SELECT EXISTS (
+                SELECT FROM pg_proc
+                WHERE pronamespace <> ALL ('{pg_catalog,_snowflake}'::regnamespace[])
+                    AND strpos(lower(prosrc), lower(s.relname)) > 0)
             OR EXISTS (
                 SELECT FROM pg_depend
                 WHERE (refclassid, refobjid) = (s.tableoid, s.oid) AND deptype <> 'i'

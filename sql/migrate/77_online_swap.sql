@@ -124,11 +124,12 @@ AS $$
         FROM unnest((m.a).indexes) AS id LEFT JOIN twins ON original = id
     )
     -- An index keeps the names that its columns had when it was built.
-    SELECT format('ALTER TABLE %s.%s RENAME COLUMN %I TO %I', schema, name, new.attname, old.attname)
-    FROM twins
-    JOIN pg_attribute new ON new.attrelid = twins.oid
-    JOIN pg_attribute old ON (old.attrelid, old.attnum) = (original, new.attnum)
-    WHERE new.attname = _snowflake.shadow_name(old.attname)
+    SELECT format('ALTER TABLE %s.%s RENAME COLUMN %I TO %I', schema, name, new_name, old_name)
+    FROM twins, unnest(
+        ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = twins.oid ORDER BY attnum),
+        ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = original ORDER BY attnum)
+    ) AS names(new_name, old_name)
+    WHERE new_name = _snowflake.shadow_name(old_name)
     UNION ALL
     SELECT sql FROM listed, _snowflake.index_steps(ids, names)
     UNION ALL

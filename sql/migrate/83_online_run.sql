@@ -72,7 +72,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.outwait_snapshots IS
     'internal: waits for the transactions that cannot see the whole backfill';
 
-CREATE FUNCTION _snowflake.swap_locked(table_name regclass, caller_path text) RETURNS void
+CREATE FUNCTION _snowflake.swap_locked(
+    table_name regclass, locked regclass[], rows_total bigint, caller_path text
+) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
 DECLARE
@@ -80,26 +82,32 @@ DECLARE
     action CONSTANT text := format('swap the columns of %s', table_name);
 BEGIN
     -- Another connection may have been quicker.
-    IF m.settings IS NOT NULL THEN
-        PERFORM _snowflake.refuse_blockers(action, ARRAY(SELECT _snowflake.online_blockers(m)));
-        PERFORM _snowflake.require_turn(m, 'swap', ARRAY(SELECT _snowflake.steps_before_swap(m)));
-        PERFORM _snowflake.run_steps(action,
-            ARRAY(SELECT _snowflake.swap_steps(m, (_snowflake.backfill_progress(m)).rows_total)),
-            caller_path);
+    IF m.settings IS NULL THEN
+        RETURN;
+    ELSIF EXISTS (SELECT unnest(_snowflake.adoption_locks(m.a)) EXCEPT SELECT unnest(locked)) THEN
+        RAISE lock_not_available;
     END IF;
+    PERFORM _snowflake.refuse_blockers(action, ARRAY(SELECT _snowflake.online_blockers(m)));
+    PERFORM _snowflake.require_turn(m, 'swap', ARRAY(SELECT _snowflake.steps_before_swap(m)));
+    PERFORM _snowflake.run_steps(
+        action, ARRAY(SELECT _snowflake.swap_steps(m, rows_total)), caller_path);
 END
 $$;
 COMMENT ON FUNCTION _snowflake.swap_locked IS 'internal: swaps the columns of tables that are locked';
 
 CREATE FUNCTION _snowflake.swap(table_name regclass, caller_path text) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
+DECLARE
+    m CONSTANT _snowflake.migration := _snowflake.migration_for(table_name, '{}');
+    rows_total CONSTANT bigint := (_snowflake.backfill_progress(m)).rows_total;
 BEGIN
-    PERFORM _snowflake.outwait_snapshots(_snowflake.stored_migration(table_name));
+    PERFORM _snowflake.outwait_snapshots(m);
     PERFORM _snowflake.run_locked(format('swap the columns of %s', table_name),
         format('SELECT _snowflake.adoption_locks((_snowflake.migration_for(%L, ''{}'')).a)',
             table_name::oid),
-        format('SELECT _snowflake.swap_locked(%L, %L)', table_name::oid, caller_path),
+        format('SELECT _snowflake.swap_locked(%L, $1, %L, %L)',
+            table_name::oid, rows_total, caller_path),
         _snowflake.online_timeout(), caller_path, online => true);
 END
 $$;
@@ -188,6 +196,8 @@ BEGIN
     PERFORM _snowflake.require_turn(m, this_task, pending);
 
     IF this_task = 'swap' AND m.settings IS NOT NULL THEN
+        -- Writing the statements once beforehand fills caches, which shortens the time under locks.
+        PERFORM _snowflake.swap_steps(m, 0);
         -- The planner needs figures for the new columns from the first query on.
         RETURN ARRAY(
             SELECT _snowflake.new_step(

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use harness::{Conn, Server, Stop, Traffic, eventually};
+use harness::{Conn, Server, Stop, eventually};
 
 use super::twins::{self, BEFORE_SWAP, INTEGER, Key, PLAN, UUID, assert_same_rows, writes};
 use crate::adopt::{assert_same_dump, dump, start, type_of};
@@ -140,21 +140,4 @@ fn an_integer_migration_is_undone_from_every_step() {
 #[test]
 fn a_uuid_migration_is_undone_from_every_step() {
     is_undone_from_every_step(UUID);
-}
-
-#[test]
-fn no_transaction_of_a_busy_application_fails_or_is_lost() {
-    for key in [INTEGER, UUID] {
-        let (server, mut owner) = start();
-        twins::create(&mut owner, key);
-        let conninfo = format!("{} user=owner", server.conninfo());
-        let traffic = Traffic::start(&conninfo, 2, 25, move |turn| writes(key, turn));
-        for statement in owner.statements_of(PLAN) {
-            owner.run(&statement);
-        }
-        traffic.flows();
-        assert_eq!(traffic.finish().failures, [""; 0]);
-        assert_same_rows(&mut owner);
-        assert_eq!(type_of(&mut owner, "orders", "id"), "bigint");
-    }
 }

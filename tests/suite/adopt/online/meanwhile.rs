@@ -2,9 +2,9 @@
 
 use std::thread;
 
-use harness::{Conn, Server, eventually, output};
+use harness::{Conn, Server, Traffic, eventually, output};
 
-use super::twins::BEFORE_SWAP;
+use super::twins::{self, BEFORE_SWAP, INTEGER, UUID, assert_same_rows, writes};
 use crate::adopt::{start, type_of};
 
 const PLAN: &str = "snowflake_online_plan('t')";
@@ -166,4 +166,19 @@ fn the_swap_reads_no_row_under_its_locks() {
         owner.text("SELECT phase, rows_done FROM snowflake_online_progress()"),
         "finish|2000"
     );
+}
+
+#[test]
+fn no_transaction_of_a_busy_application_fails_or_is_lost() {
+    for key in [INTEGER, UUID] {
+        let (server, mut owner) = start();
+        twins::create(&mut owner, key);
+        let conninfo = format!("{} user=owner", server.conninfo());
+        let traffic = Traffic::start(&conninfo, 2, 25, move |turn| writes(key, turn));
+        owner.run_plan(twins::PLAN);
+        traffic.flows();
+        assert_eq!(traffic.finish().failures, [""; 0]);
+        assert_same_rows(&mut owner);
+        assert_eq!(type_of(&mut owner, "orders", "id"), "bigint");
+    }
 }

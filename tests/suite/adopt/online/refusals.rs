@@ -75,7 +75,7 @@ fn psql_goes_on_after_an_error_and_no_later_statement_changes_anything() {
     )
     .unwrap();
     output(server.tool("psql").args(["-X", "-U", "owner", "-f"]).arg(script));
-    assert_eq!(server.log().matches("ERROR:  cannot").count(), 7);
+    assert_eq!(server.log().matches("ERROR:  cannot").count(), 6);
     assert_same_dump(&dump(&server, &[]), &before);
 
     // Each statement is tried before its turn, and then again after it.
