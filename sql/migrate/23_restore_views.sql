@@ -59,11 +59,13 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.revoke_defaults_sql IS 'internal: takes every right on a new view';
 
-CREATE FUNCTION _snowflake.view_columns_sql(view_id regclass) RETURNS SETOF text
+CREATE FUNCTION _snowflake.view_column_steps(view_id regclass) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('ALTER %s ALTER COLUMN %I SET %s',
-        _snowflake.object_name('pg_class', view_id), attname, setting)
+    SELECT _snowflake.new_step(format('ALTER %s ALTER COLUMN %I SET %s',
+            _snowflake.object_name('pg_class', view_id), attname, setting),
+        -- The second and third settings only concern statistics.
+        CASE WHEN place IN (2, 3) THEN 'SHARE UPDATE EXCLUSIVE' ELSE 'ACCESS EXCLUSIVE' END)
     FROM pg_attribute
     JOIN pg_type t ON t.oid = atttypid
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
@@ -78,11 +80,11 @@ AS $$
             WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN'
             WHEN 'x' THEN 'EXTENDED'
         END
-    ]) AS setting
+    ]) WITH ORDINALITY AS settings(setting, place)
     WHERE attrelid = view_id AND attnum > 0 AND setting IS NOT NULL
     ORDER BY attnum
 $$;
-COMMENT ON FUNCTION _snowflake.view_columns_sql IS
+COMMENT ON FUNCTION _snowflake.view_column_steps IS
     'internal: restores the defaults and storage settings of a view''s columns';
 
 CREATE FUNCTION _snowflake.view_steps(view_id regclass) RETURNS SETOF _snowflake.step
@@ -105,7 +107,7 @@ AS $$
     WHERE c.oid = view_id
     UNION ALL SELECT _snowflake.new_step(_snowflake.revoke_defaults_sql(view_id), 'none')
     UNION ALL SELECT _snowflake.new_step(_snowflake.grants_sql(view_id), 'none')
-    UNION ALL SELECT _snowflake.new_step(_snowflake.view_columns_sql(view_id), 'ACCESS EXCLUSIVE')
+    UNION ALL SELECT _snowflake.view_column_steps(view_id)
     UNION ALL
     SELECT _snowflake.new_step(sql, lock) FROM _snowflake.index_steps(
         ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = view_id))

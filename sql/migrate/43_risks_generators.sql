@@ -128,7 +128,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.word_pattern IS 'internal: a regular expression for a name in a body';
 
-CREATE FUNCTION _snowflake.drawing_risks(a _snowflake.adoption, generator text) RETURNS SETOF text
+CREATE FUNCTION _snowflake.drawing_risks(a _snowflake.adoption) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH key AS (
@@ -182,7 +182,7 @@ AS $$
     SELECT DISTINCT format('Clients that read a new key of %s with lastval(), as PDO and Doctrine '
         'do, would get another table''s number. Make snowflake_serial() the default for them.', label)
     FROM sequences
-    WHERE generator IS DISTINCT FROM 'snowflake_serial'
+    WHERE a.generator <> 'snowflake_serial'
         AND CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')
             THEN pg_sequence_last_value(seqrelid) IS NOT NULL END
         AND EXISTS (

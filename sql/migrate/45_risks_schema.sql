@@ -51,16 +51,15 @@ $$;
 COMMENT ON FUNCTION _snowflake.schema_risks IS
     'internal: what an adoption leaves for the caller to look into';
 
-CREATE FUNCTION _snowflake.adoption_risks(
-    a _snowflake.adoption, caller_path text, generator text DEFAULT 'snowflake_nextval'
-) RETURNS SETOF _snowflake.finding
+CREATE FUNCTION _snowflake.adoption_risks(a _snowflake.adoption, caller_path text)
+    RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT 'risk', note FROM (
         SELECT _snowflake.schema_risks(a)
         UNION ALL SELECT _snowflake.reference_risks(a, caller_path)
         UNION ALL SELECT _snowflake.other_generator_risk(a.key, a.layout, caller_path)
-        UNION ALL SELECT _snowflake.drawing_risks(a, generator)
+        UNION ALL SELECT _snowflake.drawing_risks(a)
         UNION ALL SELECT _snowflake.cast_risks(a)
         UNION ALL SELECT _snowflake.trigger_risks(a)
         UNION ALL SELECT _snowflake.argument_risks(a.key)

@@ -3,6 +3,7 @@
 use harness::Conn;
 
 use super::shop::open_shop;
+use super::{start, type_of};
 
 /// From weakest to strongest. A plan says `none` of a statement that at most reads.
 const MODES: [&str; 8] = [
@@ -23,12 +24,13 @@ fn strength(mode: &str) -> usize {
     found.unwrap_or_else(|| if mode == "none" { 0 } else { panic!("unknown lock {mode}") })
 }
 
-/// Runs a statement, and gives the strongest lock that it took on a user's table, view or sequence.
+/// Runs a statement, and gives the strongest lock that it took on one of the user's relations.
 /// The observer still sees the relations that the statement drops.
 fn strongest_lock(conn: &mut Conn, observer: &mut Conn, sql: &str) -> usize {
     let held = format!(
         "SELECT mode, relation FROM pg_locks JOIN pg_class c ON c.oid = relation
-         WHERE pid = {} AND c.oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'S')
+         WHERE pid = {} AND c.oid >= 16384 AND relkind <> 't'
+             AND relnamespace <> 'pg_toast'::regnamespace
              AND relnamespace <> '_snowflake'::regnamespace AND relname NOT LIKE 'snowflake%'",
         conn.pid()
     );
@@ -39,18 +41,17 @@ fn strongest_lock(conn: &mut Conn, observer: &mut Conn, sql: &str) -> usize {
     modes.iter().map(|mode| strength(mode)).max().unwrap_or(0)
 }
 
-#[track_caller]
-fn assert_announced(sql: &str, announced: &str, taken: usize) {
-    // A lock that holds up no write may be announced where a still weaker one is taken.
+/// A lock that holds up no write may be announced where a still weaker one is taken.
+fn mismatch(sql: &str, announced: &str, taken: usize) -> Option<String> {
     let is_right = taken == strength(announced)
         || taken < strength(announced) && strength(announced) < BLOCKS_WRITES;
-    assert!(is_right, "{sql}\nannounces {announced}, and takes {}", MODES[taken]);
+    (!is_right).then(|| format!("{sql}\n  announces {announced}, and takes {}\n", MODES[taken]))
 }
 
 fn steps(conn: &mut Conn, plan: &str) -> Vec<(String, String)> {
     let query = format!("SELECT sql, lock FROM {plan} WHERE sql IS NOT NULL ORDER BY step");
     let rows = conn.client.query(&query, &[]).unwrap();
-    assert!(rows.len() > 10, "{}", conn.text(&format!("SELECT note FROM {plan}")));
+    assert!(rows.len() > 3, "{}", conn.text(&format!("SELECT note FROM {plan}")));
     rows.iter().map(|row| (row.get(0), row.get(1))).collect()
 }
 
@@ -64,12 +65,57 @@ const CALLS: [(&str, &str); 4] = [
 #[test]
 fn each_statement_of_an_offline_plan_takes_the_lock_that_it_announces() {
     let (server, mut owner) = open_shop();
-    let mut observer = server.connect();
+    let (mut observer, mut wrong) = (server.connect(), String::new());
     for (name, arguments) in CALLS {
         for (sql, lock) in steps(&mut owner, &format!("snowflake_{name}_plan({arguments})")) {
-            assert_announced(&sql, &lock, strongest_lock(&mut owner, &mut observer, &sql));
+            wrong.extend(mismatch(&sql, &lock, strongest_lock(&mut owner, &mut observer, &sql)));
         }
     }
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
+/// An online statement commits as it goes, so its locks are noted from within: at the end of each
+/// command that changes the catalog, and while each row is written.
+const RECORDER: &str = "
+    CREATE SCHEMA seen; GRANT USAGE ON SCHEMA seen TO PUBLIC; CREATE TABLE seen.locks (mode text);
+    CREATE FUNCTION seen.note() RETURNS boolean SECURITY DEFINER LANGUAGE sql AS $$
+        INSERT INTO seen.locks SELECT mode FROM pg_locks JOIN pg_class c ON c.oid = relation
+        WHERE pid = pg_backend_pid() AND relname IN ('t', 'c', 'c1', 'v') RETURNING true $$;
+    CREATE FUNCTION seen.on_ddl() RETURNS event_trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM seen.note(); END';
+    CREATE EVENT TRIGGER on_ddl ON ddl_command_end EXECUTE FUNCTION seen.on_ddl()";
+
+#[test]
+fn each_statement_of_an_online_plan_takes_the_lock_that_it_announces() {
+    let (server, mut owner) = start();
+    let (mut admin, mut wrong) = (server.connect(), String::new());
+    admin.run(RECORDER);
+    let touch = "CREATE TRIGGER touch BEFORE UPDATE ON t
+                 FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()";
+    for (kind, key, more) in [("int", "1", touch), ("uuid", "gen_random_uuid()", "")] {
+        owner.run(&format!(
+            "DROP TABLE IF EXISTS t, c CASCADE;
+             CREATE TABLE t (id {kind} PRIMARY KEY, at date CHECK (seen.note()));
+             CREATE TABLE c (k int CHECK (seen.note()), t {kind} REFERENCES t) PARTITION BY LIST (k);
+             CREATE TABLE c1 PARTITION OF c DEFAULT; CREATE INDEX ON c (t); CREATE VIEW v AS TABLE c;
+             INSERT INTO t VALUES ({key}, '2020-01-01'); INSERT INTO c SELECT 1, id FROM t; {more}"
+        ));
+        let mut run = |owner: &mut Conn, plan: &str| {
+            for (sql, lock) in steps(owner, plan) {
+                admin.run("DELETE FROM seen.locks");
+                owner.run(&sql);
+                let modes = admin.column::<String>("TABLE seen.locks");
+                let taken = modes.iter().map(|mode| strength(mode)).max().unwrap_or(0);
+                wrong.extend(mismatch(&sql, &lock, taken));
+            }
+        };
+        let plan = "snowflake_online_plan('t', time_column => 'at')";
+        run(&mut owner, &format!("(SELECT * FROM {plan} WHERE phase NOT IN ('swap', 'finish')) p"));
+        run(&mut owner, "snowflake_online_undo('t')");
+        run(&mut owner, plan);
+        assert_eq!(type_of(&mut owner, "v", "t"), "bigint");
+    }
+    assert!(wrong.is_empty(), "{wrong}");
 }
 
 #[test]

@@ -193,6 +193,39 @@ fn code_that_takes_the_key_for_an_integer_or_draws_it_itself_is_named_and_other_
 }
 
 #[test]
+fn the_online_plan_names_the_same_risks_and_none_of_its_own_helpers() {
+    let (_server, mut owner) = start();
+    owner.run(&format!(
+        "{ALBUMS}; SELECT nextval('albums_id_seq'); {FILLED}; CREATE TABLE visits (id serial);
+         CREATE TABLE songs AS SELECT id AS album_id, id AS album FROM albums;
+         ALTER TABLE songs ADD FOREIGN KEY (album_id) REFERENCES albums;
+         CREATE TABLE teams (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), made date);
+         INSERT INTO teams (made) VALUES ('2021-01-01');
+         CREATE TABLE games AS SELECT id AS home, id AS winner, gen_random_uuid() AS token FROM teams;
+         ALTER TABLE games ADD FOREIGN KEY (home) REFERENCES teams;
+         CREATE POLICY own ON games USING (home = current_setting('app.team')::uuid)"
+    ));
+    let online = "snowflake_online_plan('albums')";
+    let (offline_risks, online_risks) = (risks(&mut owner, ADOPT), risks(&mut owner, online));
+    assert!(offline_risks.contains("lastval()"));
+    assert!(offline_risks.lines().all(|risk| online_risks.contains(risk)), "{online_risks}");
+    let serial = "snowflake_online_plan('albums', generator => 'snowflake_serial')";
+    assert!(!risks(&mut owner, serial).contains("lastval()"));
+
+    let early = format!("SELECT sql FROM {online} WHERE phase IN ('prepare', 'backfill')");
+    owner.column::<String>(&early).iter().for_each(|sql| owner.run(sql));
+    assert_eq!(references(&mut owner, online), "songs.album");
+    assert_eq!(risks(&mut owner, online), online_risks);
+
+    let by_time = "snowflake_online_plan('teams', time_column => 'made')";
+    assert_eq!(references(&mut owner, by_time), "games.winner");
+    assert!(
+        risks(&mut owner, by_time)
+            .contains("policy own on table public.games matches home with a uuid")
+    );
+}
+
+#[test]
 fn keys_of_another_generator_are_named_and_can_be_rekeyed() {
     let (_server, mut owner) = start();
     owner.run(

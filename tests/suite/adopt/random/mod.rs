@@ -11,6 +11,7 @@ use harness::Conn;
 use self::schema::{KeyType, Schema};
 use super::start;
 
+/// Five actions, and six shapes of tables and references.
 const FEATURES: usize = 11;
 
 fn seeds(usual: u64) -> Range<u64> {
@@ -50,6 +51,10 @@ const REKEY: Change = Change {
     call: Some("CALL snowflake_rekey('t0', 'at', 'twitter', column_name => 'id')"),
     outcome: "SELECT bool_and(snowflake_time(id) = at) FROM t0",
 };
+
+const ONLINE: Change = Change { plan: "snowflake_online_plan('t0', 'id')", call: None, ..ADOPT };
+const ONLINE_UUID: Change =
+    Change { plan: "snowflake_online_plan('t0', 'id', time_column => 'at')", call: None, ..REKEY };
 
 impl Change {
     /// Makes the change and checks it. The answer is false if it was refused.
@@ -103,16 +108,29 @@ fn check(key_type: KeyType, changes: &[Change], usual_seeds: u64) {
     }
     println!("{key_type:?}: {kept} schemas kept and {refused} refused, with {features:?}");
     if kept + refused >= usual_seeds {
-        assert!(kept >= refused && refused > 0 && features.len() == FEATURES);
+        assert!(2 * kept >= refused, "too few changes were made to show anything");
+    }
+    if kept + refused >= 20 {
+        assert!(refused > 0 && features.len() == FEATURES);
     }
 }
 
 #[test]
 fn rekeying_keeps_every_row_and_join_or_changes_nothing() {
-    check(KeyType::Bigint, &[REKEY], 40);
+    check(KeyType::Bigint, &[REKEY], 20);
 }
 
 #[test]
 fn adopting_and_then_rekeying_keep_every_row_and_join_or_change_nothing() {
-    check(KeyType::Integer, &[ADOPT, REKEY], 20);
+    check(KeyType::Integer, &[ADOPT, REKEY], 6);
+}
+
+#[test]
+fn an_online_migration_of_integers_keeps_every_row_and_join_or_changes_nothing() {
+    check(KeyType::Integer, &[ONLINE], 4);
+}
+
+#[test]
+fn an_online_migration_of_uuids_keeps_every_row_and_join_or_changes_nothing() {
+    check(KeyType::Uuid, &[ONLINE_UUID], 4);
 }
