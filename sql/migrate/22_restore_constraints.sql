@@ -1,8 +1,10 @@
 -- The steps that make constraints and statistics objects again, just as they are now.
 
+-- Nearly all constraints have the same conparentid, zero, so the planner would shun its index.
 CREATE FUNCTION _snowflake.foreign_key_copies(constraint_id oid)
     RETURNS TABLE (copy_id oid, depth integer)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
 AS $$
     WITH RECURSIVE copies(id, referenced, depth) AS (
         SELECT oid, confrelid, 0 FROM pg_constraint WHERE oid = constraint_id
