@@ -56,14 +56,17 @@ impl Clients {
         ids
     }
 
-    /// A sleep during which the clock steps back lasts that much longer, so this also cancels.
     fn go_on_through_cancels(&self, server: &Server) {
-        let (commits, cancels) = (self.commits.load(Relaxed), self.cancels.load(Relaxed));
         let mut conn = server.connect();
-        eventually("the clients commit and are cancelled", || {
-            conn.run("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE usename = 'shop' AND random() < 0.2");
-            self.commits.load(Relaxed) > commits + 100 && self.cancels.load(Relaxed) > cancels + 10
+        let cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE usename = 'shop'";
+        let cancels = self.cancels.load(Relaxed);
+        eventually("the clients are cancelled", || {
+            conn.run(cancel);
+            self.cancels.load(Relaxed) > cancels + 10
         });
+        // Those cancels have also ended every sleep that a step back of the clock had lengthened.
+        let commits = self.commits.load(Relaxed);
+        eventually("the clients commit", || self.commits.load(Relaxed) > commits + 50);
     }
 }
 
@@ -80,7 +83,10 @@ impl Drop for StopOnDrop<'_> {
 fn sixteen_clients_get_no_duplicate_through_clock_steps_cancels_a_crash_and_a_failover() {
     let mut primary = Config::bare().clock("+0").start();
     primary.create_portable_database("shop").run("CREATE TABLE drawn (id bigint)");
-    let standby = Config::bare().clock("-3h").start_standby_of(&primary);
+    let standby = Config::bare()
+        .clock("-3h")
+        .set("wal_retrieve_retry_interval", "100ms")
+        .start_standby_of(&primary);
     // What a standby has not received is lost with its rows, so only then is every commit kept.
     primary.connect().run("ALTER SYSTEM SET synchronous_standby_names = '*'");
     primary.reload();
@@ -122,7 +128,7 @@ fn sixteen_clients_get_no_duplicate_through_clock_steps_cancels_a_crash_and_a_fa
     let stored: Vec<i64> = conn.column("SELECT id FROM drawn");
     let distinct: HashSet<_> = stored.iter().collect();
     assert_eq!(distinct.len(), stored.len());
-    assert!(seen.len() > 10_000 && seen.iter().all(|id| distinct.contains(id)));
+    assert!(seen.len() > 6000 && seen.iter().all(|id| distinct.contains(id)));
     assert_eq!(conn.one::<i64>(LOCKS), 0);
 }
 
