@@ -8,7 +8,20 @@ AS $$
 DECLARE
     step record;
     reattach text[] := '{}';
+    generated text;
 BEGIN
+    -- PostgreSQL 14 would drop a generated column along with its function, and without a word.
+    SELECT string_agg(DISTINCT pg_describe_object(classid, objid, objsubid), ', ') INTO generated
+    FROM pg_depend
+    WHERE deptype = 'a' AND classid = 'pg_class'::regclass AND objsubid > 0
+        AND refclassid IN ('pg_proc'::regclass, 'pg_type'::regclass) AND refobjid = ANY (members);
+    IF generated IS NOT NULL THEN
+        RAISE dependent_objects_still_exist USING
+            MESSAGE = 'generated columns cannot be moved to another edition in place',
+            DETAIL = format('These use the functions of snowflake_id: %s.', generated),
+            HINT = 'Nothing was changed. Drop them, and create them again afterwards.';
+    END IF;
+
     -- The loop reads every definition before it changes any.
     FOR step IN
         WITH dependent AS (
