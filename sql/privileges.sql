@@ -35,6 +35,7 @@ CALL _snowflake.keep_to_owner('SEQUENCE', '@extschema@.snowflake_reservation');
 -- Install only.
 CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_clock(boolean)');
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.lastval');
+CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.reservation_copy');
 
 DROP PROCEDURE _snowflake.open_helpers, _snowflake.keep_to_owner;
 
@@ -52,3 +53,4 @@ GRANT USAGE ON SCHEMA _snowflake TO PUBLIC;
 GRANT SELECT ON snowflake_status TO PUBLIC;
 -- So that any role can dump the database.
 GRANT SELECT ON SEQUENCE snowflake_reservation TO PUBLIC;
+GRANT SELECT ON SEQUENCE _snowflake.reservation_copy TO PUBLIC;

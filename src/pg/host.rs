@@ -1,20 +1,28 @@
 //! PostgreSQL as the engine's host.
 
-use super::sys::clock;
 use super::sys::report::{self, OrRaise};
-use super::sys::sequence::{self, SequencePage};
+use super::sys::reservation::ReservationPages;
 use super::sys::shmem::{Guard, Segment};
-use super::uptime;
+use super::sys::{clock, server, wal};
+use super::{handover, uptime};
 use crate::engine::generator::event::Event;
 use crate::engine::generator::host::{Database, Host, Lsn};
 use crate::engine::generator::refusal::Refusal;
 use crate::engine::generator::shared::Shared;
+use crate::engine::generator::supplement::Supplement;
 
 pub static SHARED: Segment<Shared> = Segment::new(c"snowflake_id", || {
-    let incarnation =
-        getrandom::u64().unwrap_or_else(|error| pgrx::error!("no random numbers: {error}"));
-    Shared::new(incarnation, uptime::clocks_at_start())
+    Shared::new(u64::from_le_bytes(random_bytes()), uptime::clocks_at_start())
 });
+
+pub static SUPPLEMENT: Segment<Supplement> =
+    Segment::new(c"snowflake_id supplement", || Supplement::new(handover::received()));
+
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).unwrap_or_else(|error| pgrx::error!("no random numbers: {error}"));
+    bytes
+}
 
 /// This process. As a [`Database`], it must be inside a transaction.
 pub struct Postgres;
@@ -27,6 +35,7 @@ impl Host for Postgres {
         clock::wall_ns()
     }
 
+    #[inline]
     fn steady_ns(&self) -> i64 {
         clock::steady_ns()
     }
@@ -45,17 +54,29 @@ impl Host for Postgres {
 }
 
 impl Database for Postgres {
-    type Page = SequencePage;
+    type Page = ReservationPages;
 
-    fn page(&self) -> SequencePage {
-        SequencePage::lock().ok_or(Refusal::NoReservation).or_raise()
+    fn number(&self) -> i64 {
+        server::database()
+    }
+
+    fn supplement(&self) -> &Supplement {
+        SUPPLEMENT.get()
+    }
+
+    fn page(&self) -> ReservationPages {
+        ReservationPages::lock().ok_or(Refusal::NoReservation).or_raise()
     }
 
     fn is_flushed(&self, lsn: Lsn) -> bool {
-        sequence::is_flushed(lsn)
+        wal::is_flushed(lsn)
     }
 
     fn flush(&self, lsn: Lsn) {
-        sequence::flush(lsn);
+        wal::flush(lsn);
+    }
+
+    fn flush_soon(&self, lsn: Lsn) {
+        wal::flush_soon(lsn);
     }
 }

@@ -5,14 +5,14 @@ use std::ffi::{CStr, CString};
 use pgrx::prelude::*;
 use pgrx::{AnyNumeric, Internal};
 
-use super::sys::datum;
 use super::sys::report::OrRaise;
 use super::sys::timestamp::Timestamptz;
+use super::sys::{datum, text};
 use crate::engine::id::layout::{Field, Layout, PackedLayout};
 
 #[pg_extern(sql = false)]
-fn layout_in(text: &CStr) -> Layout {
-    text.to_string_lossy().parse().or_raise()
+fn layout_in(input: &CStr) -> Layout {
+    text::read(input.to_bytes()).parse().or_raise()
 }
 
 #[pg_extern(sql = false)]

@@ -1,9 +1,11 @@
 //! The edge to PostgreSQL: thin SQL entry points, settings and background workers.
 
+mod backend;
 mod daily;
 mod decode;
 mod forms;
 mod generate;
+mod handover;
 mod host;
 mod layout;
 mod lease;
@@ -12,34 +14,42 @@ mod reload;
 mod script;
 mod settings;
 mod status;
+mod steer;
 #[allow(unsafe_code)]
 mod sys;
 mod time_query;
 mod uptime;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-static IS_PRELOADED: AtomicBool = AtomicBool::new(false);
-
-/// Whether the postmaster loaded the library, so that its background workers exist.
-fn is_preloaded() -> bool {
-    IS_PRELOADED.load(Relaxed)
-}
+use sys::local::MainThread;
+use sys::preload::{self, Hooks};
 
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {
+    MainThread::claim();
     sys::guc::on_assign(|| {
         reload::note_reload();
-        generate::forget_permits();
+        backend::forget_permits(MainThread::current());
     });
-    daily::source::note_if_hidden();
     settings::define();
-    if sys::server::is_preloading() {
-        IS_PRELOADED.store(true, Relaxed);
-        sys::shmem::request_room();
+    if preload::is_under_way() {
+        preload::install(Hooks { started, stopped });
         sys::log_filter::install();
         lease::register();
         daily::worker::register();
     }
     time_query::install();
+}
+
+fn started() {
+    host::SHARED.reserve();
+    host::SUPPLEMENT.reserve();
+    reload::reserve();
+    daily::memory::reserve();
+    handover::receive();
+}
+
+fn stopped() {
+    if let Some(last) = host::SHARED.left_behind().and_then(|shared| shared.handover()) {
+        handover::leave(last);
+    }
 }

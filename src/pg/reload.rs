@@ -8,13 +8,13 @@ use std::cell::Cell;
 
 use super::host::{Postgres, SHARED};
 use super::settings::{self, Doubts};
-use super::sys::guc;
-use super::sys::local::Local;
-use super::sys::settings_probe;
+use super::sys::entry::export_worker;
 use super::sys::shmem::Segment;
 use super::sys::timestamp::Timestamptz;
+use super::sys::{guc, preload, settings_probe};
 use crate::engine::base::atom::Atom;
 use crate::engine::base::time::{NS_PER_MS, SteadyMs, UnixMs};
+use crate::engine::daily::Source;
 use crate::engine::generator::host::Host;
 use crate::engine::generator::lease_error::{Cause, LeaseError};
 use crate::engine::generator::refusal::Refusal;
@@ -26,7 +26,37 @@ const SIGNALLING_MS: i64 = 1000;
 /// had read them, by its wall clock; and when it changed them, by the steady clock.
 static PUBLICATION: Segment<[Atom; 3]> = Segment::new(c"snowflake_id settings", Default::default);
 
-static HAS_NEWS: Local<Cell<bool>> = Local::new(Cell::new(true));
+/// The published source of daily counter values plus one, so that new memory holds none.
+static COUNTER_SOURCE: Segment<[Atom; 1]> =
+    Segment::new(c"snowflake_id counter source", Default::default);
+
+thread_local!(static HAS_NEWS: Cell<bool> = const { Cell::new(true) });
+
+// Release 1.0.0 starts the probe by this name, and may find this library in place of its own.
+export_worker!("snowflake_witness_main", probe);
+
+pub fn reserve() {
+    PUBLICATION.reserve();
+    COUNTER_SOURCE.reserve();
+}
+
+/// Where daily counter values come from. Call it after [`publish`].
+pub fn counter_source() -> Source {
+    published_source().unwrap_or_else(own_source)
+}
+
+fn published_source() -> Option<Source> {
+    let [source] = COUNTER_SOURCE.get();
+    Some(Source(source.get() - 1)).filter(|source| source.0 >= 0)
+}
+
+fn own_source() -> Source {
+    Source::of_url(settings::counter_url().as_deref())
+}
+
+fn agrees_with_published() -> bool {
+    settings::generator() == SHARED.get().settings() && Some(own_source()) == published_source()
+}
 
 pub fn note_reload() {
     HAS_NEWS.set(true);
@@ -50,18 +80,19 @@ pub fn publish() -> Result<(), Refusal> {
     Ok(())
 }
 
-/// This process disagrees with another, and cannot tell which of them has missed a reload.
+/// Whether this process disagrees with another, and cannot tell which of them has missed a reload.
 fn may_be_outdated() -> bool {
     let [vouched, ..] = PUBLICATION.get();
-    guc::may_miss_reloads() && vouched.get() > 0 && settings::generator() != SHARED.get().settings()
+    guc::may_miss_reloads() && vouched.get() > 0 && !agrees_with_published()
 }
 
 fn try_to_publish() -> bool {
     let (shared, mine) = (SHARED.get(), settings::generator());
     let [vouched, loaded_at, changed_at] = PUBLICATION.get();
+    let [source] = COUNTER_SOURCE.get();
     let _lock = PUBLICATION.lock();
     let is_first = vouched.get() == 0;
-    if is_first || mine != shared.settings() {
+    if is_first || !agrees_with_published() {
         // The other process's time orders the two readings only if the clock has not gone back.
         let now = Timestamptz::from(UnixMs(Postgres.wall_ns() / NS_PER_MS + 1));
         let is_overtaken = (guc::loaded_at().0 + 1..=now.0).contains(&loaded_at.get())
@@ -69,10 +100,12 @@ fn try_to_publish() -> bool {
         if !is_first && (is_overtaken || guc::is_reload_pending()) {
             return false;
         }
-        if mine.leased && !super::is_preloaded() {
+        if mine.leased && !preload::has_happened() {
             let error = LeaseError::new(Cause::NotPreloaded, "the library is not preloaded");
             shared.set_lease_error(&Postgres, Some(&error));
         }
+        // Before the change, which voids the permits that name the old source.
+        source.set(own_source().0 + 1);
         shared.configure(&Postgres, mine);
         loaded_at.set(guc::loaded_at().0);
         changed_at.set(Postgres.steady().0);
@@ -86,7 +119,7 @@ fn try_to_publish() -> bool {
 fn ask_probe() -> bool {
     let [vouched, _, changed_at] = PUBLICATION.get();
     let before = vouched.get();
-    // One that was overtaken by a reload cannot learn better. The next one can.
+    // A probe that a reload has overtaken publishes nothing, so start another a little later.
     for _ in 0..3 {
         if !settings_probe::run() || vouched.get() > before {
             break;
@@ -97,8 +130,8 @@ fn ask_probe() -> bool {
     vouched.get() > before
 }
 
-/// The whole life of that child.
-pub fn probe() {
+/// All that the probe's process does.
+fn probe() {
     if Doubts::get().invalid_setting().is_none() {
         try_to_publish();
     }

@@ -6,7 +6,6 @@ use std::ffi::{CStr, CString};
 use pgrx::guc::{GucFlags, GucSetting, PostgresGucEnum};
 
 use super::sys::guc::{self, Origin};
-use super::sys::local::Local;
 use crate::engine::generator::settings::{Policy, Settings};
 
 #[derive(Clone, Copy, PostgresGucEnum)]
@@ -43,8 +42,9 @@ pub struct Doubts {
     invalid: Option<&'static CStr>,
 }
 
-static DOUBTS: Local<Cell<Doubts>> =
-    Local::new(Cell::new(Doubts { is_hidden: false, invalid: None }));
+thread_local! {
+    static DOUBTS: Cell<Doubts> = const { Cell::new(Doubts { is_hidden: false, invalid: None }) };
+}
 
 impl Doubts {
     pub fn get() -> Self {

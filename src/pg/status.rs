@@ -3,12 +3,13 @@
 use pgrx::datum::Interval;
 use pgrx::prelude::*;
 
-use super::generate::BACKEND;
+use super::backend::{self, BACKEND};
 use super::host::{Postgres, SHARED};
 use super::reload;
 use super::sys::datum::Row;
+use super::sys::local::MainThread;
 use super::sys::report::printable;
-use super::sys::sequence::SequencePage;
+use super::sys::reservation::ReservationPages;
 use super::sys::server;
 use super::sys::timestamp::Timestamptz;
 use crate::engine::generator::host::Page;
@@ -23,8 +24,9 @@ fn interval(ms: i64) -> Option<Interval> {
 fn status() -> Row<12> {
     let shared = SHARED.get();
     let unpublished = reload::publish().err();
-    BACKEND.publish_count(shared);
-    let record = SequencePage::lock().map(|page| page.read());
+    BACKEND.on(MainThread::current()).publish_count(shared);
+    backend::listen();
+    let record = ReservationPages::lock().map(|page| page.read());
     let status = Status::of(shared, &Postgres, record.unwrap_or_default());
     let refusal = (server::is_standby().then_some(Refusal::Standby))
         .or(unpublished)
@@ -35,6 +37,7 @@ fn status() -> Row<12> {
     // A lease that still runs but is not being renewed is worth an alert before calls fail.
     let warning = shared.lease_error(&Postgres).filter(|_| settings.leased);
     let reason = refusal.as_ref().map(Refusal::to_string).or(warning.map(|error| error.text));
+    let reason = reason.or(status.warning.map(|warning| warning.to_string()));
     let source = if settings.leased { Some("lease") } else { identity.map(|_| "setting") };
     let counters = &shared.counters;
     Row([

@@ -7,7 +7,7 @@ use crate::engine::generator::clock::Reading;
 /// The steady clock just after a process was made, where the system tells.
 fn started(pid: i32) -> Option<SteadyMs> {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    // Field 22. The second is the program's name in brackets, and may hold anything.
+    // The start is field 22. Count from the end of field 2, the program's name, which may hold spaces.
     let ticks: i64 = stat.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()?;
     let started = SteadyMs(((ticks + 1) * 1000).checked_div(server::clock_ticks_per_second())?);
     (ticks > 0).then_some(started)
@@ -23,10 +23,10 @@ fn clocks_now() -> Reading {
     Reading { wall_ns: clock::wall_ns(), steady_ns: clock::steady_ns() }
 }
 
-/// A reading of the clocks from the start of this life. With it, even the first call knows a leap.
+/// A reading of the clocks from the start of this incarnation. With it, even the first call knows a leap.
 ///
-/// The postmaster outlives a crash, so a leap since its start may have been accepted long ago. Only
-/// one that is also new to the WAL writer is still in doubt.
+/// The postmaster outlives a crash, so a leap since its start may have been accepted long ago. The
+/// WAL writer starts anew after a crash, so only a leap since both of them started is in doubt.
 pub fn clocks_at_start() -> Reading {
     let both = || Some([began(server::postmaster())?, began(server::wal_writer()?)?]);
     let later_clock = both().into_iter().flatten().max_by_key(|reading| reading.offset_ns());
@@ -37,7 +37,7 @@ pub fn clocks_at_start() -> Reading {
 /// first call has to wait.
 pub fn came_up() -> SteadyMs {
     let now = clocks_now();
-    // The less of what the two clocks say, as some sandboxes make up a process's start.
+    // Take the shorter time by the two clocks, because some sandboxes report a made-up start.
     let since = |then: Reading| (now.wall_ns - then.wall_ns).min(now.steady_ns - then.steady_ns);
     let up_ns = server::wal_writer().and_then(began).map_or(0, since);
     now.steady() - up_ns.max(0) / NS_PER_MS

@@ -21,19 +21,27 @@ pub struct Config {
     arguments: Vec<String>,
     clock: Option<String>,
     create_extension: bool,
+    is_disk_watched: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
         let (settings, arguments) = (Vec::new(), Vec::new());
-        Self { stage: Stage::current(), settings, arguments, clock: None, create_extension: true }
-            .set("listen_addresses", "")
-            .set("timezone", "UTC")
-            .set("shared_buffers", "32MB")
-            .set("autovacuum", "off")
-            // Killing a process loses what it had not written, with or without fsync.
-            .set("fsync", "off")
-            .set("snowflake_id.worker_id", "1")
+        Self {
+            stage: Stage::current(),
+            settings,
+            arguments,
+            clock: None,
+            create_extension: true,
+            is_disk_watched: false,
+        }
+        .set("listen_addresses", "")
+        .set("timezone", "UTC")
+        .set("shared_buffers", "32MB")
+        .set("autovacuum", "off")
+        // Killing a process loses what it had not written, with or without fsync.
+        .set("fsync", "off")
+        .set("snowflake_id.worker_id", "1")
     }
 }
 
@@ -67,6 +75,11 @@ impl Config {
     /// Runs under libfaketime. See [`Server::move_clock`] for `clock`.
     pub fn clock(self, clock: &str) -> Self {
         Self { clock: Some(clock.into()), ..self }
+    }
+
+    /// Runs with `disk.c` in place of the disk. It cannot be combined with [`Config::clock`].
+    pub fn watched_disk(self) -> Self {
+        Self { is_disk_watched: true, ..self }
     }
 
     pub fn stage(self, stage: Stage) -> Self {
@@ -199,6 +212,9 @@ impl Server {
         postgres.arg("-D").arg(self.data_dir()).args(&self.config.arguments);
         postgres.stdout(log.try_clone().unwrap()).stderr(log).env("TZ", "UTC").env("LC_ALL", "C");
         postgres.env_remove("RUST_BACKTRACE");
+        if self.config.is_disk_watched {
+            postgres.env("LD_PRELOAD", self.compile("tests/harness/disk.c", &[]));
+        }
         if self.config.clock.is_some() {
             // The loader expands $LIB to the architecture's library folder.
             postgres.env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketime.so.1");
@@ -208,6 +224,16 @@ impl Server {
             }
         }
         postgres
+    }
+
+    /// Makes a shared library that this server can load, from a C file in the repository.
+    pub fn compile(&self, source: &str, options: &[&str]) -> PathBuf {
+        let source = crate::stage::repository().join(source);
+        let library = self.dir().join(source.file_name().unwrap()).with_extension("so");
+        let mut cc = Command::new("cc");
+        cc.args(["-O2", "-shared", "-fPIC", "-Wall", "-Werror"]).args(options);
+        output(cc.arg("-o").arg(&library).arg(source));
+        library
     }
 
     pub fn stop(&mut self, how: Stop) {

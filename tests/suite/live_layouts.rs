@@ -1,6 +1,8 @@
 //! Generating in layouts other than the default.
 
-use harness::{Config, Ledger, Server, Stop};
+use std::sync::atomic::Ordering::Relaxed;
+
+use harness::{Config, Ledger, Server, Stop, eventually};
 
 #[test]
 fn every_preset_generates_and_its_spellings_share_a_generator() {
@@ -87,4 +89,54 @@ fn a_long_tick_is_not_reused_after_a_crash() {
         server.restart(Stop::Immediate);
     }
     ledger.note([server.connect().one(draw)]);
+}
+
+/// Draws one ID in each of some invented layouts.
+fn invented(first: u32, last: u32) -> String {
+    format!(
+        "SELECT snowflake_nextval(('time=42 worker=5 sequence=12 epoch=' || n)::snowflake_layout)
+         FROM generate_series({first}, {last}) n"
+    )
+}
+
+#[test]
+fn a_database_that_keeps_every_slot_busy_locks_no_other_out() {
+    let server = Server::start();
+    let mut other = server.create_database("other");
+    let mut greedy = server.connect();
+    greedy.run(&invented(1, 128));
+    let is_over = std::sync::atomic::AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            // It goes for every slot that comes free, too.
+            for n in (1..=140).cycle().take_while(|_| !is_over.load(Relaxed)).take(100_000) {
+                let _ = greedy.client.batch_execute(&invented(n, n));
+                std::thread::sleep(std::time::Duration::from_micros(200));
+            }
+        });
+        let drawn = ["twitter", "js53", "time=43 worker=5 sequence=12 epoch=7"].map(|layout| {
+            other.client.query_one(&format!("SELECT snowflake_nextval('{layout}')"), &[])
+        });
+        let own_preset =
+            server.connect().client.query_one("SELECT snowflake_nextval('discord')", &[]);
+        is_over.store(true, Relaxed);
+        assert!(drawn.iter().all(Result::is_ok) && own_preset.is_ok(), "{drawn:?} {own_preset:?}");
+    });
+}
+
+#[test]
+fn the_status_tells_of_full_slots_and_they_are_freed_while_the_clock_is_behind() {
+    let server = Config::default().clock("+0").start();
+    let mut conn = server.connect();
+    conn.run(&invented(1, 1));
+    server.move_clock("-1h");
+    let first: Vec<i64> = conn.column(&invented(1, 128));
+    conn.refuses(&invented(129, 129), "54000", "128 layouts");
+    assert_eq!(conn.status("ready, reason"), "t|too many layouts are in use");
+
+    eventually("a slot is freed", || conn.status("reason").is_empty());
+    conn.run("SELECT pg_sleep(0.5)");
+    conn.run(&invented(129, 129));
+    // The first layout has lost its slot to that one, and comes back above its last ID.
+    assert!(conn.one::<i64>(&invented(1, 1)) > first[0]);
 }

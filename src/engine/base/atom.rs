@@ -1,7 +1,7 @@
 //! The engine's only atomic type.
 //!
-//! Every access is sequentially consistent. On the hot path that costs nothing over weaker orders
-//! on x86-64 or AArch64, and it makes interleavings, which the tests explore, the whole story.
+//! Every access is sequentially consistent. On the hot path that costs no more than a weaker order,
+//! on x86-64 or AArch64. It also means that the tests, which explore interleavings, miss no behaviour.
 
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicI64;
 
 #[cfg(all(test, not(feature = "model")))]
 thread_local! {
-    /// The simulator's chance to deschedule a process between what it read and what it writes.
+    /// Runs before each write, so that the simulator can pause a process between a read and a write.
     pub static BEFORE_WRITE: std::cell::Cell<fn()> = const { std::cell::Cell::new(|| {}) };
 }
 
@@ -62,6 +62,7 @@ impl Atom {
 }
 
 /// Up to `8 * WORDS` bytes, none of them NUL. Read and write it under a lock.
+#[repr(transparent)]
 pub struct AtomText<const WORDS: usize>([Atom; WORDS]);
 
 impl<const WORDS: usize> Default for AtomText<WORDS> {

@@ -2,5 +2,6 @@
 
 pub mod atom;
 pub mod diagnostic;
+pub mod memo;
 pub mod redact;
 pub mod time;

@@ -3,13 +3,15 @@
 use std::cell::Cell;
 
 use super::error::{DailyError, FetchError};
+use super::limits::MAX_KEY_BYTES;
 use super::mailbox::{Progress, Ticket};
 use super::second::Second;
+use super::source::Source;
+use super::state::DailyState;
 use super::table::{Fingerprint, Need};
-use super::{DailyState, MAX_KEY_BYTES, Source};
 use crate::engine::base::diagnostic::excerpt;
 use crate::engine::base::time::{SteadyMs, UnixMs, span};
-use crate::engine::generator::call::{Call, Halt, Moment};
+use crate::engine::generator::call::{Call, Halt};
 use crate::engine::generator::clock::Window;
 use crate::engine::generator::host::{Database, Host};
 use crate::engine::generator::refusal::Refusal;
@@ -27,7 +29,7 @@ pub trait BlockFetcher {
     fn source(&self) -> Result<Source, DailyError>;
 
     /// Tells the worker of a new request.
-    fn call(&self);
+    fn wake_worker(&self);
 
     /// Runs `is_pending`, and if it says so, sleeps a short while or until the worker has answered
     /// any request. An answer that comes in between ends the sleep too.
@@ -47,7 +49,8 @@ struct DailyPermit {
 impl DailyPermit {
     #[inline]
     fn draw(&self, shared: &Shared, state: &DailyState, key: Fingerprint) -> Option<i64> {
-        // Before, so that a void permit cannot undo a rewind; after, as a change may have begun.
+        // Check before the swap, so that a void permit cannot undo a rewind. Check after it too,
+        // because a change may have begun in between.
         let is_good = || shared.is_at(self.generation);
         let slot = state.table.find(key).filter(|_| is_good())?;
         let need = Need { key, second: self.earliest, source: self.source };
@@ -94,16 +97,18 @@ impl DailyBackend {
         if key.len() > MAX_KEY_BYTES {
             return Err(DailyError::KeyTooLong(key.len()));
         }
-        let mut errand = DailyCall { shared, state, db, key, ticket: None, last_news: None };
+        let mut daily_call = DailyCall { shared, state, db, key, ticket: None, last_news: None };
         // Each round reads the clock again: the day may have ended while Redis was asked.
         loop {
             let source = db.source()?;
-            match Call::run(shared, db, reservation, |call| errand.attempt(call, source))? {
+            match Call::run(shared, db, reservation, |call| daily_call.attempt(call, source))? {
                 Outcome::Drawn(id, permit) => {
                     self.0.set(Some(permit));
                     return Ok(id);
                 }
-                Outcome::AskRedis { need, generation } => errand.await_block(need, generation)?,
+                Outcome::AskRedis { need, generation } => {
+                    daily_call.await_block(need, generation)?
+                }
                 Outcome::Failed(error) => return Err(error),
             }
         }
@@ -122,7 +127,7 @@ struct DailyCall<'a, D> {
     state: &'a DailyState,
     db: &'a D,
     key: &'a [u8],
-    /// Of the request that it waits for.
+    /// The ticket of the request that it waits for.
     ticket: Option<Ticket>,
     /// How many blocks had been delivered when it last saw that number change, and when that was.
     last_news: Option<(i64, SteadyMs)>,
@@ -149,11 +154,17 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
         };
 
         let latest = earliest.max(slot.second());
-        approve(call, latest.start(), &moment)?;
+        // A key needs no new second to go on counting, so only a floor or a new block puts it into
+        // one that has not come yet.
+        let is_to_come = latest.start() > shared.mark().max(now.time);
+        call.approve(latest.start(), is_to_come, &moment)?;
+        if is_to_come {
+            shared.run_ahead(self.db, generation, latest.start(), &now);
+        }
         if !slot.can_meet(need) {
             return self.refill(Need { second: latest, ..need }, generation);
         }
-        call.cover(latest.start().max(now.time))?;
+        call.cover(latest.start(), &now)?;
         let permit =
             DailyPermit { window: Window::after(&now), generation, source, earliest, latest };
         let id = permit.draw(shared, state, key).ok_or(Halt::Retry)?;
@@ -185,7 +196,7 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
                 Progress::Failed(error) => failure = Some(error),
                 Progress::Posted(ticket) => {
                     self.ticket = Some(ticket);
-                    db.call();
+                    db.wake_worker();
                 }
                 _ if is_overdue => {
                     let words = format!("no answer within {}", span(PATIENCE_MS));
@@ -213,24 +224,4 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
             FetchError::Store(words) => DailyError::NoRedis(words),
         }
     }
-}
-
-/// Holds an ID dated `time` to `max_lead` and `on_clock_backward`. A key needs no new second to go
-/// on counting, so it can stay in one for as long as the clock is behind.
-fn approve<D: Database>(call: &mut Call<D>, time: UnixMs, moment: &Moment) -> Result<(), Halt> {
-    let (now, max_lead_ms) = (&moment.now, call.settings.max_lead_ms);
-    let is_to_come = time > call.shared.mark().max(now.time);
-    if is_to_come && !moment.is_behind {
-        call.settle(time, now)?;
-    }
-    if time - now.time > max_lead_ms {
-        if !moment.is_behind {
-            return Err(Halt::Wait(now.steady_ns_at(time - max_lead_ms)));
-        }
-        call.may_run_ahead(time, now)?;
-    }
-    if is_to_come {
-        call.shared.run_ahead(call.db, call.generation, time, now);
-    }
-    Ok(())
 }

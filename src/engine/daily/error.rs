@@ -1,8 +1,7 @@
 //! Why a call gets no daily ID, beyond the reasons that it shares with any other ID.
 
+use super::limits::{LIVE_KEYS, MAX_COUNTER, MAX_KEY_BYTES};
 use super::second::Day;
-use super::table::LIVE_KEYS;
-use super::{MAX_COUNTER, MAX_KEY_BYTES};
 use crate::engine::base::diagnostic::{Diagnostic, SqlState};
 use crate::engine::generator::refusal::Refusal;
 use crate::engine::lease::protocol::StoreError;
@@ -22,7 +21,7 @@ impl From<&StoreError> for FetchError {
     }
 }
 
-/// For the way through shared memory.
+/// An error passes through shared memory as a number and a text.
 impl FetchError {
     pub(super) fn into_parts(self) -> (i64, String) {
         match self {
@@ -57,8 +56,6 @@ pub enum DailyError {
     NoRedis(String),
     #[error("snowflake_id.counter_url needs the library to be preloaded")]
     NotPreloaded,
-    #[error("this connection cannot see the server's snowflake_id.counter_url")]
-    UrlHidden,
 }
 
 impl Diagnostic for DailyError {
@@ -67,9 +64,7 @@ impl Diagnostic for DailyError {
             Self::Refused(refusal) => refusal.sql_state(),
             Self::KeyTooLong(_) | Self::TooManyKeys => SqlState::LimitPassed,
             Self::UsedUp { .. } => SqlState::Exhausted,
-            Self::NotACounter { .. } | Self::NoRedis(_) | Self::NotPreloaded | Self::UrlHidden => {
-                SqlState::NotReady
-            }
+            Self::NotACounter { .. } | Self::NoRedis(_) | Self::NotPreloaded => SqlState::NotReady,
         }
     }
 
@@ -94,7 +89,6 @@ impl Diagnostic for DailyError {
                 "Counting locally instead could repeat the IDs of other servers.".into()
             }
             Self::NotPreloaded => "A background worker fetches the counters from Redis.".into(),
-            Self::UrlHidden => "One was also given to this connection, role or database.".into(),
         }
     }
 
@@ -116,7 +110,6 @@ impl Diagnostic for DailyError {
             Self::NotPreloaded => {
                 "Add snowflake_id to shared_preload_libraries, and restart the server."
             }
-            Self::UrlHidden => "Remove that one, as the setting is server-wide, and connect again.",
         }
         .into()
     }

@@ -4,9 +4,10 @@
 //! cancelled at any moment and leave nothing to tidy. Everything here happens under the lock.
 
 use super::error::FetchError;
+use super::limits::MAX_KEY_BYTES;
 use super::second::{Day, Second};
+use super::source::Source;
 use super::table::{Block, Fingerprint, Need, Table};
-use super::{MAX_KEY_BYTES, Source};
 use crate::engine::base::atom::{Atom, AtomText};
 use crate::engine::base::time::SteadyMs;
 
@@ -16,17 +17,18 @@ pub const LANES: usize = 8;
 const FREE: i64 = 0;
 const ASKED: i64 = 1;
 const FETCHING: i64 = 2;
-/// And up, by the kind of failure. It stays for the callers to read until the lane is needed.
+/// The kind of failure is added to this. Callers can read the failure until the lane is reused.
 const FAILED: i64 = 3;
 
 #[derive(Default)]
+#[repr(C)]
 struct Lane {
-    state: Atom,
-    ticket: Atom,
-    need: [Atom; 4],
-    size: Atom,
     /// The key, or the words of the failure.
     text: AtomText<{ MAX_KEY_BYTES / 8 }>,
+    need: [Atom; 4],
+    state: Atom,
+    ticket: Atom,
+    size: Atom,
 }
 
 impl Lane {
@@ -70,10 +72,11 @@ pub(super) enum Progress {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Mailbox {
+    lanes: [Lane; LANES],
     tickets: Atom,
     deliveries: Atom,
-    lanes: [Lane; LANES],
 }
 
 impl Mailbox {
@@ -82,7 +85,7 @@ impl Mailbox {
         self.deliveries.get()
     }
 
-    /// Sees to it that a request for `need` is open. `awaited` is the caller's last.
+    /// Opens a request for `need`, unless one is open. `awaited` is the one the caller last waited for.
     pub fn ask(
         &self,
         table: &Table,
@@ -103,7 +106,8 @@ impl Mailbox {
         if let Some(lane) = about_it().find(|lane| lane.is_open_for(need.source)) {
             return Progress::Joined(ticket_of(lane));
         }
-        // The first free lane, so that one connection does while one is enough. Else the oldest.
+        // Take the first free lane, so that a light load opens just one connection to Redis. If none
+        // is free, take the oldest that has failed.
         let unused = self.lanes.iter().filter(|lane| !lane.is_open_for(need.source));
         let age = |lane: &&Lane| (lane.state.get() != FREE).then(|| lane.ticket.get());
         let Some(lane) = unused.min_by_key(age) else { return Progress::NoLane };

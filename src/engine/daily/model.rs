@@ -6,9 +6,10 @@ use shuttle::scheduler::PctScheduler;
 use shuttle::sync::Mutex;
 use shuttle::{Config, Runner, thread};
 
+use super::limits::MAX_COUNTER;
 use super::second::Second;
+use super::source::Source;
 use super::table::{Need, Table};
-use super::{MAX_COUNTER, Source};
 use crate::engine::base::time::SteadyMs;
 
 const LAST: Second = Second(1000);
@@ -38,6 +39,7 @@ fn a_slot_that_changes_hands_during_a_call_repeats_no_id() {
     explore(|| {
         let world = Arc::new((Table::new([7; 16]), Mutex::new(())));
         let mut ids: Vec<_> = [0, 1].iter().flat_map(|&key| draw(&world, key, 10, 10)).collect();
+        assert_eq!(ids.len(), 2);
         // One call is late, two keys push the first two out, and one of those comes back.
         let calls =
             [[(0, 10, 10), (0, 10, 11)], [(2, 11, 11), (3, 11, 11)], [(0, 11, 12), (0, 10, 12)]];
@@ -46,6 +48,14 @@ fn a_slot_that_changes_hands_during_a_call_repeats_no_id() {
             thread::spawn(move || calls.map(|(key, second, mark)| draw(&world, key, second, mark)))
         });
         ids.extend(threads.into_iter().flat_map(|thread| thread.join().unwrap()).flatten());
+        // A call may lose its slot to another, but not all of them can.
+        assert!(ids.len() > 2, "{ids:x?}");
+        // Afterwards every key goes on, above its earlier IDs.
+        for key in 0..4 {
+            let second = 20 + i64::from(key);
+            let last = draw(&world, key, second, second).expect("an idle slot gives way");
+            assert!(ids.iter().filter(|(other, _)| *other == key).all(|&id| id < last));
+        }
         ids.sort_unstable();
         assert!(ids.is_sorted_by(|a, b| a < b), "{ids:x?}");
     });
@@ -64,9 +74,10 @@ fn no_call_takes_a_value_from_between_two_blocks() {
         });
         table.deliver(need, 50..=51, SteadyMs(0));
         let ids = threads.into_iter().flat_map(|thread| thread.join().unwrap()).flatten();
-        let mut counters: Vec<_> = ids.map(|id| id & MAX_COUNTER).collect();
+        // Whatever the threads left of the second block is still there.
+        let rest = std::iter::from_fn(|| table.find(need.key)?.take(need, LAST));
+        let mut counters: Vec<_> = ids.chain(rest).map(|id| id & MAX_COUNTER).collect();
         counters.sort_unstable();
-        assert!(counters.is_sorted_by(|a, b| a < b), "{counters:?}");
-        assert!(counters.iter().all(|counter| [1, 50, 51].contains(counter)), "{counters:?}");
+        assert!(counters == [1, 50, 51] || counters == [50, 51], "{counters:?}");
     });
 }

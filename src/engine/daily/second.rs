@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::MAX_COUNTER;
+use super::limits::MAX_COUNTER;
 use crate::engine::base::time::UnixMs;
 use crate::engine::id::layout::Layout;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 
-/// Since the layout's epoch, which is a UTC midnight.
+/// Counted from the layout's epoch, which is a UTC midnight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Second(pub i64);
 

@@ -8,16 +8,14 @@ use std::ops::RangeInclusive;
 
 use siphasher::sip128::SipHasher13;
 
+use super::limits::{LIVE_KEYS, MAX_COUNTER};
 use super::second::Second;
-use super::{MAX_COUNTER, Source};
+use super::source::Source;
 use crate::engine::base::atom::Atom;
 use crate::engine::base::time::{SteadyMs, UnixMs};
 
-/// Few in tests, so that they have to reuse slots.
-pub(super) const LIVE_KEYS: usize = if cfg!(test) { 2 } else { 1024 };
-
 const BUSY: i64 = -1;
-/// Ends at counter 0, so it has no value to give.
+/// A block that ends at counter 0, and so has no value to give.
 const NO_BLOCK: i64 = 0;
 
 /// A block should last about this long. So a key used less often than that wastes nothing.
@@ -41,11 +39,12 @@ pub(super) struct Need {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct KeySlot {
+    key: [Atom; 2],
     /// The key's next ID is larger than this. Usually it is the last one.
     word: Atom,
-    key: [Atom; 2],
-    /// The source, then in 32 bits the block's end. The block is for the day of the word.
+    /// The source in the high bits, and the block's end in the low 32. It is for the word's day.
     block: Atom,
     /// The steady time of the last fetch, times [`MAX_BLOCK`], plus its size less one.
     last_fetch: Atom,
@@ -103,7 +102,7 @@ impl KeySlot {
     fn accept(&self, word: i64, need: Need, block: Block) -> i64 {
         let mut second = Second::of_id(word).max(need.second);
         if second.id(block.start() - 1) < word {
-            // The source is another, or has lost data. This second has seen higher counters.
+            // This second has had higher counters, because the source has changed or lost data.
             second = second.next();
         }
         if second.day() != need.second.day() {
@@ -122,11 +121,12 @@ impl KeySlot {
 }
 
 /// Only [`Table::find`] and the use of a slot's block can do without the lock.
+#[repr(C)]
 pub(super) struct Table {
-    secret: [u8; 16],
-    /// A key without a slot starts in this second or later: it may have had one before.
-    floor: Atom,
     slots: [KeySlot; LIVE_KEYS],
+    secret: [u8; 16],
+    /// A key without a slot starts in this second or later, because it may have had one before.
+    floor: Atom,
 }
 
 impl Table {
@@ -159,7 +159,8 @@ impl Table {
         let current = Second::at(mark);
         let last_used_today =
             |slot: &&KeySlot| Some(slot.second()).filter(|s| s.day() >= current.day());
-        // A round fails only if a call has just used the slot, which makes it one of the latest.
+        // A round fails only if a call has just used the chosen slot. No later round picks that one,
+        // so the loop ends.
         while self.find(need.key).is_none() {
             let idlest = self.slots_for(need.key).min_by_key(last_used_today);
             let Some(slot) = idlest.filter(|slot| slot.second() < current) else { return false };

@@ -3,9 +3,12 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use super::limits::MAX_COUNTER;
 use super::mailbox::Progress;
-use super::table::Need;
-use super::*;
+use super::second::Second;
+use super::source::Source;
+use super::state::DailyState;
+use super::table::{Block, Need};
 use crate::engine::base::time::SteadyMs;
 use crate::engine::id::layout::tests::seeded;
 

@@ -1,9 +1,11 @@
 //! One call that needs a safe time: it tries, waits, and tries again.
+//!
+//! The rules for dating an ID are here, for ordinary and daily IDs alike.
 
 use super::clock::Now;
 use super::host::Database;
 use super::refusal::Refusal;
-use super::reservation::{Reservation, WINDOW_MS};
+use super::reservation::{Inheritance, Reservation};
 use super::settings::{Policy, Settings};
 use super::shared::Shared;
 use crate::engine::base::time::{NS_PER_MS, SteadyMs, UnixMs};
@@ -12,6 +14,9 @@ use crate::engine::id::layout::Layout;
 /// A waiting call looks again this often, since the clock or the settings may have been mended.
 const NAP_NS: i64 = 50 * NS_PER_MS;
 
+/// A call that waits for another process looks again this often.
+const POLL_NS: i64 = 5 * NS_PER_MS;
+
 /// The longest unit of a layout.
 const LONGEST_TICK_MS: i64 = 1000;
 
@@ -19,8 +24,8 @@ const LONGEST_TICK_MS: i64 = 1000;
 pub enum Halt {
     /// Something changed meanwhile.
     Retry,
-    /// Until the steady clock reads this many nanoseconds. A deadline, not a span, so that a process
-    /// which was descheduled does not also sleep for as long.
+    /// Wait until the steady clock reads this many nanoseconds. It is a deadline and not a span, so
+    /// that a process which was paused does not then sleep for the whole span as well.
     Wait(i64),
     Refuse(Refusal),
 }
@@ -35,13 +40,17 @@ pub struct Call<'a, D> {
     pub shared: &'a Shared,
     pub db: &'a D,
     reservation: &'a Reservation,
-    /// As this attempt began. Its result is good only if the generation is still this.
+    /// The generation as this attempt began. The attempt's result is good only while it stays so.
     pub generation: i64,
     pub settings: Settings,
+    inheritance: Inheritance,
+    /// When the call first waited for the clock to reach a time.
     settling_since: Option<SteadyMs>,
+    /// When it first waited for another process.
+    polling_since: Option<SteadyMs>,
 }
 
-/// The time, with everything that earlier lives left behind taken into account.
+/// The time, with everything that earlier incarnations left behind taken into account.
 pub struct Moment {
     pub now: Now,
     /// No ID may be dated before this.
@@ -50,9 +59,12 @@ pub struct Moment {
     pub is_behind: bool,
 }
 
-/// The furthest that a record can lie ahead of a clock that has always been right.
-pub fn healthy_gap_ms(settings: &Settings) -> i64 {
-    WINDOW_MS + settings.max_lead_ms
+/// How an approved date stands to the clock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dating {
+    WithinLead,
+    /// Further ahead than `max_lead`, because the clock is behind and the policy is to continue.
+    BeyondLead,
 }
 
 impl<'a, D: Database> Call<'a, D> {
@@ -63,11 +75,19 @@ impl<'a, D: Database> Call<'a, D> {
         reservation: &'a Reservation,
         mut attempt: impl FnMut(&mut Self) -> Result<T, Halt>,
     ) -> Result<T, Refusal> {
-        let (mut settling_since, mut has_waited) = (None, false);
+        let (mut settling_since, mut polling_since, mut has_waited) = (None, None, false);
         loop {
             let generation = shared.generation(db);
-            let settings = shared.settings();
-            let mut call = Self { shared, db, reservation, generation, settings, settling_since };
+            let mut call = Self {
+                shared,
+                db,
+                reservation,
+                generation,
+                settings: shared.settings(),
+                inheritance: Inheritance::NONE,
+                settling_since,
+                polling_since,
+            };
             let sleep_ns = match attempt(&mut call) {
                 Ok(result) => return Ok(result),
                 Err(Halt::Refuse(refusal)) if shared.is_at(generation) => return Err(refusal),
@@ -77,21 +97,31 @@ impl<'a, D: Database> Call<'a, D> {
             if sleep_ns > 0 && !std::mem::replace(&mut has_waited, true) {
                 shared.counters.waits.add(1);
             }
-            settling_since = call.settling_since;
+            (settling_since, polling_since) = (call.settling_since, call.polling_since);
             db.sleep(sleep_ns);
         }
     }
 
+    /// Waits for another process to remove the cause of `refusal`, but for `patience_ms` at most.
+    pub fn wait_or_refuse(&mut self, patience_ms: i64, refusal: Refusal) -> Halt {
+        let steady = self.db.steady();
+        if steady - *self.polling_since.get_or_insert(steady) < patience_ms {
+            return Halt::Wait(self.db.steady_ns() + POLL_NS);
+        }
+        Halt::Refuse(refusal)
+    }
+
     /// Reads the clock for an ID of `layout`. `leased_from` is a lease's floor, or zero.
     pub fn moment(&mut self, layout: Layout, leased_from: UnixMs) -> Result<Moment, Halt> {
-        let now = self.shared.read_clock(self.db, layout)?;
-        let quiet_ms = self.shared.quiet_left_ms(self.db, &now);
+        let (shared, db) = (self.shared, self.db);
+        let now = shared.read_clock(db, layout)?;
+        let quiet_ms = shared.quiet_left_ms(db, &now, db.supplement().handover());
         if quiet_ms > 0 {
             return Err(Halt::Wait(now.steady_ns_at(now.time + quiet_ms)));
         }
         let steady = now.reading.steady();
-        let reserved = self.reservation.inherited(self.shared, self.db, self.generation, steady);
-        let (inherited, floor) = (reserved.max(leased_from), self.shared.floor());
+        self.inheritance = self.reservation.inheritance(shared, db, self.generation, steady);
+        let (inherited, floor) = (self.inheritance.until.max(leased_from), shared.floor());
         if inherited > floor {
             self.inherit(inherited, layout, &now)?;
             return Err(Halt::Retry);
@@ -99,15 +129,17 @@ impl<'a, D: Database> Call<'a, D> {
         Ok(Moment { now, floor, is_behind: now.behind_ms > self.settings.max_lead_ms })
     }
 
-    /// Takes up a time that IDs from before this life may have reached. The floor is server-wide,
-    /// so it rises only once this call may go on: one that fails or waits holds no other back.
+    /// Takes up a time that IDs from before this incarnation may have reached. The floor is
+    /// server-wide, so it rises last: a call that fails or waits must hold no other database back.
     fn inherit(&mut self, until: UnixMs, layout: Layout, now: &Now) -> Result<(), Halt> {
+        // Forget a refused value, so that the next call sees at once if it has been set right.
+        self.inheritance.check(self.shared, now).inspect_err(|_| self.reservation.forget())?;
         if until >= layout.end() {
             return Err(Refusal::UsedUp { time: until, layout }.into());
         }
-        if until - now.time > healthy_gap_ms(&self.settings) {
+        if until - now.time > self.inheritance.healthy_gap_ms(&self.settings) {
             self.shared.report_inherited(self.db, until, now);
-            self.may_run_ahead(until, now)?;
+            self.apply_policy(until, now)?;
         } else {
             self.settle(until, now)?;
         }
@@ -115,22 +147,43 @@ impl<'a, D: Database> Call<'a, D> {
         Ok(())
     }
 
-    /// Waits for `time` rather than date an ID ahead: a crash loop would otherwise walk the
-    /// generator into the future. Gives up in the end, as the clock may stand still.
-    pub fn settle(&mut self, time: UnixMs, now: &Now) -> Result<(), Halt> {
+    /// Holds an ID dated `time` to `max_lead` and `on_clock_backward`. `is_forced` says that a floor
+    /// has put it there, and not a burst of IDs.
+    pub fn approve(
+        &mut self,
+        time: UnixMs,
+        is_forced: bool,
+        moment: &Moment,
+    ) -> Result<Dating, Halt> {
+        let (now, max_lead_ms) = (&moment.now, self.settings.max_lead_ms);
+        if is_forced && !moment.is_behind {
+            self.settle(time, now)?;
+        }
+        if time - now.time <= max_lead_ms {
+            return Ok(Dating::WithinLead);
+        }
+        if !moment.is_behind {
+            return Err(Halt::Wait(now.steady_ns_at(time - max_lead_ms)));
+        }
+        self.apply_policy(time, now).map(|()| Dating::BeyondLead)
+    }
+
+    /// Waits for the clock to reach `time`, because a server that keeps crashing would otherwise date
+    /// its IDs further ahead at each start. It gives up in the end, since the clock may stand still.
+    fn settle(&mut self, time: UnixMs, now: &Now) -> Result<(), Halt> {
         if time <= now.time {
             return Ok(());
         }
         let steady = now.reading.steady();
         let waited_ms = steady - *self.settling_since.get_or_insert(steady);
-        if waited_ms > healthy_gap_ms(&self.settings) + LONGEST_TICK_MS {
+        if waited_ms > self.inheritance.healthy_gap_ms(&self.settings) + LONGEST_TICK_MS {
             return Ok(());
         }
         Err(Halt::Wait(now.steady_ns_at(time)))
     }
 
     /// Applies `on_clock_backward` to an ID dated `time`, which the clock has fallen behind.
-    pub fn may_run_ahead(&self, time: UnixMs, now: &Now) -> Result<(), Halt> {
+    fn apply_policy(&self, time: UnixMs, now: &Now) -> Result<(), Halt> {
         let max_lead_ms = self.settings.max_lead_ms;
         match self.settings.on_clock_backward {
             Policy::Continue => Ok(()),
@@ -141,9 +194,10 @@ impl<'a, D: Database> Call<'a, D> {
         }
     }
 
-    /// Reserves past `time`, and returns the first time that is not reserved. This is an attempt's
-    /// last step, so that a refused call writes nothing.
-    pub fn cover(&self, time: UnixMs) -> Result<UnixMs, Halt> {
-        self.reservation.cover(self.shared, self.db, self.generation, time).ok_or(Halt::Retry)
+    /// Reserves past `time` and past the clock, and returns the time up to which IDs are covered.
+    /// This is an attempt's last step, so that a refused call writes nothing.
+    pub fn cover(&self, time: UnixMs, now: &Now) -> Result<UnixMs, Halt> {
+        let as_of = (self.generation, now.reading.steady());
+        self.reservation.cover(self.shared, self.db, as_of, time.max(now.time)).ok_or(Halt::Retry)
     }
 }

@@ -1,13 +1,10 @@
-//! How far to believe the wall clock. Pure: it is handed the readings.
+//! The rules for how far to believe the wall clock. They are handed the readings, and read no clock.
 
 use super::event::Event;
-use super::settings::Settings;
+use super::settings::{LEAP_HOLD_MS, Settings};
 use crate::engine::base::time::{NS_PER_MS, SteadyMs, UnixMs};
 
-/// A leap that has lasted this long is the real time.
-pub const LEAP_HOLD_MS: i64 = 5 * 60 * 1000;
-
-/// 2020. A clock that reads less has lost its setting, and getting one back is no leap.
+/// The start of 2020. A clock that reads less has lost its setting, so being set again is no leap.
 const PLAUSIBLE_FROM_NS: i64 = 1_577_836_800_000 * NS_PER_MS;
 
 /// Both clocks. The wall clock is read first, so a pause between the two never looks like a leap.
@@ -33,7 +30,7 @@ impl Reading {
 pub struct Now {
     pub reading: Reading,
     pub time: UnixMs,
-    /// Until `time` moves on.
+    /// The nanoseconds until the next millisecond begins.
     pub left_ns: i64,
     /// How far `time` lies before the latest time that the server has known.
     pub behind_ms: i64,
@@ -63,7 +60,7 @@ pub struct Window {
 impl Window {
     pub const CLOSED: Self = Self { from_ns: 0, span_ns: 0 };
 
-    /// Leaves out the reading itself: a clock that stands still must not keep a window open.
+    /// Leaves out the reading itself, so that a clock which stands still keeps no window open.
     pub fn after(now: &Now) -> Self {
         Self { from_ns: now.reading.wall_ns.wrapping_add(1), span_ns: now.left_ns as u64 - 1 }
     }
@@ -78,13 +75,13 @@ impl Window {
 /// What the server remembers of the wall clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Trust {
-    /// Wall less steady time, as last believed.
+    /// The wall clock's time minus the steady clock's, when the wall clock was last believed.
     pub offset_ns: i64,
-    /// The highest offset believed. A clock that returns from a step back has not leapt.
+    /// The highest offset ever believed. It keeps the correction of a step back from counting as a leap.
     pub top_offset_ns: i64,
     /// The latest time known to have come: from the clock, or from IDs that already exist.
     pub mark: UnixMs,
-    /// The last reading, from a reported step back until the clock has caught up with `mark`.
+    /// The clock's last reading, while it is catching up with `mark` after a reported step back.
     pub behind_at: Option<UnixMs>,
     pub leap: Option<Leap>,
 }
@@ -97,6 +94,15 @@ pub struct Leap {
 }
 
 impl Trust {
+    /// The time, if nobody has set the clock and there is nothing to judge. That is the usual case.
+    #[inline]
+    pub fn undisturbed(&self, reading: Reading) -> Option<Now> {
+        let now = Now::new(reading, reading.wall_ns, self.mark);
+        let is_untouched = reading.offset_ns().abs_diff(self.offset_ns) <= NS_PER_MS as u64;
+        let is_calm = now.behind_ms == 0 && self.behind_at.is_none() && self.leap.is_none();
+        (is_untouched && is_calm).then_some(now)
+    }
+
     /// Takes in a reading. It must have been made after `self` was, or it looks like a step back.
     pub fn observe(&mut self, reading: Reading, settings: &Settings) -> (Now, Vec<Event>) {
         let mut events = Vec::new();
@@ -110,7 +116,7 @@ impl Trust {
         let mut now =
             Now::new(reading, reading.steady_ns.saturating_add(self.offset_ns), self.mark);
         if self.leap.is_some() && now.behind_ms == 1 {
-            // No step back: the offset is only good to a millisecond.
+            // The offset is only exact to a millisecond, so this is no step back.
             now = Now::new(reading, self.mark.0.saturating_mul(NS_PER_MS), self.mark);
         }
 

@@ -1,8 +1,7 @@
 //! What goes to the server's log: once for each event, never once for each ID.
 
-use super::clock::LEAP_HOLD_MS;
 use super::lease_error::LeaseError;
-use super::settings::{Identity, Policy};
+use super::settings::{Identity, LEAP_HOLD_MS, Policy};
 use crate::engine::base::diagnostic::{Diagnostic, SqlState};
 use crate::engine::base::time::{UnixMs, span};
 

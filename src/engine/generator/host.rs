@@ -3,7 +3,9 @@
 //! A method that fails, or is cancelled, unwinds, as PostgreSQL's errors do.
 
 use super::event::Event;
-use crate::engine::base::time::{NS_PER_MS, SteadyMs, UnixMs};
+use super::record::Records;
+use super::supplement::Supplement;
+use crate::engine::base::time::{NS_PER_MS, SteadyMs};
 
 pub trait Host {
     type Guard;
@@ -31,19 +33,30 @@ pub trait Host {
 pub trait Database: Host {
     type Page: Page;
 
-    /// Locks the reservation until the page is dropped. Comes before [`Host::lock`].
+    /// Tells the database from the server's others. It is never zero.
+    fn number(&self) -> i64;
+
+    /// The first call in a process may take locks, so make it while holding none.
+    fn supplement(&self) -> &Supplement;
+
+    /// Locks the reservation until the page is dropped. Take this before [`Host::lock`], not after.
     fn page(&self) -> Self::Page;
 
     fn is_flushed(&self, lsn: Lsn) -> bool;
 
+    /// Waits until the log is on disk up to `lsn`.
     fn flush(&self, lsn: Lsn);
+
+    /// Has another process flush the log up to `lsn`, and does not wait for it.
+    fn flush_soon(&self, lsn: Lsn);
 }
 
+/// The stored reservation of one database, while it is locked.
 pub trait Page {
-    fn read(&self) -> Record;
+    fn read(&self) -> Records;
 
-    /// Others see the record at once, but it survives a crash only once flushed.
-    fn write(&mut self, record: Record);
+    /// Others see the records at once, but they survive a crash only once they are flushed.
+    fn write(&mut self, records: Records);
 
     /// The end of the last write.
     fn lsn(&self) -> Lsn;
@@ -51,11 +64,3 @@ pub trait Page {
 
 /// A position in the write-ahead log.
 pub type Lsn = u64;
-
-/// "No ID of this database is dated at or after `until`."
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Record {
-    pub until: UnixMs,
-    /// The life of the server that wrote it. A restore leaves 0, which is no life's.
-    pub incarnation: i64,
-}

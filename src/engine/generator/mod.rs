@@ -1,8 +1,10 @@
 //! How an ID is generated: the permit, the clock, the reservation and the state in shared memory.
 //!
-//! A call starts in `backend`. The engine reaches the world through the traits in `host`.
+//! A call starts in `backend`, and goes through `authorize` when it has no permit. The engine reaches
+//! the world through the traits in `host`.
 
-pub mod authority;
+mod admission;
+mod authorize;
 pub mod backend;
 pub mod call;
 pub mod clock;
@@ -11,9 +13,12 @@ pub mod host;
 pub mod lease_error;
 #[cfg(all(test, feature = "model"))]
 mod model;
-pub mod permit;
+mod permit;
+pub mod record;
 pub mod refusal;
 pub mod reservation;
 pub mod settings;
 pub mod shared;
 pub mod status;
+pub mod supplement;
+mod tenure;

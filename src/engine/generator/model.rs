@@ -9,10 +9,12 @@ use shuttle::{Config, Runner, thread};
 use super::backend::Backend;
 use super::clock::Reading;
 use super::event::Event;
-use super::host::{Database, Host, Lsn, Page, Record};
+use super::host::{Database, Host, Lsn, Page};
+use super::record::Records;
 use super::reservation;
 use super::settings::{Identity, Policy, Settings};
 use super::shared::{Shared, Tenure};
+use super::supplement::Supplement;
 use crate::engine::base::atom::Atom;
 use crate::engine::base::time::{NS_PER_MS, SteadyMs, UnixMs};
 use crate::engine::id::Id;
@@ -29,19 +31,21 @@ const SETTINGS: Settings = Settings {
 };
 
 /// One database on a clock that moves only when somebody sleeps.
-struct Server {
+struct ModelServer {
     shared: Shared,
+    supplement: Supplement,
     steady_ns: Atom,
     offset_ns: Atom,
     lock: Mutex<()>,
-    page: Mutex<Record>,
+    page: Mutex<Records>,
 }
 
-impl Server {
+impl ModelServer {
     fn start(settings: Settings) -> Arc<Self> {
         let anchor = Reading { wall_ns: START.0 * NS_PER_MS, steady_ns: 0 };
         let server = Self {
             shared: Shared::new(1, anchor),
+            supplement: Supplement::new(None),
             steady_ns: Atom::default(),
             offset_ns: Atom::default(),
             lock: Mutex::default(),
@@ -64,7 +68,7 @@ impl Server {
     }
 }
 
-impl<'a> Host for &'a Server {
+impl<'a> Host for &'a ModelServer {
     type Guard = MutexGuard<'a, ()>;
 
     fn wall_ns(&self) -> i64 {
@@ -88,8 +92,16 @@ impl<'a> Host for &'a Server {
     fn log(&self, _: &Event) {}
 }
 
-impl<'a> Database for &'a Server {
-    type Page = MutexGuard<'a, Record>;
+impl<'a> Database for &'a ModelServer {
+    type Page = MutexGuard<'a, Records>;
+
+    fn number(&self) -> i64 {
+        1
+    }
+
+    fn supplement(&self) -> &Supplement {
+        &self.supplement
+    }
 
     fn page(&self) -> Self::Page {
         self.page.lock().unwrap()
@@ -100,19 +112,21 @@ impl<'a> Database for &'a Server {
     }
 
     fn flush(&self, _: Lsn) {}
+
+    fn flush_soon(&self, _: Lsn) {}
 }
 
-impl Page for MutexGuard<'_, Record> {
-    fn read(&self) -> Record {
+impl Page for MutexGuard<'_, Records> {
+    fn read(&self) -> Records {
         **self
     }
 
-    fn write(&mut self, record: Record) {
-        **self = record;
+    fn write(&mut self, records: Records) {
+        **self = records;
     }
 
     fn lsn(&self) -> Lsn {
-        0
+        1
     }
 }
 
@@ -131,7 +145,11 @@ fn time(id: i64, layout: Layout) -> UnixMs {
     Id::new(id).unwrap().decode(layout).unwrap().created_at
 }
 
-fn drawing(server: &Arc<Server>, layout: Layout, count: usize) -> thread::JoinHandle<Vec<i64>> {
+fn drawing(
+    server: &Arc<ModelServer>,
+    layout: Layout,
+    count: usize,
+) -> thread::JoinHandle<Vec<i64>> {
     let server = server.clone();
     thread::spawn(move || server.draw(layout, count))
 }
@@ -145,7 +163,7 @@ fn assert_distinct(mut ids: Vec<i64>, count: usize) {
 #[test]
 fn backends_that_start_together_get_distinct_ids_in_order() {
     explore(|| {
-        let server = Server::start(Settings { max_lead_ms: 0, ..SETTINGS });
+        let server = ModelServer::start(Settings { max_lead_ms: 0, ..SETTINGS });
         let threads = [(); 3].map(|()| drawing(&server, layout(2020), 3));
         let drawn = threads.map(|thread| thread.join().unwrap());
         assert!(drawn.iter().all(|ids| ids.is_sorted()));
@@ -157,7 +175,7 @@ fn backends_that_start_together_get_distinct_ids_in_order() {
 #[test]
 fn a_smaller_identity_never_gives_a_smaller_id() {
     explore(|| {
-        let server = Server::start(SETTINGS);
+        let server = ModelServer::start(SETTINGS);
         let old = drawing(&server, layout(2020), 4);
         server.shared.configure(&&*server, Settings { worker: Some(0), ..SETTINGS });
         let mut ids = old.join().unwrap();
@@ -169,45 +187,52 @@ fn a_smaller_identity_never_gives_a_smaller_id() {
 #[test]
 fn no_id_is_dated_past_the_ceiling_of_a_lease_given_back() {
     explore(|| {
-        let server = Server::start(Settings { leased: true, ..SETTINGS });
+        let server = ModelServer::start(Settings { leased: true, ..SETTINGS });
         let identity = Identity { datacenter: 0, worker: 1 };
         let tenure =
             Tenure { identity, floor: UnixMs(0), ceiling: START + 9000, deadline: SteadyMs(9000) };
         server.shared.set_tenure(&&*server, tenure);
+        let mut ids = server.draw(layout(2020), 1);
         let holder = drawing(&server, layout(2020), 5);
         let ceiling = server.shared.end_tenure(&&*server);
-        assert!(holder.join().unwrap().iter().all(|&id| time(id, layout(2020)) < ceiling));
+        ids.extend(holder.join().unwrap());
+        assert!(!ids.is_empty() && ids.iter().all(|&id| time(id, layout(2020)) < ceiling));
     });
 }
 
 #[test]
 fn a_call_in_flight_does_not_undo_a_rewind() {
     explore(|| {
-        let server = Server::start(Settings { on_clock_backward: Policy::Continue, ..SETTINGS });
+        let server =
+            ModelServer::start(Settings { on_clock_backward: Policy::Continue, ..SETTINGS });
         let hour_ns = 3_600_000 * NS_PER_MS;
         server.offset_ns.add(hour_ns);
-        server.draw(layout(2020), 1);
+        assert!(time(server.draw(layout(2020), 1)[0], layout(2020)) >= START + 3_600_000);
         let busy = drawing(&server, layout(2020), 3);
         server.offset_ns.add(-hour_ns);
         reservation::rewind(&server.shared, &&*server).unwrap();
         busy.join().unwrap();
         let soon = START + 60_000;
         assert!(time(server.draw(layout(2020), 1)[0], layout(2020)) < soon);
-        assert!(server.page.lock().unwrap().until < soon && server.shared.mark() < soon);
+        assert!(server.page.lock().unwrap().until() < soon && server.shared.mark() < soon);
     });
 }
 
 #[test]
 fn a_slot_taken_from_under_a_call_repeats_nothing() {
     explore(|| {
-        let server = Server::start(SETTINGS);
+        let server = ModelServer::start(SETTINGS);
         let mut ids = server.draw(layout(2020), 1);
         server.steady_ns.add(2000 * NS_PER_MS);
         let late = drawing(&server, layout(2020), 3);
         server.steady_ns.add(2000 * NS_PER_MS);
+        let mut taken = 0;
         for other in [layout(2021), layout(2022)] {
-            assert!(server.draw(other, 2).iter().all(|&id| time(id, other) < START + 60_000));
+            let others = server.draw(other, 2);
+            assert!(others.iter().all(|&id| time(id, other) < START + 60_000));
+            taken += others.len();
         }
+        assert!(taken > 0);
         ids.extend(late.join().unwrap());
         server.steady_ns.add(2000 * NS_PER_MS);
         ids.extend(server.draw(layout(2020), 1));

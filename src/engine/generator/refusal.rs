@@ -1,7 +1,7 @@
 //! Why a call gets no ID.
 
 use super::lease_error::LeaseError;
-use super::shared::LIVE_LAYOUTS;
+use super::settings::LIVE_LAYOUTS;
 use crate::engine::base::diagnostic::{Diagnostic, SqlState};
 use crate::engine::base::time::{UnixMs, span};
 use crate::engine::id::layout::{Field, Layout};
@@ -36,6 +36,8 @@ pub enum Refusal {
     BadSetting(&'static str),
     #[error("sequence snowflake_reservation is missing or not logged")]
     NoReservation,
+    #[error("snowflake_reservation was set to {until}, far ahead of the clock")]
+    Unvouched { until: UnixMs, max_clock_leap_ms: i64 },
 }
 
 impl Diagnostic for Refusal {
@@ -53,6 +55,7 @@ impl Diagnostic for Refusal {
             | Self::RewindUnderLease
             | Self::NoLastValue
             | Self::SettingsHidden
+            | Self::Unvouched { .. }
             | Self::NoReservation => SqlState::NotReady,
         }
     }
@@ -73,7 +76,10 @@ impl Diagnostic for Refusal {
                 format!("The next ID would be dated {time}. {}", layout.describe_range())
             }
             Self::TooManyLayouts => {
-                format!("{LIVE_LAYOUTS} layouts have IDs dated within the last second or later.")
+                format!(
+                    "The server generates in {LIVE_LAYOUTS} layouts at most, and this database has \
+                     its share of them."
+                )
             }
             Self::DailyLayout => "Its IDs have no worker bits, and are unique for each key.".into(),
             Self::RewindUnderLease => "Other servers may have used this worker ID before.".into(),
@@ -86,6 +92,12 @@ impl Diagnostic for Refusal {
             }
             Self::BadSetting(_) => format!("It must be a whole number from 0 to {}.", i32::MAX),
             Self::NoReservation => "It keeps IDs from being issued again after a crash.".into(),
+            Self::Unvouched { max_clock_leap_ms, .. } => format!(
+                "The value came from setval() or a restore, and lies more than \
+                 snowflake_id.max_clock_leap ({}) ahead. Taking it up would date the IDs of every \
+                 database from then on.",
+                span(*max_clock_leap_ms)
+            ),
         }
     }
 
@@ -109,7 +121,9 @@ impl Diagnostic for Refusal {
                 "If a wrong clock took the generator there, see snowflake_accept_clock(rewind => \
                  true). Otherwise move to a layout that ends later."
             }
-            Self::TooManyLayouts => "Use fewer layouts at once, or try again in a few seconds.",
+            Self::TooManyLayouts => {
+                "Use a preset or fewer layouts at once, or try again in a few seconds."
+            }
             Self::DailyLayout => "Call snowflake_daily_nextval(key) instead.",
             Self::RewindUnderLease => {
                 "Unset snowflake_id.lease_url and reload, rewind, and then set it again."
@@ -123,6 +137,11 @@ impl Diagnostic for Refusal {
             Self::BadSetting(_) => "Correct it in the server's configuration, and reload.",
             Self::NoReservation => {
                 "Run ALTER SEQUENCE snowflake_reservation SET LOGGED, or create the extension again."
+            }
+            Self::Unvouched { .. } => {
+                "As a superuser in this database, call snowflake_accept_clock(rewind => true) to \
+                 discard the value. If IDs with such dates really exist, call \
+                 snowflake_accept_clock() to go on above them."
             }
         }
         .into()

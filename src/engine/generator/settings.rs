@@ -1,4 +1,10 @@
-//! The settings that generating depends on.
+//! The settings that generating depends on, and the limits that cannot be set.
+
+/// A leap of the clock that has lasted this long is taken for the real time.
+pub const LEAP_HOLD_MS: i64 = 5 * 60 * 1000;
+
+/// How many layouts can be in use at once. Tests have few, so that they have to reuse slots.
+pub const LIVE_LAYOUTS: usize = if cfg!(test) { 2 } else { 128 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Settings {

@@ -1,18 +1,21 @@
 //! What `snowflake_status` shows. It leaves no trace in the generator.
 
-use super::authority::tenure_for;
-use super::call::healthy_gap_ms;
-use super::host::{Host, Record};
+use super::admission;
+use super::host::Database;
+use super::record::Records;
 use super::refusal::Refusal;
-use super::reservation::inherited;
+use super::reservation::Inheritance;
 use super::settings::Policy;
 use super::shared::Shared;
+use super::tenure::tenure_for;
 use crate::engine::base::time::UnixMs;
 use crate::engine::id::layout::Layout;
 
 pub struct Status {
     /// Why a call would fail, or wait for the clock to catch up.
     pub refusal: Option<Refusal>,
+    /// Why a call in a new layout would fail, although those in use and the presets work.
+    pub warning: Option<Refusal>,
     /// How far the latest ID is dated ahead of the clock.
     pub lead_ms: i64,
     pub reserved_until: Option<UnixMs>,
@@ -20,15 +23,18 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn of(shared: &Shared, host: &impl Host, record: Record) -> Self {
+    pub fn of(shared: &Shared, host: &impl Database, records: Records) -> Self {
         let settings = shared.settings();
         let tenure = shared.tenure().filter(|_| settings.leased);
         let (high_water, latest_layout) = shared.progress(host);
         let now = shared.peek_clock(host);
 
-        let inherited = inherited(record, shared).max(tenure.map_or(UnixMs(0), |t| t.floor));
-        // A nearer one is waited out, so no ID will be dated by it.
-        let far = inherited - now.time > healthy_gap_ms(&settings);
+        let inheritance = Inheritance::of(records, shared, host.supplement());
+        let unvouched = inheritance.check(shared, &now).err();
+        let believed = if unvouched.is_some() { UnixMs(0) } else { inheritance.until };
+        let inherited = believed.max(tenure.map_or(UnixMs(0), |t| t.floor));
+        // A call waits for a time that is nearer than this, so no ID will be dated ahead by it.
+        let far = inherited - now.time > inheritance.healthy_gap_ms(&settings);
         let latest = high_water.max(if far { inherited } else { UnixMs(0) }) - 1;
         let lead_ms = (latest - now.time).max(0);
         let max_lead_ms = settings.max_lead_ms;
@@ -50,9 +56,10 @@ impl Status {
         // A server that generates in another layout need not fit the default one.
         let fits_its_own = latest_layout.is_some_and(|layout| check(layout).is_ok());
         Self {
-            refusal: check(Layout::TWITTER).err().filter(|_| !fits_its_own),
+            refusal: check(Layout::TWITTER).err().filter(|_| !fits_its_own).or(unvouched),
+            warning: admission::is_full(shared, host, &now).then_some(Refusal::TooManyLayouts),
             lead_ms,
-            reserved_until: Some(record.until).filter(|&until| until > UnixMs(0)),
+            reserved_until: Some(records.until()).filter(|&until| until > UnixMs(0)),
             lease_left_ms: tenure.map(|tenure| (tenure.deadline - host.steady()).max(0)),
         }
     }

@@ -1,16 +1,18 @@
 //! Holds every ID to the promises. It sees what a client would, and nothing inside the engine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::faults::Fault;
-use super::machine::Incarnation;
-use super::world::{Reached, TRUE_OFFSET_NS, World};
+use super::fault::Fault;
+use super::machine::{DAY_MS, Incarnation, TRUE_OFFSET_NS};
+use super::reached::Reached;
+use super::scene::Scene;
 use crate::engine::base::time::{NS_PER_MS, UnixMs};
+use crate::engine::daily::Source;
 use crate::engine::generator::event::Event;
 use crate::engine::generator::host::Lsn;
 use crate::engine::generator::refusal::Refusal;
-use crate::engine::id::Id;
 use crate::engine::id::layout::{Field, Layout};
+use crate::engine::id::{Id, IdFields};
 
 /// Where an ID was asked for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,15 +21,21 @@ struct Place {
     incarnation: u64,
     database: usize,
     layout: Layout,
+    /// A daily counter's key, or zero.
+    key: u8,
 }
 
 impl Place {
     /// Whether order is promised between here and `other`.
     fn is_ordered_with(self, other: Self, clock_is_steady: bool) -> bool {
-        (self.layout, self.machine) == (other.layout, other.machine)
+        (self.layout, self.key, self.machine) == (other.layout, other.key, other.machine)
             && (self.incarnation == other.incarnation
                 || self.database == other.database
                 || clock_is_steady)
+    }
+
+    fn fields(self, id: i64) -> IdFields {
+        Id::new(id).unwrap().decode(self.layout).unwrap()
     }
 }
 
@@ -39,36 +47,35 @@ pub struct OpenCall {
     /// The highest ID that each place had returned when the call began.
     before: Vec<(Place, i64)>,
     began: UnixMs,
+    rewinds: u32,
 }
 
+#[derive(Default)]
 pub struct Checker {
-    max_lead_ms: i64,
-    faults: Vec<Fault>,
     issued: Vec<(Place, Ids)>,
+    /// Each machine and database that has issued an ID.
+    pub served: BTreeSet<(usize, usize)>,
     clock_went_back: bool,
     leap_may_be_believed: bool,
     was_promoted: bool,
+    was_vouched_for: bool,
+    rewinds: u32,
 }
 
 impl Checker {
-    pub fn new(max_lead_ms: i64, faults: &[Fault]) -> Self {
-        Self {
-            max_lead_ms,
-            faults: faults.to_vec(),
-            issued: Vec::new(),
-            clock_went_back: false,
-            leap_may_be_believed: false,
-            was_promoted: false,
-        }
-    }
-
     pub fn clock_went_back(&mut self) {
         self.clock_went_back = true;
     }
 
-    /// It held, or the server started during it. When it ends, that is a step back.
+    /// The leap held, or the server started during it. When it ends, that is a step back.
     pub fn leap_may_be_believed(&mut self) {
         (self.leap_may_be_believed, self.clock_went_back) = (true, true);
+    }
+
+    /// A superuser has accepted a reservation that lies decades ahead.
+    pub fn vouched(&mut self) {
+        self.was_vouched_for = true;
+        self.leap_may_be_believed();
     }
 
     /// The promise covers the rows that the standby had received.
@@ -77,110 +84,150 @@ impl Checker {
         self.was_promoted = true;
     }
 
-    fn clock_is_steady(&self) -> bool {
-        !self.clock_went_back && !self.faults.contains(&Fault::Skew)
+    /// A rewind gives up the promises for IDs dated after `time`.
+    pub fn rewound(&mut self, time: UnixMs) {
+        for (place, ids) in &mut self.issued {
+            ids.retain(|&id, _| place.fields(id).created_at <= time);
+        }
+        self.rewinds += 1;
+    }
+
+    fn clock_is_steady(&self, scene: &Scene) -> bool {
+        !self.clock_went_back && !scene.has(Fault::Skew)
     }
 
     pub fn begin(
         &self,
-        world: &World,
+        scene: &Scene,
         incarnation: &Incarnation,
         database: usize,
         layout: Layout,
+        key: u8,
     ) -> OpenCall {
-        let place = Place {
-            machine: incarnation.machine,
-            incarnation: incarnation.number,
-            database,
-            layout,
-        };
+        let machine = incarnation.machine;
+        let place = Place { machine, incarnation: incarnation.number, database, layout, key };
         let highest = |(place, ids): &(Place, Ids)| Some((*place, *ids.keys().next_back()?));
         let before = self.issued.iter().filter_map(highest).collect();
-        OpenCall { place, before, began: true_time(world, incarnation.machine) }
+        OpenCall { place, before, began: true_time(scene, machine), rewinds: self.rewinds }
     }
 
-    pub fn finish(&mut self, world: &World, call: OpenCall, id: i64) {
+    pub fn finish(&mut self, scene: &Scene, call: OpenCall, id: i64) {
+        // Nobody can tell on which side of the rewind this ID was drawn.
+        if call.rewinds != self.rewinds {
+            return;
+        }
         let place = call.place;
-        let is_ordered = |other| place.is_ordered_with(other, self.clock_is_steady());
-        for &(other, highest) in call.before.iter().filter(|(other, _)| is_ordered(*other)) {
-            assert!(highest < id, "out of order: {highest} at {other:?}, then {id} at {place:?}");
-        }
-        let worker = |id| Id::new(id).unwrap().decode(place.layout).unwrap().worker;
-        let mut is_successor = false;
-        for (other, ids) in self.issued.iter().filter(|(other, _)| other.layout == place.layout) {
-            if other.machine != place.machine || !self.clock_went_back || is_ordered(*other) {
-                assert!(!ids.contains_key(&id), "{id} was issued at {other:?} and at {place:?}");
-            }
-            is_successor |= other.machine != place.machine
-                && ids.keys().next_back().is_some_and(|&last| worker(last) == worker(id));
-        }
-        self.check_date(world, &call, id);
+        let is_successor = self.check_order(scene, &call, id);
+        self.check_date(scene, &call, id);
+        let is_daily = place.layout == Layout::DAILY;
         for (happened, what) in [
-            (is_successor, Reached::IssuedBySuccessor),
+            (is_successor && !is_daily, Reached::IssuedBySuccessor),
             (place.incarnation > 0, Reached::IssuedAfterCrash),
             (self.was_promoted, Reached::IssuedAfterPromotion),
-            (world.machines[place.machine].leap_ns.get() != 0, Reached::IssuedDuringLeap),
+            (self.rewinds > 0 && !scene.is_healed.get(), Reached::IssuedAfterRewind),
+            (scene.machines[place.machine].leap_ns.get() != 0, Reached::IssuedDuringLeap),
+            (is_daily, Reached::IssuedDaily),
+            (is_daily && uses_redis(scene), Reached::IssuedDailyFromRedis),
         ] {
             if happened {
-                world.reach(what);
+                scene.reach(what);
             }
         }
-        let lsn = world.machines[place.machine].wal_end();
+        // Daily IDs need no lease, so they show nothing of whether leases work again.
+        if !is_daily || scene.layouts.len() == 1 {
+            self.served.insert((place.machine, place.database));
+        }
+        let lsn = scene.machines[place.machine].wal_end();
         match self.issued.iter_mut().find(|(other, _)| *other == place) {
             Some((_, ids)) => _ = ids.insert(id, lsn),
             None => self.issued.push((place, Ids::from([(id, lsn)]))),
         }
     }
 
-    fn check_date(&self, world: &World, call: &OpenCall, id: i64) {
-        let Place { machine, incarnation, layout, .. } = call.place;
-        let time = Id::new(id).unwrap().decode(layout).unwrap().created_at;
-        let lead_ms = time - true_time(world, machine);
-        if lead_ms > self.max_lead_ms {
-            world.reach(Reached::IssuedBehindClock);
+    /// Checks order and uniqueness, and says whether another machine has had this worker ID.
+    fn check_order(&self, scene: &Scene, call: &OpenCall, id: i64) -> bool {
+        let place = call.place;
+        let is_ordered = |other| place.is_ordered_with(other, self.clock_is_steady(scene));
+        for &(other, highest) in call.before.iter().filter(|(other, _)| is_ordered(*other)) {
+            assert!(highest < id, "out of order: {highest} at {other:?}, then {id} at {place:?}");
         }
-        if self.clock_is_steady() {
+        let spans_machines = place.layout != Layout::DAILY || uses_redis(scene);
+        let is_alike = |other: &Place| (other.layout, other.key) == (place.layout, place.key);
+        let mut is_successor = false;
+        for (other, ids) in self.issued.iter().filter(|(other, _)| is_alike(other)) {
+            let is_elsewhere = other.machine != place.machine;
+            let is_promised = match is_elsewhere {
+                true => spans_machines,
+                false => !self.clock_went_back || is_ordered(*other),
+            };
+            let is_repeated = is_promised && ids.contains_key(&id);
+            assert!(!is_repeated, "{id} was issued at {other:?} and at {place:?}");
+            let has_same_worker = |&last| place.fields(last).worker == place.fields(id).worker;
+            is_successor |= is_elsewhere && ids.keys().next_back().is_some_and(has_same_worker);
+        }
+        is_successor
+    }
+
+    fn check_date(&self, scene: &Scene, call: &OpenCall, id: i64) {
+        let Place { machine, incarnation, layout, .. } = call.place;
+        let (time, settings) = (call.place.fields(id).created_at, scene.settings.get());
+        let lead_ms = time - true_time(scene, machine);
+        if lead_ms > settings.max_lead_ms {
+            scene.reach(Reached::IssuedBehindClock);
+        }
+        assert!(self.was_vouched_for || lead_ms < 20 * 365 * DAY_MS, "nobody vouched for {time}");
+        if self.clock_is_steady(scene) {
             // A leap that is not believed leaves an estimate, which may be a little late.
-            let is_exact = !self.faults.contains(&Fault::Leap);
+            let is_exact = !scene.has(Fault::Leap);
             assert!(!is_exact || call.began - time < layout.unit_ms(), "{time} is before its call");
             // No run fills a tick of 4,096, but a change of identity ends one.
             let is_burst = layout.bits(Field::Sequence) < 12
-                || self.faults.contains(&Fault::NewIdentity)
-                || world.settings.get().leased;
-            assert!(lead_ms <= if is_burst { self.max_lead_ms } else { 0 }, "{lead_ms} ms ahead");
+                || scene.has(Fault::NewIdentity)
+                || self.rewinds > 0
+                || settings.leased;
+            let allowed_ms = if is_burst { settings.max_lead_ms } else { 0 };
+            assert!(lead_ms <= allowed_ms, "{lead_ms} ms ahead");
         }
         // After a step back, the generator runs no faster than the old clock would have.
-        let is_watched = !self.faults.contains(&Fault::Jitter) && !world.settings.get().leased;
+        let is_watched = !scene.has(Fault::Jitter) && !settings.leased;
         if is_watched && !self.leap_may_be_believed {
-            let old_clock_ns = world.steady_ns.get() + TRUE_OFFSET_NS;
-            let coarsest_ms = world.layouts.iter().map(Layout::unit_ms).max().unwrap();
-            let slack_ms = 2 * coarsest_ms * (incarnation as i64 + 1);
+            let old_clock_ns = scene.steady_ns.get() + TRUE_OFFSET_NS;
+            let coarsest_ms = scene.layouts.iter().map(Layout::unit_ms).max().unwrap();
+            // A start goes on from the reservation, which a slow flush has put further ahead.
+            let window_ms = if scene.has(Fault::SlowFlush) { 16_000 } else { 1000 };
+            let slack_ms = 2 * coarsest_ms * (incarnation as i64 + 1)
+                + (window_ms - 1000) * incarnation as i64;
             let ahead_ms = time - UnixMs(old_clock_ns / NS_PER_MS);
-            assert!(ahead_ms <= self.max_lead_ms + slack_ms, "the lead grew to {ahead_ms} ms");
+            assert!(ahead_ms <= settings.max_lead_ms + slack_ms, "the lead grew to {ahead_ms} ms");
         }
     }
 
-    pub fn refused(&self, refusal: &Refusal) {
-        let blames_clock =
-            matches!(refusal, Refusal::ClockBehind { .. } | Refusal::ClockOutOfRange { .. });
-        assert!(!blames_clock || !self.clock_is_steady(), "on a steady clock: {refusal}");
-    }
-
-    pub fn logged(&self, event: &Event) {
-        match event {
-            Event::SteppedBack { .. } => {
-                assert!(!self.clock_is_steady(), "on a steady clock: {event}")
+    pub fn refused(&self, scene: &Scene, refusal: &Refusal) {
+        let is_possible = match refusal {
+            Refusal::ClockBehind { .. } | Refusal::ClockOutOfRange { .. } => {
+                !self.clock_is_steady(scene)
             }
-            Event::Leapt { .. } => assert!(
-                self.faults.contains(&Fault::Leap) || self.leap_may_be_believed,
-                "with no leap: {event}"
-            ),
-            _ => {}
-        }
+            Refusal::Unvouched { .. } => scene.has(Fault::Restore),
+            _ => true,
+        };
+        assert!(is_possible, "with no such fault: {refusal}");
+    }
+
+    pub fn logged(&self, scene: &Scene, event: &Event) {
+        let is_possible = match event {
+            Event::SteppedBack { .. } => !self.clock_is_steady(scene),
+            Event::Leapt { .. } => scene.has(Fault::Leap) || self.leap_may_be_believed,
+            _ => true,
+        };
+        assert!(is_possible, "with no such fault: {event}");
     }
 }
 
+fn uses_redis(scene: &Scene) -> bool {
+    scene.counter_source != Source::SHARED_MEMORY
+}
+
 /// A machine's clock, leaving out leaps and standstills.
-fn true_time(world: &World, machine: usize) -> UnixMs {
-    UnixMs((world.steady_ns.get() + world.machines[machine].offset_ns.get()) / NS_PER_MS)
+fn true_time(scene: &Scene, machine: usize) -> UnixMs {
+    UnixMs((scene.steady_ns.get() + scene.machines[machine].offset_ns.get()) / NS_PER_MS)
 }

@@ -3,18 +3,29 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::world::DATABASES;
-use crate::engine::generator::host::{Lsn, Record};
+use crate::engine::base::time::NS_PER_MS;
+use crate::engine::daily::DailyState;
+use crate::engine::generator::host::Lsn;
+use crate::engine::generator::record::Records;
 use crate::engine::generator::shared::Shared;
+use crate::engine::generator::supplement::Supplement;
+
+pub const DATABASES: usize = 2;
+pub const LEASE_TTL_MS: i64 = 1500;
+pub const DAY_MS: i64 = 86_400_000;
+/// The true time when the steady clock reads zero. It is in 2026, eight seconds before midnight UTC.
+pub const TRUE_OFFSET_NS: i64 = (20_718 * DAY_MS - 8000) * NS_PER_MS;
 
 pub struct Machine {
     pub offset_ns: Cell<i64>,
     /// Added to the offset while a leap lasts.
     pub leap_ns: Cell<i64>,
     pub frozen_at_ns: Cell<Option<i64>>,
-    /// Each write of a database's record. An entry's position, from 1, is its [`Lsn`].
-    pub wal: RefCell<Vec<(usize, Record)>>,
+    /// Each write of a database's records. An entry's position, from 1, is its [`Lsn`].
+    pub wal: RefCell<Vec<(usize, Records)>>,
     pub flushed: Cell<Lsn>,
+    /// How far the log's writer is about to flush, and the steady time at which it will have.
+    pub flushing: Cell<Option<(Lsn, i64)>>,
     pub incarnation: RefCell<Option<Rc<Incarnation>>>,
 }
 
@@ -22,10 +33,15 @@ pub struct Machine {
 pub struct Incarnation {
     pub machine: usize,
     pub number: u64,
+    pub began_ns: i64,
     pub shared: Shared,
+    pub supplement: Supplement,
+    pub daily: DailyState,
     pub lock: Rc<Cell<bool>>,
     pub page_locks: [Rc<Cell<bool>>; DATABASES],
     pub is_over: Cell<bool>,
+    /// It ended in a way that lets it hand over to the next.
+    pub is_shut_down: Cell<bool>,
 }
 
 impl Machine {
@@ -36,6 +52,7 @@ impl Machine {
             frozen_at_ns: Cell::new(None),
             wal: RefCell::default(),
             flushed: Cell::new(0),
+            flushing: Cell::new(None),
             incarnation: RefCell::default(),
         }
     }
@@ -48,10 +65,10 @@ impl Machine {
         self.incarnation.borrow().clone().expect("a machine that has booted")
     }
 
-    pub fn page(&self, database: usize) -> (Record, Lsn) {
+    pub fn page(&self, database: usize) -> (Records, Lsn) {
         let wal = self.wal.borrow();
         let last = wal.iter().rposition(|&(of, _)| of == database);
-        last.map_or((Record::default(), 0), |index| (wal[index].1, index as Lsn + 1))
+        last.map_or((Records::default(), 0), |index| (wal[index].1, index as Lsn + 1))
     }
 
     pub fn wal_end(&self) -> Lsn {
@@ -62,5 +79,6 @@ impl Machine {
     pub fn cut_wal(&self, end: Lsn) {
         self.wal.borrow_mut().truncate(end as usize);
         self.flushed.set(end);
+        self.flushing.set(None);
     }
 }

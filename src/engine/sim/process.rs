@@ -1,22 +1,20 @@
-//! The processes of a server, and the [`Host`] that they give the engine.
+//! A process of a simulated server, and the [`Host`] that it gives the engine.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
-use super::faults::Fault;
+use super::fault::Fault;
 use super::machine::{Incarnation, Machine};
-use super::scheduler::Pause;
-use super::world::{LEASE_TTL_MS, Reached, World};
-use crate::engine::base::time::NS_PER_MS;
-use crate::engine::generator::backend::Backend;
+use super::reached::Reached;
+use super::tasks::Pause;
+use super::world::World;
+use crate::engine::base::time::{NS_PER_MS, UnixMs};
 use crate::engine::generator::event::Event;
-use crate::engine::generator::host::{Database, Host, Lsn, Page, Record};
+use crate::engine::generator::host::{Database, Host, Lsn, Page};
 use crate::engine::generator::lease_error::Cause;
-use crate::engine::generator::refusal::Refusal;
-use crate::engine::id::layout::Layout;
-use crate::engine::lease::Keeper;
-use crate::engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
+use crate::engine::generator::record::Records;
+use crate::engine::generator::supplement::Supplement;
 
 #[derive(Clone, Copy)]
 pub struct SimProcess<'a> {
@@ -26,6 +24,27 @@ pub struct SimProcess<'a> {
     pub pause: &'a Pause,
     /// Attempts of this call that ended without a wait.
     pub retries: &'a Cell<u32>,
+    /// It is rewinding the generator to the time that it reads from the clock.
+    pub is_rewinding: bool,
+}
+
+pub fn spawn(
+    world: &Rc<World>,
+    incarnation: &Rc<Incarnation>,
+    database: usize,
+    body: impl FnOnce(SimProcess) + 'static,
+) {
+    let (owner, own_incarnation) = (world.clone(), incarnation.clone());
+    world.tasks.spawn(incarnation, move |pause: &Pause| {
+        body(SimProcess {
+            world: &owner,
+            incarnation: &own_incarnation,
+            database,
+            pause,
+            retries: &Cell::new(0),
+            is_rewinding: false,
+        });
+    });
 }
 
 pub struct SimGuard(Rc<Cell<bool>>);
@@ -40,7 +59,7 @@ impl Drop for SimGuard {
 struct Cancelled;
 
 impl<'a> SimProcess<'a> {
-    fn machine(&self) -> &'a Machine {
+    pub fn machine(&self) -> &'a Machine {
         &self.world.machines[self.incarnation.machine]
     }
 
@@ -75,101 +94,28 @@ impl<'a> SimProcess<'a> {
         }
     }
 
+    /// Runs one statement. `None` means that it was cancelled.
+    pub fn statement<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        self.retries.set(0);
+        match catch_unwind(AssertUnwindSafe(work)) {
+            Ok(result) => return Some(result),
+            Err(panic) if panic.is::<Cancelled>() => self.world.reach(Reached::Cancelled),
+            Err(panic) => resume_unwind(panic),
+        }
+        None
+    }
+
+    fn flush_ns(&self) -> i64 {
+        let is_slow = self.world.strikes(Fault::SlowFlush, 2);
+        let range_ms = if is_slow { 300..2500 } else { 0..self.world.pick(&[1, 10, 200]) };
+        self.world.roll(range_ms.start * NS_PER_MS..range_ms.end * NS_PER_MS)
+    }
+
     fn acquire(&self, lock: &Rc<Cell<bool>>) -> SimGuard {
         while lock.replace(true) {
             self.rest_up_to(3);
         }
         SimGuard(lock.clone())
-    }
-
-    /// A client: it connects, draws in bursts, and connects again.
-    pub fn draw_forever(self) {
-        loop {
-            let backend = Backend::new();
-            for _ in 0..self.world.roll(1..6) {
-                self.rest_up_to(self.world.pick(&[1, 5, 300, 1200]));
-                let layout = self.world.pick(&self.world.layouts);
-                for _ in 0..self.world.roll(1..12) {
-                    match catch_unwind(AssertUnwindSafe(|| self.draw(&backend, layout))) {
-                        Ok(Ok(())) => continue,
-                        Ok(Err(refusal)) => self.refused(refusal),
-                        Err(panic) if panic.is::<Cancelled>() => {
-                            self.world.reach(Reached::Cancelled)
-                        }
-                        Err(panic) => resume_unwind(panic),
-                    }
-                    break;
-                }
-            }
-        }
-    }
-
-    fn draw(&self, backend: &Backend, layout: Layout) -> Result<(), Refusal> {
-        let (world, shared) = (self.world, &self.incarnation.shared);
-        let call = world.checker.borrow().begin(world, self.incarnation, self.database, layout);
-        self.retries.set(0);
-        let quick = backend.draw_quickly(shared, self, &layout.pack());
-        let id = quick.map_or_else(|| backend.draw(shared, self, layout), Ok)?;
-        world.reach(if quick.is_some() { Reached::IssuedOnHotPath } else { Reached::Issued });
-        world.checker.borrow_mut().finish(world, call, id);
-        Ok(())
-    }
-
-    fn refused(&self, refusal: Refusal) {
-        self.world.checker.borrow().refused(&refusal);
-        self.world.reach(match refusal {
-            Refusal::ClockBehind { .. } => Reached::RefusedBehind,
-            Refusal::ClockOutOfRange { .. } => Reached::RefusedOutOfRange,
-            Refusal::TooManyLayouts => Reached::RefusedTooManyLayouts,
-            Refusal::NoLease(_) => Reached::RefusedNoLease,
-            other => panic!("unexpected refusal: {other}"),
-        });
-    }
-
-    /// The lease worker. Now and then it starts afresh, as when its settings change.
-    pub fn keep_lease_forever(self) {
-        let shared = &self.incarnation.shared;
-        loop {
-            let applicant = Applicant {
-                namespace: String::new(),
-                datacenter: 0,
-                token: self.world.roll(0..i64::MAX).to_string(),
-                label: String::new(),
-                ttl_ms: LEASE_TTL_MS,
-            };
-            let mut keeper = Keeper::new(&applicant, 0..2);
-            while !self.world.strikes(Fault::Resign, 30) {
-                if let Some(request) = keeper.poll(shared, &self) {
-                    keeper.on_reply(shared, &self, self.ask(&applicant, request));
-                }
-                if self.world.strikes(Fault::PauseKeeper, 40) {
-                    self.world.reach(Reached::KeeperPaused);
-                    self.rest_up_to(3 * LEASE_TTL_MS);
-                }
-                self.rest_up_to(200);
-            }
-            if let Some(release) = keeper.resign(shared, &self) {
-                self.world.reach(Reached::Resigned);
-                let _ = self.ask(&applicant, release);
-            }
-            self.rest_up_to(500);
-        }
-    }
-
-    fn ask(&self, applicant: &Applicant, request: LeaseRequest) -> Result<LeaseReply, StoreError> {
-        let travel = |loss| {
-            let is_slow = self.world.strikes(Fault::Network, 20);
-            self.rest_up_to(if is_slow { 2 * LEASE_TTL_MS } else { 2 });
-            if self.world.strikes(Fault::Network, 8) {
-                self.world.reach(loss);
-                return Err(StoreError::Unreachable(String::new()));
-            }
-            Ok(())
-        };
-        travel(Reached::RequestLost)?;
-        let steady_ms = self.world.steady_ns.get() / NS_PER_MS;
-        let reply = self.world.store.borrow_mut().serve(applicant, request, steady_ms);
-        travel(Reached::ReplyLost).map(|()| reply)
     }
 }
 
@@ -178,6 +124,9 @@ impl Host for SimProcess<'_> {
 
     fn wall_ns(&self) -> i64 {
         let wall_ns = self.machine().wall_ns(self.steady_ns());
+        if self.is_rewinding {
+            self.world.checker.borrow_mut().rewound(UnixMs(wall_ns / NS_PER_MS));
+        }
         self.may_be_descheduled();
         wall_ns
     }
@@ -200,7 +149,7 @@ impl Host for SimProcess<'_> {
     }
 
     fn log(&self, event: &Event) {
-        self.world.checker.borrow().logged(event);
+        self.world.checker.borrow().logged(self.world, event);
         self.world.reach(match event {
             Event::SteppedBack { .. } => Reached::StepReported,
             Event::Leapt { .. } => Reached::LeapReported,
@@ -222,6 +171,14 @@ pub struct LockedPage<'a>(
 impl<'a> Database for SimProcess<'a> {
     type Page = LockedPage<'a>;
 
+    fn number(&self) -> i64 {
+        self.database as i64 + 1
+    }
+
+    fn supplement(&self) -> &Supplement {
+        &self.incarnation.supplement
+    }
+
     fn page(&self) -> LockedPage<'a> {
         self.may_be_descheduled();
         let guard = self.acquire(&self.incarnation.page_locks[self.database]);
@@ -230,28 +187,43 @@ impl<'a> Database for SimProcess<'a> {
     }
 
     fn is_flushed(&self, lsn: Lsn) -> bool {
-        lsn <= self.machine().flushed.get()
+        let (machine, now_ns) = (self.machine(), self.world.steady_ns.get());
+        if let Some((end, _)) = machine.flushing.get().filter(|&(_, at_ns)| at_ns <= now_ns) {
+            self.world.reach(Reached::FlushedInBackground);
+            machine.flushed.update(|flushed| flushed.max(end));
+            machine.flushing.set(None);
+        }
+        lsn <= machine.flushed.get()
     }
 
     fn flush(&self, lsn: Lsn) {
         if !self.is_flushed(lsn) {
             self.may_crash(Reached::CrashBeforeFlush);
             self.may_be_cancelled();
-            self.rest_up_to(self.world.pick(&[1, 10, 700]));
+            self.rest(self.flush_ns());
             self.machine().flushed.update(|flushed| flushed.max(lsn));
             self.may_crash(Reached::CrashAfterFlush);
         }
     }
+
+    fn flush_soon(&self, lsn: Lsn) {
+        let begins_ns = self.world.steady_ns.get() + self.world.roll(0..600 * NS_PER_MS);
+        self.machine().flushing.set(Some((lsn, begins_ns + self.flush_ns())));
+    }
 }
 
 impl Page for LockedPage<'_> {
-    fn read(&self) -> Record {
+    fn read(&self) -> Records {
         self.0.machine().page(self.0.database).0
     }
 
-    fn write(&mut self, record: Record) {
+    fn write(&mut self, records: Records) {
         self.0.may_be_cancelled();
-        self.0.machine().wal.borrow_mut().push((self.0.database, record));
+        if records.window_ms() > 1000 {
+            self.0.world.reach(Reached::LongWindow);
+        }
+        let stored = Records { replaced: Default::default(), ..records };
+        self.0.machine().wal.borrow_mut().push((self.0.database, stored));
         self.0.may_crash(Reached::CrashAfterWrite);
     }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::world::{LEASE_TTL_MS, Reached, TRUE_OFFSET_NS};
+use super::machine::{LEASE_TTL_MS, TRUE_OFFSET_NS};
+use super::reached::Reached;
 use crate::engine::base::time::{NS_PER_MS, UnixMs};
 use crate::engine::lease::protocol::{Applicant, Grant, LeaseReply, LeaseRequest, StoreState};
 

@@ -7,10 +7,11 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use pgrx::prelude::*;
 
-use super::{ANSWERS, REQUESTS, STATE, source};
+use super::memory::{ANSWERS, REQUESTS, STATE};
 use crate::engine::daily::{Block, BlockRequest, FetchError, LANES, MAX_COUNTER, Source};
 use crate::pg::host::Postgres;
 use crate::pg::settings;
+use crate::pg::sys::entry::export_worker;
 use crate::pg::sys::library;
 use crate::pg::sys::worker::{self, Wake, Worker};
 use crate::store::link::StoreLink;
@@ -78,13 +79,14 @@ fn fetch_block(link: &mut StoreLink, request: &BlockRequest) -> Result<Block, Fe
     }
 }
 
-pub fn run() {
+export_worker!("snowflake_counters_main", run);
+
+fn run() {
     let worker = Worker::begin();
     loop {
         let url = settings::counter_url();
         let lanes = url.as_deref().map(|url| Lanes::start(&worker, url));
         while settings::counter_url() == url {
-            source::agree();
             lanes.iter().for_each(Lanes::deliver);
             // After the answers, as a broadcast on one condition variable ends the wait on another.
             let listener = REQUESTS.get().listen();

@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use self::store_thread::StoreThread;
-use super::host::{Postgres, SHARED};
+use super::host::{Postgres, SHARED, random_bytes};
+use super::sys::entry::export_worker;
 use super::sys::server;
 use super::sys::worker::{self, Wake, Worker};
 use super::{reload, settings};
@@ -22,8 +23,9 @@ pub fn register() {
     worker::register("snowflake_id lease worker", "snowflake_lease_main");
 }
 
-/// The whole life of the worker.
-pub fn run() {
+export_worker!("snowflake_lease_main", run);
+
+fn run() {
     let worker = Worker::begin();
     // Left by a worker that failed. Its token went with it, so nobody can renew that lease.
     if SHARED.get().tenure().is_some() {
@@ -129,7 +131,5 @@ impl Lease {
 }
 
 fn new_token() -> String {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).unwrap_or_else(|error| pgrx::error!("no random numbers: {error}"));
-    format!("{:032x}", u128::from_le_bytes(bytes))
+    format!("{:032x}", u128::from_le_bytes(random_bytes()))
 }

@@ -4,24 +4,27 @@ use std::ffi::c_void;
 
 use pgrx::pg_sys;
 
-use super::sequence;
+use super::local::MainThread;
+use super::reservation;
 
 /// Neither function may fail, as neither runs under a guard.
 pub trait Callbacks {
-    fn reservation_changed();
-    fn transaction_ending();
+    fn reservation_changed(thread: MainThread);
+    fn transaction_ending(thread: MainThread);
 }
 
-/// Once for each backend.
+/// Call this once in each backend.
 pub fn register<C: Callbacks>() {
     extern "C-unwind" fn relation_changed<C: Callbacks>(_: pg_sys::Datum, relation: pg_sys::Oid) {
-        if sequence::note_change(relation) {
-            C::reservation_changed();
+        if reservation::note_change(relation) {
+            // SAFETY: PostgreSQL is the caller.
+            C::reservation_changed(unsafe { MainThread::unchecked() });
         }
     }
 
     extern "C-unwind" fn ending<C: Callbacks>(_: pg_sys::XactEvent::Type, _: *mut c_void) {
-        C::transaction_ending();
+        // SAFETY: PostgreSQL is the caller.
+        C::transaction_ending(unsafe { MainThread::unchecked() });
     }
 
     // SAFETY: a library is never unloaded, so the functions outlive the process.

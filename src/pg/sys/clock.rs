@@ -25,6 +25,7 @@ pub fn wall_ns() -> i64 {
     read_ns(libc::CLOCK_REALTIME)
 }
 
+#[inline]
 pub fn steady_ns() -> i64 {
     read_ns(STEADY)
 }

@@ -28,7 +28,7 @@ impl ConditionVariable {
         unsafe { pg_sys::ConditionVariableBroadcast(self.0.get()) };
     }
 
-    /// Listen first and look for news second, so that no ring is missed.
+    /// Listen first and look for news second, so that no broadcast is missed.
     pub fn listen(&'static self) -> Listener {
         // SAFETY: as above. PostgreSQL ends any earlier listening of this process.
         unsafe { pg_sys::ConditionVariablePrepareToSleep(self.0.get()) };
@@ -39,7 +39,7 @@ impl ConditionVariable {
 pub struct Listener(&'static ConditionVariable);
 
 impl Listener {
-    /// Until the bell has rung, for at most `limit`. It can be cancelled.
+    /// Sleeps until a broadcast, for at most `limit`. It can be cancelled.
     pub fn sleep(&self, limit: Duration) {
         let (variable, limit_ms) = (self.0.0.get(), limit.as_millis() as _);
         // SAFETY: as above.

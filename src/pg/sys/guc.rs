@@ -7,10 +7,9 @@ use std::ops::RangeInclusive;
 use pgrx::guc::{GucContext, GucEnum, GucFlags, GucRegistry, GucSetting};
 use pgrx::pg_sys::{self, GucSource};
 
-use super::local::Local;
 use super::timestamp::Timestamptz;
 
-static ON_ASSIGN: Local<Cell<fn()>> = Local::new(Cell::new(|| {}));
+thread_local!(static ON_ASSIGN: Cell<fn()> = const { Cell::new(|| {}) });
 
 /// Has `callback`, which must not fail, run just before any of our settings is given a value.
 pub fn on_assign(callback: fn()) {

@@ -1,4 +1,4 @@
-//! Passes every report through `engine::redact` on its way to the server's log.
+//! Passes every report through `engine::base::redact` on its way to the server's log.
 
 use std::ffi::{CStr, CString, c_char};
 
@@ -8,7 +8,7 @@ use crate::engine::base::redact;
 
 static mut EARLIER: pg_sys::emit_log_hook_type = None;
 
-/// Only while being preloaded.
+/// Call this only while the library is being preloaded.
 pub fn install() {
     // SAFETY: the postmaster has one thread, and is the only process yet.
     unsafe {

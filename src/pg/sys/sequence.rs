@@ -1,23 +1,18 @@
-//! The page of the sequence `snowflake_reservation`, which holds a database's [`Record`].
+//! The page of a sequence, used as a place for one [`Record`].
 //!
 //! A sequence, because its page is not rolled back, reaches standbys through the log, and comes
 //! out of `pg_dump` as a `setval`. Generic WAL records, because any server can replay them, with
 //! or without this library. Neither needs a transaction ID or a writable transaction.
 
-use std::cell::Cell;
-use std::ptr::null_mut;
-
 use pgrx::pg_sys::{self, Oid};
 
-use super::local::Local;
 use crate::engine::base::time::UnixMs;
-use crate::engine::generator::host::{Lsn, Page, Record};
+use crate::engine::generator::host::Lsn;
+use crate::engine::generator::record::Record;
 
-/// As `nextval` takes. Under a weaker lock, a concurrent `ALTER SEQUENCE` would copy the page and
-/// throw away what we write afterwards.
+/// The lock that `nextval` takes. Under a weaker one, a concurrent `ALTER SEQUENCE` would copy the
+/// page and throw away what we write afterwards.
 const LOCK: i32 = pg_sys::RowExclusiveLock as i32;
-
-static RELATION: Local<Cell<Option<Oid>>> = Local::new(Cell::new(None));
 
 /// PostgreSQL's `FormData_pg_sequence_data`.
 #[repr(C)]
@@ -28,75 +23,97 @@ struct SequenceData {
     is_called: bool,
 }
 
-/// The page, pinned and exclusively locked.
-pub struct SequencePage {
+/// A sequence that is open and locked, and that a crash would not reset.
+pub(super) struct Sequence {
     relation: pg_sys::Relation,
-    buffer: pg_sys::Buffer,
+    /// It stands for a file that the catalog no longer names.
+    is_fake: bool,
 }
 
-/// Says whether a change to `relation`, or with an invalid one to any, may concern the sequence.
-pub(super) fn note_change(relation: Oid) -> bool {
-    let concerned = relation == Oid::INVALID || RELATION.get() == Some(relation);
-    if concerned {
-        RELATION.set(None);
-    }
-    concerned
-}
-
-/// Through the extension, never the search path, on which anybody may put a sequence.
-fn find() -> Option<Oid> {
-    // SAFETY: catalog reads inside a transaction. Each row is a `pg_extension` row, read while its
-    // scan is open.
-    unsafe {
-        let extension = pg_sys::get_extension_oid(c"snowflake_id".as_ptr(), true);
-        let share = pg_sys::AccessShareLock as i32;
-        let catalog = pg_sys::table_open(pg_sys::ExtensionRelationId, share);
-        let scan =
-            pg_sys::systable_beginscan(catalog, Oid::INVALID, false, null_mut(), 0, null_mut());
-        let rows = std::iter::from_fn(|| pg_sys::systable_getnext(scan).as_mut());
-        let schema = rows
-            .map(|row| &*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_extension>(row))
-            .find_map(|row| (row.oid == extension).then_some(row.extnamespace));
-        pg_sys::systable_endscan(scan);
-        pg_sys::table_close(catalog, share);
-
-        let sequence = pg_sys::get_relname_relid(c"snowflake_reservation".as_ptr(), schema?);
-        let owner = pg_sys::getExtensionOfObject(pg_sys::RelationRelationId, sequence);
-        (owner == extension).then_some(sequence)
-    }
-}
-
-fn open() -> Option<pg_sys::Relation> {
-    let open = |oid| {
-        // SAFETY: inside a transaction. A relation that is gone gives null.
+impl Sequence {
+    /// Call this inside a transaction.
+    pub fn open(oid: Oid) -> Option<Self> {
+        // SAFETY: a relation that is gone gives null.
         let relation = unsafe { pg_sys::try_relation_open(oid, LOCK) };
-        (!relation.is_null()).then(|| {
-            RELATION.set(Some(oid));
-            relation
-        })
-    };
-    // The remembered one may have been dropped, and the extension created again.
-    RELATION.get().and_then(open).or_else(|| open(find()?))
-}
+        let sequence = (!relation.is_null()).then(|| Self { relation, is_fake: false })?;
+        is_logged_sequence(sequence.class()).then_some(sequence)
+    }
 
-impl SequencePage {
-    /// `None` if there is no such sequence, or a crash would reset it.
-    pub fn lock() -> Option<Self> {
-        let relation = open()?;
-        // SAFETY: the relation is open and locked, and a sequence has exactly one block.
+    pub fn class(&self) -> &pg_sys::FormData_pg_class {
+        // SAFETY: the relation is open.
+        unsafe { &*(*self.relation).rd_rel }
+    }
+
+    /// Whether this transaction has created it.
+    pub fn is_new(&self) -> bool {
+        // SAFETY: the relation is open.
+        unsafe { (*self.relation).rd_createSubid != 0 }
+    }
+
+    /// Whether this transaction has given it another file, as `ALTER SEQUENCE` does.
+    pub fn is_rewritten(&self) -> bool {
+        // SAFETY: the relation is open.
+        let relation = unsafe { &*self.relation };
+        #[cfg(any(feature = "pg14", feature = "pg15"))]
+        return relation.rd_firstRelfilenodeSubid != 0;
+        #[cfg(not(any(feature = "pg14", feature = "pg15")))]
+        return relation.rd_firstRelfilelocatorSubid != 0;
+    }
+
+    /// # Safety
+    /// The file must be a logged sequence's in this database, and nobody else may be able to drop it.
+    pub unsafe fn of_file(tablespace: Oid, file: Oid) -> Self {
+        // SAFETY: the locator is three OIDs, under another name from PostgreSQL 16 on. The entry
+        // outlives an error, since before 17 the storage manager keeps a pointer into it.
         unsafe {
-            let class = &*(*relation).rd_rel;
-            if class.relkind as u8 != pg_sys::RELKIND_SEQUENCE
-                || class.relpersistence as u8 != pg_sys::RELPERSISTENCE_PERMANENT
-            {
-                pg_sys::relation_close(relation, LOCK);
-                return None;
-            }
-            let buffer = pg_sys::ReadBuffer(relation, 0);
-            pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_EXCLUSIVE as i32);
-            Some(Self { relation, buffer })
+            let tablespace =
+                if tablespace == Oid::INVALID { pg_sys::MyDatabaseTableSpace } else { tablespace };
+            #[expect(clippy::missing_transmute_annotations, reason = "the type's name varies")]
+            let locator = std::mem::transmute([tablespace, pg_sys::MyDatabaseId, file]);
+            let callers = pg_sys::MemoryContextSwitchTo(pg_sys::TopMemoryContext);
+            let relation = pg_sys::CreateFakeRelcacheEntry(locator);
+            pg_sys::MemoryContextSwitchTo(callers);
+            Self { relation, is_fake: true }
         }
     }
+
+    pub fn lock_page(self) -> SequencePage {
+        // SAFETY: the relation is open, and a sequence has exactly one block.
+        unsafe {
+            let buffer = pg_sys::ReadBuffer(self.relation, 0);
+            pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_EXCLUSIVE as i32);
+            SequencePage { sequence: self, buffer }
+        }
+    }
+}
+
+pub(super) fn is_logged_sequence(class: &pg_sys::FormData_pg_class) -> bool {
+    class.relkind as u8 == pg_sys::RELKIND_SEQUENCE
+        && class.relpersistence as u8 == pg_sys::RELPERSISTENCE_PERMANENT
+}
+
+impl Drop for Sequence {
+    fn drop(&mut self) {
+        // After an error, the transaction's abort closes the relation.
+        if std::thread::panicking() {
+            return;
+        }
+        // SAFETY: we hold the relation. Its lock is released at once, or every open transaction
+        // that drew an ID would block DDL on the sequence.
+        unsafe {
+            if self.is_fake {
+                pg_sys::FreeFakeRelcacheEntry(self.relation);
+            } else {
+                pg_sys::relation_close(self.relation, LOCK);
+            }
+        }
+    }
+}
+
+/// The page, pinned and exclusively locked.
+pub(super) struct SequencePage {
+    sequence: Sequence,
+    buffer: pg_sys::Buffer,
 }
 
 /// # Safety
@@ -110,29 +127,29 @@ unsafe fn data_in(page: pg_sys::Page) -> *mut SequenceData {
     }
 }
 
-impl Page for SequencePage {
-    fn read(&self) -> Record {
+impl SequencePage {
+    pub fn read(&self) -> Record {
         // SAFETY: the buffer is the sequence's, pinned and locked.
         let data = unsafe { &*data_in(pg_sys::BufferGetPage(self.buffer)) };
-        Record { until: UnixMs(data.last_value), incarnation: data.log_cnt }
+        Record { until: UnixMs(data.last_value), stamp: data.log_cnt }
     }
 
-    fn write(&mut self, record: Record) {
+    pub fn write(&mut self, record: Record) {
         // SAFETY: the buffer is exclusively locked, as generic WAL requires. It hands us a copy of
         // the page, and puts that in place as it logs it.
         unsafe {
-            let entry = pg_sys::GenericXLogStart(self.relation);
+            let entry = pg_sys::GenericXLogStart(self.sequence.relation);
             // A whole image is some hundred bytes, and depends on no earlier state of the page.
             let whole = pg_sys::GENERIC_XLOG_FULL_IMAGE as i32;
             let data = data_in(pg_sys::GenericXLogRegisterBuffer(entry, self.buffer, whole));
             (*data).last_value = record.until.0;
-            (*data).log_cnt = record.incarnation;
+            (*data).log_cnt = record.stamp;
             (*data).is_called = true;
             pg_sys::GenericXLogFinish(entry);
         }
     }
 
-    fn lsn(&self) -> Lsn {
+    pub fn lsn(&self) -> Lsn {
         // SAFETY: the buffer is pinned and locked, and every page starts with this header.
         let lsn = unsafe {
             (*pg_sys::BufferGetPage(self.buffer).cast::<pg_sys::PageHeaderData>()).pd_lsn
@@ -143,25 +160,10 @@ impl Page for SequencePage {
 
 impl Drop for SequencePage {
     fn drop(&mut self) {
-        // After an error, the transaction's abort releases all of this.
+        // After an error, the transaction's abort releases the buffer.
         if !std::thread::panicking() {
-            // SAFETY: we hold the buffer's lock and pin, and the relation's lock. That one goes at
-            // once, or every open transaction that drew an ID would block DDL on the sequence.
-            unsafe {
-                pg_sys::UnlockReleaseBuffer(self.buffer);
-                pg_sys::relation_close(self.relation, LOCK);
-            }
+            // SAFETY: we hold the buffer's lock and pin.
+            unsafe { pg_sys::UnlockReleaseBuffer(self.buffer) };
         }
     }
-}
-
-pub fn is_flushed(lsn: Lsn) -> bool {
-    // SAFETY: only compares positions.
-    !unsafe { pg_sys::XLogNeedsFlush(lsn) }
-}
-
-/// If the log cannot be written, PostgreSQL stops the server, and the caller gets no ID.
-pub fn flush(lsn: Lsn) {
-    // SAFETY: `lsn` is a page's, so the log reaches that far.
-    unsafe { pg_sys::XLogFlush(lsn) };
 }

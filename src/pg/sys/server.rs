@@ -21,10 +21,10 @@ pub fn is_standby() -> bool {
     unsafe { pg_sys::RecoveryInProgress() }
 }
 
-/// True only while `shared_preload_libraries` is being processed.
-pub fn is_preloading() -> bool {
+/// The OID of the database that this process is connected to.
+pub fn database() -> i64 {
     // SAFETY: a plain variable of this process.
-    unsafe { pg_sys::process_shared_preload_libraries_in_progress }
+    unsafe { pg_sys::MyDatabaseId }.to_u32().into()
 }
 
 pub fn postmaster() -> Process {

@@ -1,21 +1,21 @@
 //! Named pieces of shared memory, each with a lock.
 //!
-//! A piece is made on first use, from the room that PostgreSQL keeps spare, so nothing needs
-//! preloading. The postmaster never attaches: a crash restart gives its children new memory.
+//! A piece is filled in on first use. The postmaster only sets its room aside and never attaches,
+//! because after a crash its new children get new memory.
 
 use std::cell::UnsafeCell;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use once_cell::race::OnceRef;
 use pgrx::pg_sys::{self, LWLockMode::LW_EXCLUSIVE};
 
+use super::allocation;
 use crate::engine::base::atom::Atom;
 use crate::engine::daily;
 use crate::engine::generator::shared::Shared;
-
-/// All of the extension's pieces together stay within this.
-const BUDGET_BYTES: usize = 64 * 1024;
+use crate::engine::generator::supplement::Supplement;
 
 /// Its position among the named locks, the same in PostgreSQL 14 to 18.
 const ADDIN_SHMEM_INIT_LOCK: usize = 21;
@@ -26,11 +26,14 @@ pub unsafe trait Shareable: Sync + 'static {}
 
 // SAFETY: it is built from `Atom`s alone.
 unsafe impl Shareable for Shared {}
+// SAFETY: it is built from `Atom`s alone.
+unsafe impl Shareable for Supplement {}
 // SAFETY: it is built from `Atom`s, and from bytes that never change.
 unsafe impl Shareable for daily::DailyState {}
 // SAFETY: an `Atom` is one atomic integer.
 unsafe impl<const N: usize> Shareable for [Atom; N] {}
 
+/// Release 1.0.0 shares pieces with this library, so these fields stay as they are.
 #[repr(C)]
 struct Piece<T> {
     value: MaybeUninit<T>,
@@ -46,12 +49,14 @@ pub struct Segment<T: Shareable> {
     name: &'static CStr,
     create: fn() -> T,
     piece: OnceRef<'static, Piece<T>>,
+    /// Where the postmaster has set the piece aside.
+    reserved: AtomicPtr<Piece<T>>,
 }
 
 impl<T: Shareable> Segment<T> {
-    /// `create` runs once in each life of the server, under a lock.
+    /// `create` runs once in each incarnation of the server, under a lock.
     pub const fn new(name: &'static CStr, create: fn() -> T) -> Self {
-        Self { name, create, piece: OnceRef::new() }
+        Self { name, create, piece: OnceRef::new(), reserved: AtomicPtr::new(std::ptr::null_mut()) }
     }
 
     /// The value, if this process has attached to it. Cannot fail.
@@ -72,23 +77,42 @@ impl<T: Shareable> Segment<T> {
         self.piece.get_or_init(|| self.attach())
     }
 
-    #[cold]
-    fn attach(&self) -> &'static Piece<T> {
+    /// Sets the piece's room aside before the lock table can take it. Only the postmaster calls this.
+    pub fn reserve(&self) {
+        self.reserved.store(self.locate().0, Relaxed);
+    }
+
+    /// The value as the postmaster's children have left it, if any of them used it.
+    pub fn left_behind(&self) -> Option<&T> {
+        // SAFETY: the postmaster keeps its shared memory until its exit callbacks have run.
+        let piece = unsafe { self.reserved.load(Relaxed).as_ref() }?;
+        piece.is_ready.then(|| piece.value())
+    }
+
+    /// The piece, and the lock that lets one process at a time look at it and fill it in.
+    fn locate(&self) -> (*mut Piece<T>, Guard) {
         const { assert!(align_of::<Piece<T>>() <= pg_sys::PG_CACHE_LINE_SIZE as usize) };
-        // SAFETY: ShmemInitStruct returns memory of this size, aligned to a cache line, that lasts
-        // as long as the process. The lock lets one process at a time look at it and fill it in.
+        // SAFETY: the lock is the one that `find_or_make` needs, and the memory has the size and
+        // the alignment of a piece.
         unsafe {
-            let _creating =
+            let creating =
                 Guard::acquire(&raw mut (*pg_sys::MainLWLockArray.add(ADDIN_SHMEM_INIT_LOCK)).lock);
-            let mut found = false;
-            let piece =
-                pg_sys::ShmemInitStruct(self.name.as_ptr(), size_of::<Piece<T>>(), &mut found);
+            let (piece, is_new) = allocation::find_or_make(self.name, size_of::<Piece<T>>());
             let piece = piece.cast::<Piece<T>>();
-            if !found {
+            if is_new {
                 (&raw mut (*piece).is_ready).write(false);
             }
+            (piece, creating)
+        }
+    }
+
+    #[cold]
+    fn attach(&self) -> &'static Piece<T> {
+        let (piece, _creating) = self.locate();
+        // SAFETY: the piece lasts as long as the process, and we hold the lock for filling it in.
+        unsafe {
             let lock = UnsafeCell::raw_get(&raw const (*piece).lock);
-            // Also after an earlier attempt that failed half-way.
+            // It may be new, set aside by the postmaster, or left by an attempt that failed half-way.
             if !(*piece).is_ready {
                 (&raw mut (*piece).value).write(MaybeUninit::new((self.create)()));
                 pg_sys::LWLockInitialize(lock, pg_sys::LWLockNewTrancheId());
@@ -103,7 +127,7 @@ impl<T: Shareable> Segment<T> {
 impl<T> Piece<T> {
     #[inline]
     fn value(&self) -> &T {
-        // SAFETY: `attach` hands out a piece only once its value is written.
+        // SAFETY: a piece is handed out only once its value is written.
         unsafe { self.value.assume_init_ref() }
     }
 }
@@ -126,36 +150,6 @@ impl Drop for Guard {
         if !std::thread::panicking() {
             // SAFETY: this process holds the lock.
             unsafe { pg_sys::LWLockRelease(self.0) };
-        }
-    }
-}
-
-/// Asks for room of our own, rather than lean on what is spare. Only while being preloaded.
-pub fn request_room() {
-    #[cfg(feature = "pg14")]
-    // SAFETY: allowed while shared_preload_libraries is being processed.
-    unsafe {
-        pg_sys::RequestAddinShmemSpace(BUDGET_BYTES);
-    }
-    #[cfg(not(feature = "pg14"))]
-    {
-        static mut EARLIER: pg_sys::shmem_request_hook_type = None;
-
-        #[pgrx::pg_guard]
-        unsafe extern "C-unwind" fn request() {
-            // SAFETY: PostgreSQL calls this hook when requests are allowed; the earlier one is C's.
-            unsafe {
-                if let Some(earlier) = EARLIER {
-                    pg_sys::ffi::pg_guard_ffi_boundary(|| earlier());
-                }
-                pg_sys::RequestAddinShmemSpace(BUDGET_BYTES);
-            }
-        }
-
-        // SAFETY: the postmaster has one thread, and is the only process yet.
-        unsafe {
-            EARLIER = pg_sys::shmem_request_hook;
-            pg_sys::shmem_request_hook = Some(request);
         }
     }
 }

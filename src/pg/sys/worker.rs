@@ -34,7 +34,7 @@ pub enum Wake {
 
 /// The main thread of this process, which is a registered worker.
 pub struct Worker {
-    bell: UnixStream,
+    alarm: UnixStream,
     waker: Waker,
 }
 
@@ -51,24 +51,25 @@ impl Waker {
 
 impl Worker {
     pub fn begin() -> Self {
-        // SIGINT only to ignore it: there is no statement to cancel, and an error would end the worker.
+        // SIGINT is handled only to ignore it: there is no statement to cancel, and an error would end
+        // the worker.
         BackgroundWorker::attach_signal_handlers(
             SignalWakeFlags::SIGHUP | SignalWakeFlags::SIGTERM | SignalWakeFlags::SIGINT,
         );
-        // To no database. It gives the worker its row in pg_stat_activity.
+        // Connect to no database. That still gives the worker its row in pg_stat_activity.
         BackgroundWorker::connect_worker_to_spi(None, None);
-        let sockets = UnixStream::pair().and_then(|(bell, waker)| {
-            bell.set_nonblocking(true)?;
+        let sockets = UnixStream::pair().and_then(|(alarm, waker)| {
+            alarm.set_nonblocking(true)?;
             waker.set_nonblocking(true)?;
-            Ok((bell, waker))
+            Ok((alarm, waker))
         });
-        let (bell, waker) =
+        let (alarm, waker) =
             sockets.unwrap_or_else(|error| pgrx::error!("could not create a socket pair: {error}"));
-        Self { bell, waker: Waker(Arc::new(waker)) }
+        Self { alarm, waker: Waker(Arc::new(waker)) }
     }
 
-    /// Runs `work` on a thread that nobody waits for. It must call nothing of PostgreSQL's, and
-    /// touch no `Local`: it may use only `store`, channels and its [`Waker`].
+    /// Runs `work` on a thread that nobody waits for. It must call nothing of PostgreSQL's: it may
+    /// use only `store`, channels and its [`Waker`].
     pub fn spawn(&self, work: impl FnOnce(Waker) + Send + 'static) {
         let waker = self.waker.clone();
         // PostgreSQL's handlers may run only on the main thread. A new thread inherits the mask,
@@ -88,7 +89,7 @@ impl Worker {
         let limit_ms = limit.map_or(-1, |limit| limit.as_millis().min(i32::MAX as u128) as _);
         // SAFETY: this is the main thread of a worker, which owns `MyLatch`; the socket is open.
         unsafe {
-            let (latch, socket) = (pg_sys::MyLatch, self.bell.as_raw_fd());
+            let (latch, socket) = (pg_sys::MyLatch, self.alarm.as_raw_fd());
             pg_sys::WaitLatchOrSocket(
                 latch,
                 events as _,
@@ -98,8 +99,8 @@ impl Worker {
             );
             pg_sys::ResetLatch(latch);
         }
-        // Rings that are left over only end the next wait early.
-        let _ = (&self.bell).read(&mut [0; 256]);
+        // Bytes that are left over only end the next wait early.
+        let _ = (&self.alarm).read(&mut [0; 256]);
         // DROP DATABASE, for one, waits until every process has passed through here.
         pg_sys::check_for_interrupts!();
         if BackgroundWorker::sigterm_received() {

@@ -234,7 +234,7 @@ fn a_bad_set_up_is_an_error_that_shows_no_password_and_never_a_local_counter() {
     unloaded.connect().refuses(&call("order"), "55000", "shared_preload_libraries");
     let mut evader = unloaded.connect();
     evader.run(&format!("SET {URL} = ''"));
-    evader.refuses(&call("order"), "55000", "cannot see");
+    evader.refuses(&call("order"), "55000", "shared_preload_libraries");
 
     let server = server_on(&with("wrong-secret"));
     let mut conn = server.connect();

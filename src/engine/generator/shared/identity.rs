@@ -2,22 +2,12 @@
 //!
 //! Backends see a reload at different moments, so the copy here is the one that counts.
 
-use super::Shared;
-use crate::engine::base::atom::{Atom, AtomText};
+use super::state::{IdentityState, Shared};
+use crate::engine::base::atom::Atom;
 use crate::engine::base::time::{SteadyMs, UnixMs};
 use crate::engine::generator::host::Host;
 use crate::engine::generator::lease_error::{Cause, LeaseError};
 use crate::engine::generator::settings::{Identity, Policy, Settings};
-
-#[derive(Default)]
-pub(super) struct IdentityState {
-    settings: [Atom; 6],
-    has_tenure: Atom,
-    tenure: [Atom; 5],
-    /// 0 for none, else one more than the position in [`Cause::ALL`].
-    error_cause: Atom,
-    error_text: AtomText<40>,
-}
 
 /// The right to use a leased identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
-//! The server's view of time: its trust in the clock, and what earlier lives have used up.
+//! The server's view of time: its trust in the clock, and what earlier incarnations have used up.
 
-use super::Shared;
+use super::state::{NONE, Shared, Timeline};
 use crate::engine::base::atom::Atom;
 use crate::engine::base::time::{NS_PER_MS, SteadyMs, UnixMs};
 use crate::engine::generator::clock::{Leap, Now, Reading, Trust};
@@ -9,35 +9,13 @@ use crate::engine::generator::host::Host;
 use crate::engine::generator::refusal::Refusal;
 use crate::engine::id::layout::Layout;
 
-const NONE: i64 = i64::MIN;
-
-/// The quiet after a start lasts at least the default `max_lead`, as an earlier life may have had it.
-const LEAST_QUIET_MS: i64 = 1000;
-
-/// A [`Trust`], and the quiet after the start. On a cache line of its own, as `mark` changes every
-/// millisecond. Everything else is written only under the lock.
-#[derive(Default)]
-#[repr(align(64))]
-pub(super) struct Timeline {
-    mark: Atom,
-    offset_ns: Atom,
-    top_offset_ns: Atom,
-    behind_at: Atom,
-    leap_since: Atom,
-    leap_offset_ns: Atom,
-    came_up: Atom,
-    is_open: Atom,
-    /// The latest inherited time that was reported as ahead of the clock.
-    reported: Atom,
-}
-
 fn read_clocks(host: &impl Host) -> Reading {
     let wall_ns = host.wall_ns();
     Reading { wall_ns, steady_ns: host.steady_ns() }
 }
 
-/// For a reading whose offset is kept. A pause between the two clocks would make that too low, and
-/// with it the estimate that IDs go by during a leap.
+/// Reads both clocks with no pause between them. A pause would make the stored offset too low, and
+/// IDs are dated by that offset during a leap.
 fn read_clocks_together(host: &impl Host) -> Reading {
     for _ in 0..3 {
         let (before_ns, reading) = (host.steady_ns(), read_clocks(host));
@@ -49,7 +27,7 @@ fn read_clocks_together(host: &impl Host) -> Reading {
 }
 
 impl Timeline {
-    pub(super) fn start(&self, anchor: Reading) {
+    fn start(&self, anchor: Reading) {
         self.came_up.set(NONE);
         self.store(Trust {
             offset_ns: anchor.offset_ns(),
@@ -60,6 +38,7 @@ impl Timeline {
         });
     }
 
+    #[inline]
     fn load(&self) -> Trust {
         let some = |atom: &Atom| Some(atom.get()).filter(|&value| value != NONE);
         let leap = |since| Leap { offset_ns: self.leap_offset_ns.get(), since: SteadyMs(since) };
@@ -81,6 +60,15 @@ impl Timeline {
         self.leap_offset_ns.set(trust.leap.map_or(0, |leap| leap.offset_ns));
     }
 
+    /// Moves the mark up to `now`. It swaps, because a plain raise could undo a rewind.
+    #[inline]
+    fn advance(&self, trust: &Trust, now: Now) -> Now {
+        if now.time > trust.mark {
+            self.mark.compare_and_swap(trust.mark.0, now.time.0);
+        }
+        now
+    }
+
     /// Believes the clock as it stands.
     fn accept(&self, reading: Reading) {
         let offset_ns = reading.offset_ns();
@@ -89,6 +77,16 @@ impl Timeline {
 }
 
 impl Shared {
+    /// Starts an *incarnation*: the time from one start or crash of the server to the next. `random`
+    /// tells it from every other, and `anchor` is the oldest reading of the clocks that is known.
+    pub fn new(random: u64, anchor: Reading) -> Self {
+        let shared = Self::default();
+        // Negative, because PostgreSQL never writes a negative number where a record has its stamp.
+        shared.incarnation.set(-1 - (random >> 2) as i64);
+        shared.timeline.start(anchor);
+        shared
+    }
+
     /// The latest time known to have come.
     pub fn mark(&self) -> UnixMs {
         UnixMs(self.timeline.mark.get())
@@ -96,22 +94,27 @@ impl Shared {
 
     /// The time to date an ID of `layout` by. Takes the lock only if the clock has misbehaved.
     pub fn read_clock(&self, host: &impl Host, layout: Layout) -> Result<Now, Refusal> {
-        // The memory first and the clock second: then a descheduled process finds the clock ahead
-        // of the mark, and never mistakes its own delay for a step back.
+        // Read the memory before the clock. A process that is paused in between then finds the
+        // clock ahead of the mark, and never mistakes its own delay for a step back.
         let trust = self.timeline.load();
-        let reading = read_clocks(host);
-        let mut now = Now::new(reading, reading.wall_ns, trust.mark);
-        let untouched = reading.offset_ns().abs_diff(trust.offset_ns) <= NS_PER_MS as u64;
-        if !untouched || now.behind_ms > 0 || trust.behind_at.is_some() || trust.leap.is_some() {
-            now = self.judge_clock(host, layout);
-        } else if now.time > trust.mark && now.time < layout.end() {
-            // A plain raise could undo a rewind.
-            self.timeline.mark.compare_and_swap(trust.mark.0, now.time.0);
-        }
+        let now = match trust.undisturbed(read_clocks(host)) {
+            Some(now) if now.time < layout.end() => self.timeline.advance(&trust, now),
+            Some(now) => now,
+            None => self.judge_clock(host, layout),
+        };
         if !layout.contains(now.time) {
             return Err(Refusal::ClockOutOfRange { time: now.time, layout });
         }
         Ok(now)
+    }
+
+    /// The time of `reading`, if the clock has not misbehaved and the generation has not moved.
+    #[inline]
+    pub fn undisturbed_clock(&self, reading: Reading, generation: i64) -> Option<Now> {
+        let trust = self.timeline.load();
+        // The reading is older than the memory here, so a rewind may have come in between.
+        let now = trust.undisturbed(reading).filter(|_| self.is_at(generation))?;
+        Some(self.timeline.advance(&trust, now))
     }
 
     #[cold]
@@ -136,8 +139,8 @@ impl Shared {
         trust.observe(read_clocks(host), &self.settings()).0
     }
 
-    /// Like [`Shared::peek_clock`], but starts the time that a leap must hold. While a leap keeps
-    /// a server from its lease, no call gets far enough to do so.
+    /// Like [`Shared::peek_clock`], but also notes a leap, so that it can be adopted once it has held.
+    /// Calls cannot do that while the leap keeps the server from getting a lease.
     pub fn watch_clock(&self, host: &impl Host) -> Now {
         let lock = host.lock();
         let before = self.timeline.load();
@@ -159,35 +162,7 @@ impl Shared {
         host.log(event);
     }
 
-    /// Says since when the server takes writes. Of several answers, the first stands.
-    pub fn came_up(&self, since: SteadyMs) {
-        self.timeline.came_up.compare_and_swap(NONE, since.0);
-    }
-
-    pub fn is_up(&self) -> bool {
-        self.timeline.came_up.get() != NONE
-    }
-
-    /// How much is left of the quiet after a start.
-    ///
-    /// The last life may have run `max_lead` ahead in a database whose reservation this call never
-    /// sees. So no ID is issued until that much has passed, and none is dated before then.
-    pub fn quiet_left_ms(&self, host: &impl Host, now: &Now) -> i64 {
-        if self.timeline.is_open.get() != 0 {
-            return 0;
-        }
-        let _lock = host.lock();
-        // Two more, as both times are cut to milliseconds.
-        let quiet_ms = self.settings().max_lead_ms.max(LEAST_QUIET_MS) + 2;
-        let left_ms = SteadyMs(self.timeline.came_up.get()) + quiet_ms - now.reading.steady();
-        if left_ms <= 0 && self.timeline.is_open.get() == 0 {
-            self.floor.raise((now.time + left_ms).0);
-            self.timeline.is_open.set(1);
-        }
-        left_ms.max(0)
-    }
-
-    /// Counts and logs, once, that IDs from before this life are dated far ahead of the clock.
+    /// Counts and logs, once, that IDs from before this incarnation are dated far ahead of the clock.
     pub fn report_inherited(&self, host: &impl Host, until: UnixMs, now: &Now) {
         // If the clock is behind the mark too, that step has been reported already.
         let known = self.timeline.behind_at.get() != NONE;

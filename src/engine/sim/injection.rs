@@ -1,76 +1,32 @@
-//! What goes wrong, and starting a server again afterwards.
+//! Makes things go wrong, and starts a server again afterwards.
 
 use std::cell::Cell;
 use std::rc::Rc;
 
-use super::machine::Incarnation;
-use super::process::SimProcess;
-use super::scheduler::Pause;
-use super::world::{DATABASES, LEASE_TTL_MS, Reached, World};
+use super::fault::Fault::*;
+use super::machine::{DATABASES, DAY_MS, Incarnation};
+use super::process::spawn;
+use super::reached::Reached;
+use super::world::World;
 use crate::engine::base::time::NS_PER_MS;
-use crate::engine::generator::clock::{LEAP_HOLD_MS, Reading};
+use crate::engine::daily::{DailyState, Source};
+use crate::engine::generator::clock::Reading;
 use crate::engine::generator::host::Host;
-use crate::engine::generator::settings::Settings;
+use crate::engine::generator::settings::{LEAP_HOLD_MS, Settings};
 use crate::engine::generator::shared::Shared;
+use crate::engine::generator::supplement::{Handover, Supplement};
+use crate::engine::id::layout::Layout;
 
 const BACKENDS: usize = 3;
-const DAY_MS: i64 = 86_400_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    Crash,
-    Cancel,
-    SlowProcess,
-    Promotion,
-    NewIdentity,
-    StepBack,
-    Jitter,
-    Freeze,
-    Reset,
-    Leap,
-    Skew,
-    Network,
-    PauseKeeper,
-    Resign,
-    DataLoss,
-}
-
-use Fault::*;
-
-impl Fault {
-    pub fn choose(dice: &mut fastrand::Rng, leased: bool) -> Vec<Self> {
-        let mut faults = vec![Crash, Cancel, SlowProcess];
-        let loses_data = leased && dice.bool();
-        faults.extend(if leased {
-            &[Skew, Network, PauseKeeper, Resign][..]
-        } else {
-            &[Promotion, NewIdentity]
-        });
-        // A store that loses data is safe only with clocks that agree.
-        if !loses_data && dice.u8(..3) > 0 {
-            faults.extend([StepBack, Jitter, Freeze, Reset, Leap]);
-        }
-        faults.retain(|_| dice.bool());
-        faults.extend(loses_data.then_some(DataLoss));
-        faults
-    }
-
-    pub fn largest_skew_ms(faults: &[Self]) -> i64 {
-        match (faults.contains(&Skew), faults.contains(&DataLoss)) {
-            (false, _) => 0,
-            (true, true) => LEASE_TTL_MS,
-            (true, false) => 30_000,
-        }
-    }
-}
-
-/// Strikes with one of the run's faults. The others strike from inside a process.
+/// Strikes with one of the run's faults. Those that it leaves out strike from inside a process.
 pub fn inject(world: &Rc<World>) {
-    if world.faults.is_empty() {
+    if world.faults.is_empty() || world.is_healed.get() {
         return;
     }
     let index = world.roll(0..world.machines.len() as i64) as usize;
     let machine = &world.machines[index];
+    let database = world.roll(0..DATABASES as i64) as usize;
     let steady_ns = world.steady_ns.get();
     let set_back = |ms: i64| {
         machine.offset_ns.update(|offset_ns| offset_ns - ms * NS_PER_MS);
@@ -78,8 +34,14 @@ pub fn inject(world: &Rc<World>) {
     };
     match world.pick(&world.faults) {
         Crash => machine.incarnation().is_over.set(true),
+        Shutdown if !machine.incarnation().is_over.replace(true) => {
+            machine.incarnation().is_shut_down.set(true);
+        }
+        Rewind => spawn(world, &machine.incarnation(), database, |process| process.rewind()),
+        Restore => spawn(world, &machine.incarnation(), database, |process| process.restore()),
         Promotion if world.one_in(2) => {
             machine.incarnation().is_over.set(true);
+            machine.incarnation().is_shut_down.set(false);
             // A standby has some of what the primary had flushed.
             machine.cut_wal((machine.flushed.get() as i64 - world.roll(0..3)).max(0) as u64);
             world.checker.borrow_mut().promoted(machine.wal_end());
@@ -111,7 +73,7 @@ pub fn inject(world: &Rc<World>) {
             machine.leap_ns.set(world.pick(&[50, 3650]) * DAY_MS * NS_PER_MS);
         }
         Leap if world.one_in(4) => {
-            // It comes back for good.
+            // This leap stays, so the generator adopts it in the end.
             machine.offset_ns.update(|offset_ns| offset_ns + 2 * DAY_MS * NS_PER_MS);
             world.checker.borrow_mut().leap_may_be_believed();
             spawn(world, &machine.incarnation(), 0, |process| {
@@ -141,12 +103,13 @@ pub fn reboot_crashed(world: &Rc<World>) {
                 machine.offset_ns.update(|offset_ns| offset_ns - world.roll(0..4000) * NS_PER_MS);
                 world.checker.borrow_mut().clock_went_back();
             }
-            boot(world, index);
+            let last = machine.incarnation();
+            boot(world, index, last.shared.handover().filter(|_| last.is_shut_down.get()));
         }
     }
 }
 
-pub fn boot(world: &Rc<World>, index: usize) {
+pub fn boot(world: &Rc<World>, index: usize, handover: Option<Handover>) {
     let machine = &world.machines[index];
     if machine.leap_ns.get() != 0 || machine.frozen_at_ns.get().is_some() {
         world.checker.borrow_mut().leap_may_be_believed();
@@ -161,6 +124,10 @@ pub fn boot(world: &Rc<World>, index: usize) {
             .as_ref()
             .map_or(0, |incarnation| incarnation.number + 1),
         shared: Shared::new(world.roll(0..i64::MAX) as u64, anchor),
+        began_ns: steady_ns,
+        supplement: Supplement::new(handover),
+        daily: DailyState::new([7; 16]),
+        is_shut_down: Cell::new(false),
         lock: Rc::default(),
         page_locks: Default::default(),
         is_over: Cell::new(false),
@@ -174,26 +141,11 @@ pub fn boot(world: &Rc<World>, index: usize) {
         for backend in 0..BACKENDS {
             spawn(&owner, &new_incarnation, backend % DATABASES, |process| process.draw_forever());
         }
+        if owner.layouts.contains(&Layout::DAILY) && owner.counter_source != Source::SHARED_MEMORY {
+            spawn(&owner, &new_incarnation, 0, |process| process.fetch_blocks_forever());
+        }
         if settings.leased {
             process.keep_lease_forever();
         }
-    });
-}
-
-fn spawn(
-    world: &Rc<World>,
-    incarnation: &Rc<Incarnation>,
-    database: usize,
-    body: impl FnOnce(SimProcess) + 'static,
-) {
-    let (owner, own_incarnation) = (world.clone(), incarnation.clone());
-    world.scheduler.spawn(incarnation, move |pause: &Pause| {
-        body(SimProcess {
-            world: &owner,
-            incarnation: &own_incarnation,
-            database,
-            pause,
-            retries: &Cell::new(0),
-        });
     });
 }

@@ -35,7 +35,7 @@ fn fixed(settings: &Settings) -> Result<Tenure, Refusal> {
     })
 }
 
-/// The call checks the deadline itself, so a keeper that is stopped fences the server too.
+/// The call checks the deadline itself, so that IDs stop in time even if the keeper hangs.
 fn leased(shared: &Shared, host: &impl Host) -> Result<Tenure, Refusal> {
     let otherwise = match shared.tenure() {
         Some(tenure) if host.steady() < tenure.deadline => return Ok(tenure),

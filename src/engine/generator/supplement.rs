@@ -1,0 +1,63 @@
+//! The generator's second piece of shared memory, for the state that release 1.0.0 lacks.
+//!
+//! Connections with that release's library never write it, so no promise of uniqueness may depend
+//! on its being complete.
+
+use super::settings::LIVE_LAYOUTS;
+use crate::engine::base::atom::Atom;
+use crate::engine::base::memo::Memo;
+use crate::engine::base::time::UnixMs;
+
+#[repr(C)]
+pub struct Supplement {
+    handover: [Atom; 2],
+    /// The steady time until which a slow flush lengthens the reservation's window.
+    pub slow_until: Atom,
+    /// By the log position of a record that is not yet flushed: what its database had flushed before.
+    pub flushed_before: Memo,
+    /// By database: the inherited time in a reservation that may have been dropped since.
+    pub dropped: Memo,
+    pub holders: [SlotHolder; LIVE_LAYOUTS],
+}
+
+/// Who uses the layout in the slot with the same index.
+#[derive(Default)]
+#[repr(C)]
+pub struct SlotHolder {
+    /// The database that the slot counts against.
+    pub database: Atom,
+    /// The steady time at which the layout last got a permit.
+    pub used_at: Atom,
+    /// Until this steady time the layout gets no permit, because another one waits for its slot.
+    pub closed_until: Atom,
+}
+
+/// What an incarnation leaves to the next one when the server is shut down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handover {
+    pub incarnation: i64,
+    /// Every ID that it issued, in any database, is dated before this.
+    pub high_water: UnixMs,
+}
+
+impl Supplement {
+    pub fn new(handover: Option<Handover>) -> Self {
+        let supplement = Self {
+            handover: Default::default(),
+            slow_until: Atom::default(),
+            flushed_before: Memo::default(),
+            dropped: Memo::default(),
+            holders: std::array::from_fn(|_| SlotHolder::default()),
+        };
+        if let Some(Handover { incarnation, high_water }) = handover {
+            supplement.handover[0].set(incarnation);
+            supplement.handover[1].set(high_water.0);
+        }
+        supplement
+    }
+
+    pub fn handover(&self) -> Option<Handover> {
+        let [incarnation, high_water] = self.handover.each_ref().map(Atom::get);
+        (incarnation != 0).then_some(Handover { incarnation, high_water: UnixMs(high_water) })
+    }
+}

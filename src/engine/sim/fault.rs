@@ -1,0 +1,46 @@
+//! The kinds of fault, and which of them a run has.
+
+use Fault::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Crash,
+    Shutdown,
+    Cancel,
+    SlowProcess,
+    SlowFlush,
+    Promotion,
+    NewIdentity,
+    Rewind,
+    /// `setval` or a restore gives the reservation another value.
+    Restore,
+    StepBack,
+    Jitter,
+    Freeze,
+    Reset,
+    Leap,
+    Skew,
+    Network,
+    PauseKeeper,
+    Resign,
+    DataLoss,
+}
+
+impl Fault {
+    pub fn choose(dice: &mut fastrand::Rng, leased: bool) -> Vec<Self> {
+        let mut faults = vec![Crash, Shutdown, Cancel, SlowProcess, SlowFlush, Restore, Network];
+        let loses_data = leased && dice.bool();
+        faults.extend(if leased {
+            &[Skew, PauseKeeper, Resign][..]
+        } else {
+            &[Promotion, NewIdentity, Rewind]
+        });
+        // A store that loses data is safe only with clocks that agree.
+        if !loses_data && dice.u8(..3) > 0 {
+            faults.extend([StepBack, Jitter, Freeze, Reset, Leap]);
+        }
+        faults.retain(|_| dice.bool());
+        faults.extend(loses_data.then_some(DataLoss));
+        faults
+    }
+}

@@ -1,0 +1,26 @@
+//! The faults and paths that the runs must come to, so that none is left untested by mistake.
+
+macro_rules! reached {
+    ($($name:ident),* $(,)?) => {
+        /// A fault that happened, or a path that it forced. The test fails if one never comes up.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Reached { $($name),* }
+
+        impl Reached {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+reached! {
+    Issued, IssuedOnHotPath, IssuedBehindClock, IssuedDuringLeap, IssuedAfterCrash,
+    IssuedAfterPromotion, IssuedBySuccessor, IssuedAfterRewind, IssuedAtOnceAfterShutdown,
+    IssuedDaily, IssuedDailyFromRedis, StalledBeforeSwap, Cancelled,
+    CrashWithPageLocked, CrashAfterWrite, CrashBeforeFlush, CrashAfterFlush, CrashLostWrite,
+    FlushedInBackground, LongWindow, RecordLowered, RecordRaised, RecordVouchedFor, RecordDiscarded,
+    Jitter, Frozen, StepReported, LeapReported, LeapAdopted, IdentityChanged,
+    RefusedBehind, RefusedOutOfRange, RefusedTooManyLayouts, RefusedNoLease, RefusedUnvouched,
+    RefusedTooManyKeys, RefusedNoRedis,
+    RequestLost, ReplyLost, KeeperPaused, Resigned, StoreEmptied, StoreRolledBack,
+    PoolUsedUp, WaitedOutStore,
+}

@@ -1,0 +1,91 @@
+//! What the postmaster does for a preloaded library: it sets shared memory aside, and calls back.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+
+use pgrx::pg_sys::{self, ffi::pg_guard_ffi_boundary};
+
+/// All of the extension's pieces of shared memory together stay within this.
+const BUDGET_BYTES: usize = 64 * 1024;
+
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    /// Runs when shared memory has been made: at the start, and again after a crash.
+    pub started: fn(),
+    /// Runs at a shutdown, when every other process has ended.
+    pub stopped: fn(),
+}
+
+thread_local! {
+    static HOOKS: Cell<Option<Hooks>> = const { Cell::new(None) };
+    static EARLIER_STARTUP: Cell<pg_sys::shmem_startup_hook_type> = const { Cell::new(None) };
+}
+
+/// True only while `shared_preload_libraries` is being processed.
+pub fn is_under_way() -> bool {
+    // SAFETY: a plain variable of this process.
+    unsafe { pg_sys::process_shared_preload_libraries_in_progress }
+}
+
+/// Whether the postmaster loaded the library, so that its background workers exist.
+pub fn has_happened() -> bool {
+    HOOKS.get().is_some()
+}
+
+/// Call this only while the library is being preloaded.
+pub fn install(hooks: Hooks) {
+    HOOKS.set(Some(hooks));
+    request_room();
+    // SAFETY: the postmaster has one thread, and is the only process yet.
+    unsafe {
+        EARLIER_STARTUP.set(pg_sys::shmem_startup_hook);
+        pg_sys::shmem_startup_hook = Some(startup);
+    }
+}
+
+#[pgrx::pg_guard]
+unsafe extern "C-unwind" fn startup() {
+    // SAFETY: the earlier hook is C's. PostgreSQL forgets the exit callback once it has run it, and
+    // a child forgets it as it starts.
+    unsafe {
+        if let Some(earlier) = EARLIER_STARTUP.get() {
+            pg_guard_ffi_boundary(|| earlier());
+        }
+        pg_sys::on_shmem_exit(Some(exit), pg_sys::Datum::null());
+    }
+    HOOKS.get().inspect(|hooks| (hooks.started)());
+}
+
+#[pgrx::pg_guard]
+unsafe extern "C-unwind" fn exit(code: c_int, _argument: pg_sys::Datum) {
+    // Any other code means a crash, after which shared memory may be corrupt.
+    HOOKS.get().filter(|_| code == 0).inspect(|hooks| (hooks.stopped)());
+}
+
+#[cfg(feature = "pg14")]
+fn request_room() {
+    // SAFETY: allowed while shared_preload_libraries is being processed.
+    unsafe { pg_sys::RequestAddinShmemSpace(BUDGET_BYTES) };
+}
+
+#[cfg(not(feature = "pg14"))]
+fn request_room() {
+    thread_local!(static EARLIER: Cell<pg_sys::shmem_request_hook_type> = const { Cell::new(None) });
+
+    #[pgrx::pg_guard]
+    unsafe extern "C-unwind" fn request() {
+        // SAFETY: PostgreSQL calls this hook when requests are allowed, and the earlier one is C's.
+        unsafe {
+            if let Some(earlier) = EARLIER.get() {
+                pg_guard_ffi_boundary(|| earlier());
+            }
+            pg_sys::RequestAddinShmemSpace(BUDGET_BYTES);
+        }
+    }
+
+    // SAFETY: the postmaster has one thread, and is the only process yet.
+    unsafe {
+        EARLIER.set(pg_sys::shmem_request_hook);
+        pg_sys::shmem_request_hook = Some(request);
+    }
+}
