@@ -5,6 +5,8 @@ SELECT pg_catalog.pg_extension_config_dump('_snowflake.restored',
 
 CREATE FUNCTION _snowflake.reservation_to_dump() RETURNS bigint
     LANGUAGE sql
-    RETURN (SELECT last_value FROM @extschema@.snowflake_reservation);
+    RETURN greatest(
+        (SELECT last_value FROM @extschema@.snowflake_reservation),
+        (SELECT last_value FROM _snowflake.reservation_copy));
 COMMENT ON FUNCTION _snowflake.reservation_to_dump() IS
     'internal: the reservation, as pg_dump reads it';
