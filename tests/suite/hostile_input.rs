@@ -25,6 +25,8 @@ fn ordinary(routine: &str, name: &str, sql_type: &str) -> &'static str {
         ("time_column", _) => "'at'",
         ("map_table", _) => "'shop.map'",
         ("every", _) => "'1 day'",
+        ("generator", _) => "'snowflake_id'",
+        ("pause", _) => "'10ms'",
         ("alphabet", _) => "'base32'",
         ("text", _) => "'1ASD13XH1F800'",
         ("ulid", _) => "'01G6NH30A9000000000001F800'",
