@@ -143,6 +143,12 @@ test-asserts: setup-asserts test-on-asserts
 test-engine: setup-rust
 	cargo test --no-default-features -- $(T)
 
+# The simulator on seeds that it has never had. It prints any that fails.
+.PHONY: simulate
+simulate: export SIM_SECONDS ?= 60
+simulate: setup-rust
+	cargo test --no-default-features -- --nocapture ::sim::
+
 test-model: setup-rust
 	cargo test --no-default-features --features model -- ::model::
 
@@ -232,6 +238,7 @@ lint: setup-lint
 	cargo clippy --workspace --all-targets --no-default-features --features clients -- --deny warnings
 	scripts/cargo-pg.sh $(PG_CONFIG) clippy --all-targets --features model -- --deny warnings
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
-	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -DPG_FUNCTION_ARGS=void bench/floor.c
+	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -DPG_FUNCTION_ARGS=void \
+	  '-DLOCAL_FCINFO(name,n)=FunctionCallInfo name = arguments(n)' bench/floor.c tests/harness/disk.c
 	scripts/lint-clients.sh
 	scripts/lint-packaging.sh

@@ -1,10 +1,6 @@
 //! The cost of one call, beside the alternatives and beside the least that is possible.
 
-use std::process::Command;
-
-use harness::{Conn, Server, output, repository};
-
-use crate::measure::{call_costs, production};
+use crate::measure::{call_costs, create_yardsticks, production};
 use crate::report::Report;
 use crate::report::Target::AtMost;
 
@@ -18,22 +14,11 @@ const SET_UP: &str = "
         RETURN tick << 22 | 1 << 12 | nextval('plain') % 4096;
     END $$";
 
-fn create_floor(server: &Server, conn: &mut Conn) {
-    let headers = std::env::var("SNOWFLAKE_HEADERS").expect("run this through make");
-    let library = server.dir().join("floor.so");
-    let mut cc = Command::new("cc");
-    cc.arg("-idirafter").arg(repository().join("scripts/include"));
-    cc.args(["-O2", "-shared", "-fPIC", "-Wall", "-Werror", "-isystem", &headers, "-o"]);
-    output(cc.arg(&library).arg(repository().join("bench/floor.c")));
-    let library = library.display();
-    conn.run(&format!("CREATE FUNCTION floor_call() RETURNS bigint AS '{library}' LANGUAGE c"));
-}
-
 pub fn run(report: &mut Report) {
     let server = production().start();
     let mut conn = server.connect();
     conn.run(SET_UP);
-    create_floor(&server, &mut conn);
+    create_yardsticks(&server);
     let mut calls = vec![
         "snowflake_nextval()",
         "snowflake_nextval('pgedge')",

@@ -7,6 +7,7 @@ mod daily;
 mod import;
 mod inserts;
 mod lease;
+mod lone;
 mod measure;
 mod names;
 mod online;
@@ -24,6 +25,7 @@ type Section = (&'static str, fn(&mut Report));
 const SECTIONS: &[Section] = &[
     ("calls", calls::run),
     ("names", names::run),
+    ("lone", lone::run),
     ("rate", rate::run),
     ("inserts", inserts::run),
     ("commits", commits::run),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Config, Conn};
+use harness::{Config, Conn, Server, repository};
 
 /// A server that writes and caches as one in production does.
 pub fn production() -> Config {
@@ -12,6 +12,19 @@ pub fn production() -> Config {
         .set("max_wal_size", "16GB")
         .set("checkpoint_timeout", "1h")
         .set("jit", "off")
+}
+
+/// Creates the functions of `floor.c`.
+pub fn create_yardsticks(server: &Server) {
+    let headers = std::env::var("SNOWFLAKE_HEADERS").expect("run this through make");
+    let fallback = repository().join("scripts/include");
+    let options = ["-isystem", &headers, "-idirafter", fallback.to_str().unwrap()];
+    let library = server.compile("bench/floor.c", &options);
+    let library = library.display();
+    server.connect().run(&format!(
+        "CREATE FUNCTION floor_call() RETURNS bigint AS '{library}' LANGUAGE c;
+         CREATE FUNCTION time_call(regprocedure, oid) RETURNS bigint AS '{library}' LANGUAGE c"
+    ));
 }
 
 pub fn seconds(work: impl FnOnce()) -> f64 {

@@ -1,6 +1,4 @@
 //! SQL functions between an ID and its other forms.
-//!
-//! Text arrives as bytes: pgrx's `&str` panics on what is not UTF-8, as a database's text may be.
 
 use std::cell::RefCell;
 
@@ -8,6 +6,7 @@ use pgrx::Uuid;
 use pgrx::prelude::*;
 
 use super::sys::report::OrRaise;
+use super::sys::text::Text;
 use crate::engine::id::Id;
 use crate::engine::id::forms::cipher::{Cipher, Keyring};
 use crate::engine::id::forms::shard::shard_of;
@@ -31,19 +30,19 @@ fn decrypt(id: Id, key: &[u8]) -> i64 {
 }
 
 #[pg_extern(sql = false)]
-fn to_text(id: Id, alphabet: &[u8]) -> String {
-    Form::of_alphabet(alphabet).or_raise().write_id(id)
+fn to_text(id: Id, alphabet: Text) -> String {
+    Form::of_alphabet(alphabet.as_bytes()).or_raise().write_id(id)
 }
 
 #[pg_extern(sql = false)]
-fn from_text(text: &[u8], alphabet: &[u8]) -> i64 {
-    Form::of_alphabet(alphabet).or_raise().read_id(text).or_raise().get()
+fn from_text(text: Text, alphabet: Text) -> i64 {
+    Form::of_alphabet(alphabet.as_bytes()).or_raise().read_id(text.as_bytes()).or_raise().get()
 }
 
 /// An unknown alphabet is the programmer's mistake and not the visitor's, so it is still an error.
 #[pg_extern(sql = false)]
-fn try_from_text(text: &[u8], alphabet: &[u8]) -> Option<i64> {
-    Form::of_alphabet(alphabet).or_raise().read_id(text).ok().map(Id::get)
+fn try_from_text(text: Text, alphabet: Text) -> Option<i64> {
+    Form::of_alphabet(alphabet.as_bytes()).or_raise().read_id(text.as_bytes()).ok().map(Id::get)
 }
 
 #[pg_extern(sql = false)]
@@ -62,8 +61,8 @@ fn to_ulid(id: Id, layout: Layout) -> String {
 }
 
 #[pg_extern(sql = false)]
-fn from_ulid(text: &[u8], layout: Layout) -> i64 {
-    wide::from_ulid(text, layout).or_raise().get()
+fn from_ulid(text: Text, layout: Layout) -> i64 {
+    wide::from_ulid(text.as_bytes(), layout).or_raise().get()
 }
 
 #[pg_extern(sql = false)]

@@ -3,7 +3,27 @@
 use std::borrow::Cow;
 use std::ffi::CStr;
 
-use pgrx::pg_sys;
+use pgrx::callconv::{Arg, ArgAbi};
+use pgrx::{impl_sql_translatable, pg_sys};
+
+/// An argument of type `text`. pgrx's own `&str` panics in a database that is not in UTF-8.
+pub struct Text(String);
+
+impl Text {
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
+impl_sql_translatable!(Text, "text");
+
+// SAFETY: the install script declares a `text`, which is passed as a `bytea` is, and STRICT.
+unsafe impl<'fcx> ArgAbi<'fcx> for Text {
+    unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
+        // SAFETY: as for the impl.
+        Self(read(unsafe { arg.unbox_unchecked() }).into_owned())
+    }
+}
 
 /// `text` is a function's argument. If it has no equivalent in UTF-8, PostgreSQL raises its own error.
 pub fn read(text: &[u8]) -> Cow<'_, str> {

@@ -28,7 +28,7 @@ pub const BASE62: Form = Form {
 };
 pub(super) const ULID: Form = Form { name: "ULID", digits: CROCKFORD, width: 26, max: u128::MAX };
 
-// Input comes as bytes in the database's encoding, whichever that is: every digit is ASCII.
+// Input is UTF-8, and is read byte by byte because every digit is ASCII.
 impl Form {
     pub fn of_alphabet(name: &[u8]) -> Result<&'static Self, UnknownAlphabet> {
         match name.trim_ascii() {

@@ -1,0 +1,170 @@
+//! What a web application sees: one call in a transaction, a new connection, a server just started.
+//!
+//! pgEdge's `snowflake` and `pg_snowid` take part if they are installed in the PostgreSQL.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use harness::{Config, Conn, Server, Stop};
+
+use crate::measure::{create_yardsticks, interleave, median, production, seconds};
+use crate::report::Report;
+use crate::report::Target::AtMost;
+
+const ROUNDS: usize = 6;
+const CALLS_PER_ROUND: usize = 400;
+const PAUSE: Duration = Duration::from_millis(2);
+const QUIET: Duration = Duration::from_millis(1100);
+
+#[derive(Clone, Copy)]
+struct Contender {
+    name: &'static str,
+    /// The arguments of `time_call`.
+    timed: &'static str,
+    /// A column's default.
+    default: &'static str,
+}
+
+const fn contender(name: &'static str, timed: &'static str, default: &'static str) -> Contender {
+    Contender { name, timed, default }
+}
+
+const OURS: usize = 0;
+const NEXTVAL: usize = 1;
+const FLOOR: usize = 2;
+
+const ALWAYS: [Contender; 3] = [
+    contender("snowflake_nextval", "'snowflake_nextval()', 0", "snowflake_nextval()"),
+    contender("nextval", "'nextval(regclass)', 'plain'::regclass", "nextval('plain')"),
+    contender("the floor", "'floor_call()', 0", "floor_call()"),
+];
+
+/// Each is named for its extension.
+const PEERS: [Contender; 2] = [
+    contender(
+        "snowflake",
+        "'snowflake.nextval(regclass)', 'peer'::regclass",
+        "snowflake.nextval('peer')",
+    ),
+    contender("pg_snowid", "'snowid_generate(int)', 1", "snowid_generate(1)"),
+];
+
+pub fn run(report: &mut Report) {
+    let mut server = production().set("snowflake.node", "1").start();
+    let contenders = set_up(&mut server);
+    for synchronous_commit in ["on", "off"] {
+        lone_calls(report, &server, &contenders, synchronous_commit);
+    }
+    after_quiet(report, &server, &contenders);
+    first_inserts(report, &server, &contenders);
+    drop(server);
+    after_start(report, "nothing preloaded", production(), "snowflake_nextval()");
+    after_start(report, "preloaded", production().preload(), "snowflake_nextval()");
+    after_start(report, "nextval", production(), "nextval('plain')");
+}
+
+fn set_up(server: &mut Server) -> Vec<Contender> {
+    let available: Vec<String> =
+        server.connect().column("SELECT name::text FROM pg_available_extensions");
+    let peers: Vec<_> =
+        PEERS.into_iter().filter(|p| available.iter().any(|a| a == p.name)).collect();
+    if peers.iter().any(|peer| peer.name == "pg_snowid") {
+        // It works only when it is preloaded.
+        server.set("shared_preload_libraries", "pg_snowid");
+        server.restart(Stop::Fast);
+    }
+    create_yardsticks(server);
+    let mut conn = server.connect();
+    conn.run("CREATE SEQUENCE plain; CREATE SEQUENCE peer; CREATE TABLE work (n int PRIMARY KEY)");
+    conn.run("ALTER TABLE work ALTER n ADD GENERATED ALWAYS AS IDENTITY");
+    peers.iter().for_each(|peer| conn.run(&format!("CREATE EXTENSION {}", peer.name)));
+    let contenders = [&ALWAYS[..], &peers].concat();
+    for (index, Contender { default, .. }) in contenders.iter().enumerate() {
+        // The floor's numbers repeat, so no table has a unique index.
+        conn.run(&format!(
+            "CREATE TABLE t{index} (id bigint DEFAULT {default}); CREATE INDEX ON t{index} (id)"
+        ));
+    }
+    contenders
+}
+
+/// Microseconds, measured inside the server.
+fn time_call(conn: &mut Conn, contender: &Contender) -> f64 {
+    conn.text(&format!("SELECT time_call({})", contender.timed)).parse::<f64>().unwrap() / 1000.0
+}
+
+fn lone_calls(report: &mut Report, server: &Server, contenders: &[Contender], commit: &str) {
+    let mut conn = server.connect();
+    conn.run(&format!("SET synchronous_commit = {commit}"));
+    let mut samples = vec![Vec::new(); contenders.len()];
+    for _ in 0..ROUNDS {
+        for (contender, samples) in contenders.iter().zip(&mut samples) {
+            // This call follows the others' turns. `after_quiet` measures such calls.
+            time_call(&mut conn, contender);
+            for _ in 0..CALLS_PER_ROUND {
+                conn.run("INSERT INTO work DEFAULT VALUES");
+                sleep(PAUSE);
+                samples.push(time_call(&mut conn, contender));
+            }
+        }
+    }
+    let mean = |index: usize| samples[index].iter().sum::<f64>() / samples[index].len() as f64;
+    let middle = |index: usize| median(&samples[index]);
+    for (index, Contender { name, .. }) in contenders.iter().enumerate() {
+        let slowest = samples[index].iter().copied().fold(0.0, f64::max);
+        let rest = format!("us in the median, mean {:.2}, slowest {slowest:.0}", mean(index));
+        report.figure(
+            &format!("a lone call, synchronous_commit {commit}, {name}"),
+            middle(index),
+            &rest,
+        );
+    }
+    report.check("a lone call / nextval, median", middle(OURS) / middle(NEXTVAL), AtMost(0.25));
+    report.check("a lone call / nextval, mean", mean(OURS) / mean(NEXTVAL), AtMost(0.25));
+    report.check(
+        "a lone call / the floor, the further goal",
+        middle(OURS) / middle(FLOOR),
+        AtMost(2.0),
+    );
+}
+
+fn after_quiet(report: &mut Report, server: &Server, contenders: &[Contender]) {
+    let mut conn = server.connect();
+    let samples = interleave(3, contenders.len(), |index| {
+        sleep(QUIET);
+        time_call(&mut conn, &contenders[index])
+    });
+    for (Contender { name, .. }, samples) in contenders.iter().zip(&samples) {
+        report.figure(&format!("a call after a quiet second, {name}"), median(samples), "us");
+    }
+}
+
+fn first_insert_ms(server: &Server, table: &str) -> f64 {
+    let mut conn = server.connect();
+    1000.0 * seconds(|| conn.run(&format!("INSERT INTO {table} DEFAULT VALUES")))
+}
+
+fn first_inserts(report: &mut Report, server: &Server, contenders: &[Contender]) {
+    let samples = interleave(300, contenders.len(), |index| {
+        // Let the last connection's process end.
+        sleep(PAUSE);
+        first_insert_ms(server, &format!("t{index}"))
+    });
+    for (Contender { name, .. }, samples) in contenders.iter().zip(&samples) {
+        report.figure(&format!("a connection's first insert, {name}"), median(samples), "ms");
+    }
+    let ratio = median(&samples[OURS]) / median(&samples[NEXTVAL]);
+    report.check("a connection's first insert / bigserial's", ratio, AtMost(1.6));
+}
+
+fn after_start(report: &mut Report, name: &str, config: Config, default: &str) {
+    let mut server = config.start();
+    let table = format!("CREATE SEQUENCE plain; CREATE TABLE t (id bigint DEFAULT {default})");
+    server.connect().run(&table);
+    first_insert_ms(&server, "t");
+    let samples = interleave(3, 1, |_| {
+        server.restart(Stop::Fast);
+        first_insert_ms(&server, "t")
+    });
+    report.figure(&format!("the first insert after a start, {name}"), median(&samples[0]), "ms");
+}
