@@ -31,8 +31,13 @@ AS $$
             'new column. Make %s name its columns.', tgname, tgfoid::regproc)
         FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
         WHERE tgrelid = c.oid AND tgparentid = 0
-            -- A parent's trigger hands rows to its children, which get the new column too.
-            AND NOT (relkind = 'r' AND relhassubclass)
+            -- A parent's trigger hands rows to its children, which get the new column too. That works
+            -- only if each has its columns in the same places.
+            AND NOT (relkind = 'r' AND relhassubclass AND (
+                SELECT count(*) > 1 AND count(DISTINCT ARRAY(
+                    SELECT attname FROM pg_attribute
+                    WHERE attrelid = table_id AND attnum > 0 AND NOT attisdropped ORDER BY attnum)) = 1
+                FROM _snowflake.with_children(ARRAY[c.oid::regclass])))
             AND regexp_replace(prosrc, '[[:space:]]+', ' ', 'g') ~* (
                 'insert into[^;]*(select|values ?[(]|,) ?' || CASE
                     WHEN coalesce(tgnewtable, tgoldtable) IS NULL THEN '[(]?(new|old|[$]1)[)]?[.][*]'
@@ -141,6 +146,45 @@ $$;
 COMMENT ON FUNCTION _snowflake.time_blockers IS
     'internal: a row among the first 100,000 whose time no ID can carry';
 
+-- Only the key's own uuids are kept. No foreign key vouches for those in a partition or child that
+-- lacks one, nor for those beside a NULL in a composite one.
+CREATE FUNCTION _snowflake.stray_uuids(m _snowflake.migration, caller_path text)
+    RETURNS SETOF _snowflake.finding
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    col _snowflake.column;
+BEGIN
+    FOR col IN
+        SELECT * FROM _snowflake.stored_columns((m.a).narrow) c
+        WHERE m.map IS NOT NULL AND c <> ALL ((m.a).family) AND base_type = 'uuid'::regtype
+            AND has_table_privilege(table_id, 'SELECT') AND has_table_privilege(m.table_id, 'SELECT')
+            AND NOT row_security_active(m.table_id)
+            AND NOT EXISTS (
+                SELECT FROM pg_constraint
+                WHERE conrelid = table_id AND contype = 'f' AND number = ANY (conkey)
+                    AND (confmatchtype = 'f' OR NOT EXISTS (
+                        SELECT FROM pg_attribute
+                        WHERE attrelid = table_id AND attnum = ANY (conkey) AND attnum <> number
+                            AND NOT attnotnull)))
+    LOOP
+        PERFORM _snowflake.load_indexes(id, caller_path)
+        FROM unnest(ARRAY[m.table_id, col.table_id]) AS id;
+        RETURN QUERY EXECUTE format($query$
+            SELECT 'blocker', format('%%s holds %%s, which is no key of %%s and would be lost. Move '
+                'such uuids to another column, or set them to NULL.', $1, stray.%2$I, $2)
+            FROM ONLY %1$s AS stray
+            WHERE stray.%2$I IS NOT NULL
+                AND NOT EXISTS (SELECT FROM %3$s AS keys WHERE keys.%4$I = stray.%2$I)
+            LIMIT 1
+        $query$, col.table_id, col.name, m.table_id, (m.a).key.name)
+        USING _snowflake.label(col), m.table_id;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.stray_uuids IS
+    'internal: the replaced columns that hold a uuid which refers to no row';
+
 -- A NOT VALID check applies to any row that is updated, and the backfill updates them all.
 CREATE FUNCTION _snowflake.broken_checks(tables regclass[], caller_path text)
     RETURNS SETOF _snowflake.finding
@@ -178,6 +222,8 @@ AS $$
     SELECT * FROM _snowflake.key_findings(m.a, caller_path)
     UNION ALL
     SELECT * FROM _snowflake.time_blockers(m, caller_path) WHERE m.stored IS NULL
+    UNION ALL
+    SELECT * FROM _snowflake.stray_uuids(m, caller_path)
     UNION ALL
     SELECT * FROM _snowflake.broken_checks(_snowflake.tables_of((m.a).narrow), caller_path)
 $$;
