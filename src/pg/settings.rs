@@ -18,7 +18,7 @@ enum OnClockBackward {
     Error,
 }
 
-type Text = GucSetting<Option<CString>>;
+type TextSetting = GucSetting<Option<CString>>;
 
 static WORKER_ID: GucSetting<i32> = GucSetting::<i32>::new(-1);
 static DATACENTER_ID: GucSetting<i32> = GucSetting::<i32>::new(0);
@@ -26,11 +26,11 @@ static MAX_LEAD_MS: GucSetting<i32> = GucSetting::<i32>::new(1000);
 static ON_CLOCK_BACKWARD: GucSetting<OnClockBackward> =
     GucSetting::<OnClockBackward>::new(OnClockBackward::Continue);
 static MAX_CLOCK_LEAP_S: GucSetting<i32> = GucSetting::<i32>::new(24 * 60 * 60);
-static LEASE_URL: Text = Text::new(None);
-static LEASE_NAMESPACE: Text = Text::new(Some(c"default"));
+static LEASE_URL: TextSetting = TextSetting::new(None);
+static LEASE_NAMESPACE: TextSetting = TextSetting::new(Some(c"default"));
 static LEASE_TTL_MS: GucSetting<i32> = GucSetting::<i32>::new(30_000);
 static LEASE_WORKERS: GucSetting<i32> = GucSetting::<i32>::new(32);
-static COUNTER_URL: Text = Text::new(None);
+static COUNTER_URL: TextSetting = TextSetting::new(None);
 
 /// Until the library is loaded, PostgreSQL takes any value for our names from anybody. On loading,
 /// it drops those that are not allowed or not valid, and with them the server's own.
@@ -138,7 +138,7 @@ pub fn generator() -> Settings {
 }
 
 /// Without surrounding spaces, and `None` if that leaves nothing.
-fn text(setting: &Text) -> Option<String> {
+fn text(setting: &TextSetting) -> Option<String> {
     Some(setting.get()?.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty())
 }
 

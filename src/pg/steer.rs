@@ -3,7 +3,7 @@
 use pgrx::prelude::*;
 
 use super::backend::{self, ready};
-use super::host::{Postgres, SHARED};
+use super::host::{Postgres, SHARED, SUPPLEMENT};
 use super::reload;
 use super::sys::report::OrRaise;
 use super::sys::reservation::ReservationPages;
@@ -18,6 +18,8 @@ fn accept_clock(rewind: bool) {
         return reservation::rewind(ready().or_raise(), &Postgres).or_raise();
     }
     let shared = SHARED.get();
+    // Attach before the pages are locked, because attaching takes locks of its own.
+    SUPPLEMENT.get();
     backend::listen();
     // A standby cannot write its reservation, but it can accept the clock.
     match (!server::is_standby()).then(ReservationPages::lock).flatten() {

@@ -75,6 +75,8 @@ fn setting_the_reservation_back_loses_nothing() {
     for lower in [
         "SELECT setval('snowflake_reservation', 0)",
         "ALTER SEQUENCE snowflake_reservation RESTART",
+        "CREATE ROLE app; ALTER SEQUENCE snowflake_reservation OWNER TO app;
+         ALTER SEQUENCE snowflake_reservation RESTART",
     ] {
         let (mut server, mut ledger) = (movable(), Ledger::default());
         ledger.draw(&mut server.connect(), 10);
@@ -121,4 +123,35 @@ fn ids_drawn_while_the_sequences_are_replaced_survive_a_rollback() {
         conn.run("ROLLBACK");
         assert_survives_a_crash(&mut server, &mut ledger);
     }
+}
+
+#[test]
+fn copying_the_reservation_onto_itself_cannot_walk_it_past_the_leap_limit() {
+    let server = Config::default().set("snowflake_id.max_clock_leap", "10s").start();
+    let mut conn = server.connect();
+    conn.next_id();
+    conn.run(
+        "SELECT setval('snowflake_reservation', last_value + 5000) FROM snowflake_reservation",
+    );
+    let is_stopped = (0..100).any(|_| {
+        let is_refused = server.connect().client.batch_execute(NEXT).is_err();
+        conn.run("SELECT setval('snowflake_reservation', last_value) FROM snowflake_reservation");
+        is_refused
+    });
+    assert!(is_stopped);
+    assert_eq!(conn.status("lead <= '10s'"), "t");
+}
+
+#[test]
+fn a_dropped_reservation_is_remembered_though_the_clock_is_days_behind() {
+    let (mut server, mut ledger) = (movable(), Ledger::default());
+    ledger.draw(&mut server.connect(), 10);
+    server.move_clock("-3d");
+    server.restart(Stop::Fast);
+    let mut conn = server.connect();
+    conn.run("DROP EXTENSION snowflake_id; CREATE EXTENSION snowflake_id");
+    conn.run("SELECT setval('snowflake_reservation', 0)");
+    conn.refuses(NEXT, "55000", "snowflake_accept_clock");
+    conn.run("SELECT snowflake_accept_clock()");
+    ledger.draw(&mut conn, 10);
 }

@@ -32,8 +32,7 @@ impl ReservationPages {
     pub fn lock() -> Option<Self> {
         // The remembered one may have been dropped, and the extension created again.
         let main = MAIN.get().and_then(Sequence::open).or_else(|| Sequence::open(find_main()?))?;
-        let owner = main.class().relowner;
-        let copy = Sequence::open(find_copy()).filter(|copy| copy.class().relowner == owner);
+        let copy = find_copy().and_then(Sequence::open);
         let current = [Some(&main), copy.as_ref()];
         let oids = current.map(|sequence| Some(sequence?.class().oid));
         MAIN.set(oids[0]);
@@ -114,12 +113,19 @@ fn find_main() -> Option<Oid> {
     }
 }
 
-/// Only the extension can create anything in its helpers' schema.
-fn find_copy() -> Oid {
+/// It is looked up each time, because an update of the extension may have added it.
+fn find_copy() -> Option<Oid> {
+    thread_local!(static CHECKED: Cell<Option<Oid>> = const { Cell::new(None) });
     // SAFETY: catalog reads inside a transaction. A name that is missing gives an invalid OID.
     unsafe {
         let schema = pg_sys::get_namespace_oid(c"_snowflake".as_ptr(), true);
-        pg_sys::get_relname_relid(c"reservation_copy".as_ptr(), schema)
+        let copy = pg_sys::get_relname_relid(c"reservation_copy".as_ptr(), schema);
+        if copy != Oid::INVALID && CHECKED.get() != Some(copy) {
+            // Somebody may have been allowed to create things in the schema.
+            let extension = pg_sys::getExtensionOfObject(pg_sys::RelationRelationId, copy);
+            CHECKED.set((extension != Oid::INVALID).then_some(copy));
+        }
+        CHECKED.get().filter(|&checked| checked == copy)
     }
 }
 

@@ -14,8 +14,8 @@ use crate::engine::generator::supplement::Supplement;
 pub struct Inheritance {
     /// Those IDs are all dated before this.
     pub until: UnixMs,
-    /// `until` came by `setval` or a restore, and lies beyond all that the generator has written.
-    is_from_outside: bool,
+    /// `until` came by `setval` or a restore, and no inherited record of the generator's reaches it.
+    pub(super) is_from_outside: bool,
     window_ms: i64,
 }
 
@@ -30,9 +30,13 @@ impl Inheritance {
             Some(last) if record.is_of(last.incarnation) => record.until.min(last.high_water),
             _ => record.until,
         };
+        let until = records.all().map(unknown_until).fold(UnixMs(0), Ord::max);
+        // Our own record vouches for nothing. Otherwise a role could copy it with `setval` again and
+        // again, and push the generator a window further each time.
+        let vouches = |record: Record| !record.is_from_outside() && unknown_until(record) >= until;
         Self {
-            until: records.all().map(unknown_until).fold(UnixMs(0), Ord::max),
-            is_from_outside: records.until() > records.vouched_until(),
+            until,
+            is_from_outside: until > UnixMs(0) && !records.all().any(vouches),
             window_ms: records.window_ms().max(window::SHORTEST_MS),
         }
     }

@@ -9,7 +9,7 @@ use super::inheritance::Inheritance;
 use super::window;
 use crate::engine::base::time::{SteadyMs, UnixMs};
 use crate::engine::generator::host::{Database, Lsn, Page};
-use crate::engine::generator::record::Records;
+use crate::engine::generator::record::{Record, Records};
 use crate::engine::generator::shared::Shared;
 
 /// A restore can raise the record at any time, so it is read again after this long.
@@ -82,7 +82,11 @@ impl Reservation {
             return None;
         }
 
-        let window_ms = window::length_ms(supplement, steady);
+        // Only the copy can tell the next incarnation of a longer window. Without it, that would be
+        // taken for a step back of the clock.
+        let has_copy = records.copy != Record::default();
+        let window_ms =
+            if has_copy { window::length_ms(supplement, steady) } else { window::SHORTEST_MS };
         let renewal_time = |until: UnixMs| until - window_ms * 3 / 4;
         let mut until = records.until();
         let mut flushed = flushed_until(db, page.lsn(), until);

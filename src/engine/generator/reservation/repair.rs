@@ -14,7 +14,7 @@ pub fn accept_clock<D: Database>(shared: &Shared, db: &D, page: D::Page) {
     // The change sends every backend to the page, whose lock holds them until it is written.
     shared.accept_clock(db);
     let records = page.read();
-    if records.until() > records.vouched_until() {
+    if Inheritance::of(records, shared, db.supplement()).is_from_outside {
         overwrite(db, page, records.until());
     }
 }
@@ -58,8 +58,11 @@ pub fn remember(shared: &Shared, db: &impl Database, records: Records) {
     let supplement = db.supplement();
     let inheritance = Inheritance::of(records, shared, supplement);
     let is_believed = inheritance.check(shared, &shared.peek_clock(db)).is_ok();
-    let until = if is_believed { inheritance.until } else { records.vouched_until() };
     let _lock = db.lock();
+    // A new reservation gets the remembered time by `setval`, which must not make us forget that.
+    let remembered = UnixMs(supplement.dropped.get(db.number()).unwrap_or(0));
+    let believed = records.vouched_until().max(remembered.min(inheritance.until));
+    let until = if is_believed { inheritance.until } else { believed };
     supplement.dropped.put(db.number(), until.0);
 }
 
