@@ -122,7 +122,7 @@ ifeq ($(origin PG_CONFIG),file)
 bench:
 	$(MAKE) bench PG_CONFIG=$(call pg_config_of,18)
 else
-bench: setup-test stage
+bench: setup-cluster stage
 	SNOWFLAKE_STAGE=$(STAGE) SNOWFLAKE_HEADERS=$(shell $(PG_CONFIG) --includedir-server) \
 	  cargo run -p bench -- $(T)
 endif
@@ -131,7 +131,7 @@ endif
 
 test: setup-cluster test-engine test-model test-server test-cluster test-ecosystem
 
-test-all: test-engine test-model $(MAJORS:%=test-on-%) test-ecosystem test-upgrade
+test-all: test-engine test-model $(MAJORS:%=test-on-%) test-ecosystem test-upgrade test-stores
 test-all: test-update-on-14 test-update-on-18 test-pgrx
 
 # All that depends on the server, on one that scripts/pg-config.sh knows: test-on-16, say.
@@ -168,15 +168,24 @@ test-online: setup-test stage
 
 # Leases under faults. The short soak keeps every core busy, so it runs apart from the rest.
 CLUSTER_TESTS = SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test cluster --
+LEFT_TO_TEST_STORES := on_postgresql on_etcd kubernetes with_release
 test-cluster: setup-cluster stage
-	$(CLUSTER_TESTS) --test-threads=8 --skip soak:: $(T)
-	$(if $(T),,$(CLUSTER_TESTS) soak::)
+	$(CLUSTER_TESTS) --test-threads=8 --skip soak:: $(LEFT_TO_TEST_STORES:%=--skip %) $(T)
+	$(if $(T),,$(CLUSTER_TESTS) soak:: $(LEFT_TO_TEST_STORES:%=--skip %))
 
-# For each store in turn. SOAK_SEED=N picks other faults, and T=redis or T=zookeeper one store.
+# The rest: the same tests on the other three stores, and pools shared with release 1.0.0.
+.PHONY: test-stores
+test-stores: setup-cluster stage-released
+	scripts/kubernetes.sh
+	$(CLUSTER_TESTS) --test-threads=8 --skip soak:: $(or $(T),--skip kubernetes $(LEFT_TO_TEST_STORES))
+	$(if $(T),,$(CLUSTER_TESTS) --test-threads=3 --skip soak:: kubernetes)
+
+# For each store in turn, and then for pools shared with release 1.0.0. SOAK_SEED=N picks other
+# faults, and T=etcd or T=with_release only those.
 soak: export SOAK_SECONDS ?= 300
 soak: export SOAK_IDS ?= 100000000
-soak: setup-cluster stage
-	$(CLUSTER_TESTS) --test-threads=1 --nocapture soak::random_faults_cause_no_duplicate::$(T)
+soak: setup-cluster stage-released
+	$(CLUSTER_TESTS) --test-threads=1 --nocapture --skip conformance:: --skip stores:: --skip mixed:: $(T)
 
 # The drivers and ORMs that the recipes in docs/ are tested with.
 clients:

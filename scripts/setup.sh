@@ -46,6 +46,8 @@ needs_test() {
 needs_cluster() {
   needs_test
   want zookeeper exists /usr/share/zookeeper/bin/zkServer.sh
+  want etcd-server has etcd
+  want etcd-client has etcdctl
 }
 
 # PG_CONFIG is Debian's here.
@@ -56,7 +58,7 @@ needs_ecosystem() {
   want patroni has patroni
   want prometheus has promtool
   want prometheus-postgres-exporter has prometheus-postgres-exporter
-  want python3-kazoo /usr/bin/python3 -c 'import kazoo'
+  want python3-etcd /usr/bin/python3 -c 'import etcd'
   need_python_and_node
 }
 

@@ -34,6 +34,8 @@ CALL _snowflake.keep_to_owner('SCHEMA', '_snowflake');
 CALL _snowflake.keep_to_owner('SEQUENCE', '@extschema@.snowflake_reservation');
 -- Install only.
 CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_clock(boolean)');
+CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_store()');
+CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_worker_id()');
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.lastval');
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.reservation_copy');
 

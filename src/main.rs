@@ -16,7 +16,9 @@ mod engine {
     }
 
     pub mod lease {
+        pub mod assign;
         pub mod protocol;
+        pub mod records;
     }
 }
 

@@ -1,21 +1,25 @@
 //! What a lease costs: per call, at a promotion, and at a shutdown while the store hangs.
 
-use harness::{Config, Redis, Stop, Store, ZooKeeper};
+use harness::{Config, Etcd, Kubernetes, PostgresStore, Redis, Stop, Store, ZooKeeper};
 
 use crate::measure::{call_costs, seconds};
 use crate::report::{Report, Target};
 
 pub fn run(report: &mut Report) {
+    on_store::<PostgresStore>(report, "PostgreSQL");
+    on_store::<Etcd>(report, "etcd");
+    on_store::<Kubernetes>(report, "Kubernetes");
     on_store::<Redis>(report, "Redis");
     on_store::<ZooKeeper>(report, "ZooKeeper");
 }
 
 fn on_store<S: Store>(report: &mut Report, name: &str) {
     let store = S::start();
-    let config = Config::leased(&S::url_at(store.port()))
+    let config = Config::leased(&store.url())
         .unset("snowflake_id.max_lead")
         .set("snowflake_id.lease_ttl", "15s");
-    let (fixed, mut leased) = (Config::default().preload().start(), config.clone().start());
+    let (fixed, mut leased) =
+        (Config::default().preload().start(), config.clone().start_accepting());
     leased.leased_worker();
 
     let call = "snowflake_nextval()";

@@ -9,6 +9,7 @@ mod handover;
 mod host;
 mod layout;
 mod lease;
+mod origin;
 mod reload;
 #[cfg(feature = "cargo-pgrx")]
 mod script;

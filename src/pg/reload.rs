@@ -109,6 +109,7 @@ fn try_to_publish() -> bool {
         shared.configure(&Postgres, mine);
         loaded_at.set(guc::loaded_at().0);
         changed_at.set(Postgres.steady().0);
+        super::origin::check(&mine);
     }
     vouched.add(1);
     true

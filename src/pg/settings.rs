@@ -89,7 +89,7 @@ pub fn define() {
         range,
         GucFlags::UNIT_S,
     );
-    let about = c"The Redis or ZooKeeper to lease a worker number from.";
+    let about = c"The store to lease a worker number from.";
     guc::define_text(name(c"snowflake_id.lease_url"), about, &LEASE_URL, secret);
     let about = c"Servers that share an ID space share a namespace.";
     guc::define_text(name(c"snowflake_id.lease_namespace"), about, &LEASE_NAMESPACE, plain);

@@ -5,13 +5,13 @@ use pgrx::prelude::*;
 
 use super::backend::{self, BACKEND};
 use super::host::{Postgres, SHARED};
-use super::reload;
 use super::sys::datum::Row;
 use super::sys::local::MainThread;
 use super::sys::report::printable;
 use super::sys::reservation::ReservationPages;
 use super::sys::server;
 use super::sys::timestamp::Timestamptz;
+use super::{origin, reload};
 use crate::engine::generator::host::Page;
 use crate::engine::generator::refusal::Refusal;
 use crate::engine::generator::status::Status;
@@ -38,6 +38,7 @@ fn status() -> Row<12> {
     let warning = shared.lease_error(&Postgres).filter(|_| settings.leased);
     let reason = refusal.as_ref().map(Refusal::to_string).or(warning.map(|error| error.text));
     let reason = reason.or(status.warning.map(|warning| warning.to_string()));
+    let reason = reason.or_else(|| origin::suspicion(&settings).map(|copy| copy.to_string()));
     let source = if settings.leased { Some("lease") } else { identity.map(|_| "setting") };
     let counters = &shared.counters;
     Row([

@@ -38,6 +38,8 @@ fn trusted_time() -> Timestamptz {
 /// The first value of a new reservation. Only the install and update scripts call it.
 #[pg_extern(sql = false)]
 fn high_water() -> i64 {
+    // A server may be copied before it has ever generated.
+    super::origin::note_first_place();
     reservation::first_value(SHARED.get(), &Postgres).0
 }
 

@@ -1,29 +1,23 @@
 //! Many servers and a real lease store, under faults. These tests mostly wait for leases to run out.
 
 /// Makes a test for each store out of each generic function.
-macro_rules! on_both_stores {
+macro_rules! on_every_store {
     ($($test:ident),* $(,)?) => {
         $(mod $test {
-            #[test]
-            fn redis() {
-                super::$test::<harness::Redis>();
-            }
-
-            #[test]
-            fn zookeeper() {
-                super::$test::<harness::ZooKeeper>();
-            }
+            on_every_store!(@each $test: on_redis Redis, on_zookeeper ZooKeeper,
+                on_postgresql PostgresStore, on_etcd Etcd, on_kubernetes Kubernetes);
+        })*
+    };
+    (@each $test:ident: $($name:ident $store:ident),*) => {
+        $(#[test]
+        fn $name() {
+            super::$test::<harness::$store>();
         })*
     };
 }
 
-mod copies;
-mod ensemble;
-mod fencing;
+mod conformance;
 mod member;
-mod pool;
-mod redis;
+mod mixed;
 mod soak;
-mod store_faults;
-mod worker;
-mod zookeeper;
+mod stores;

@@ -16,7 +16,8 @@ impl Member {
 
     pub fn start_with<S: Store>(store: &S, configure: impl FnOnce(Config) -> Config) -> Self {
         let proxy = Proxy::to(store.port());
-        let server = configure(Config::leased(&S::url_at(proxy.port())).pool(1)).start();
+        let server =
+            configure(Config::leased(&store.url_at(proxy.port())).pool(1)).start_accepting();
         Self { load: Load::trickle(&server.conninfo()), server, proxy }
     }
 }
@@ -31,11 +32,12 @@ pub fn forgotten_holder_is_waited_out<S: Store>(store: &mut S, lose_data: impl F
     let rival = Member::start_with(store, slow);
     rival.server.wait_for_reason("is held by");
 
+    let earlier = rival.server.log().len();
     holder.proxy.cut();
     lose_data(store);
     rival.load.flows();
     holder.server.wait_for_reason("no lease");
-    let log = rival.server.log();
+    let log = rival.server.log().split_off(earlier);
     assert_hand_over(holder, rival);
     assert!(log.contains("waiting out a store"), "{log}");
 }

@@ -8,10 +8,25 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use harness::{
-    Config, Load, Proxy, Server, Signal, Stop, Store, assert_unique, eventually, signal,
+    Config, Load, Proxy, Server, Signal, Stage, Stop, Store, assert_unique, eventually, signal,
 };
 
-on_both_stores!(random_faults_cause_no_duplicate);
+on_every_store!(random_faults_cause_no_duplicate);
+
+/// The numbers pass back and forth between servers of the two releases.
+mod with_release_1_0_0 {
+    use harness::{Redis, Stage, ZooKeeper};
+
+    #[test]
+    fn on_redis() {
+        super::soak::<Redis>([Stage::current(), Stage::released(), Stage::current()]);
+    }
+
+    #[test]
+    fn on_zookeeper() {
+        super::soak::<ZooKeeper>([Stage::released(), Stage::current(), Stage::released()]);
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
@@ -50,11 +65,12 @@ struct Fleet<S> {
 }
 
 impl<S: Store> Fleet<S> {
-    fn start() -> Self {
+    fn start(stages: [Stage; 3]) -> Self {
         let store = S::start();
         let proxies = [(); 3].map(|()| Proxy::to(store.port()));
         let servers = [0, 1, 2].map(|n| {
-            let config = Config::leased(&S::url_at(proxies[n].port())).pool(2);
+            let config =
+                Config::leased(&store.url_at(proxies[n].port())).pool(2).stage(stages[n].clone());
             // Only one, as a clock that can be moved is slow to read.
             if n == 0 { config.clock("+0") } else { config }.start()
         });
@@ -79,7 +95,7 @@ impl<S: Store> Fleet<S> {
                 signal(pid, Signal::SIGCONT);
             }
             Fault::TerminateWorker => server.replace_lease_worker(),
-            Fault::LoseReply => proxy.lose_reply_to("hold"),
+            Fault::LoseReply => proxy.lose_reply_to(S::is_lease_write),
             Fault::Restart => server.restart(Stop::Fast),
             Fault::Kill => server.restart(Stop::Kill),
             // Within the TTL, which the promise asks for once a store has lost data.
@@ -111,10 +127,14 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 fn random_faults_cause_no_duplicate<S: Store>() {
+    soak::<S>([(); 3].map(|()| Stage::current()));
+}
+
+fn soak<S: Store>(stages: [Stage; 3]) {
     let (seconds, ids) = (setting("SOAK_SECONDS", 0), setting("SOAK_IDS", 1_000_000));
     let seed = setting("SOAK_SEED", 1);
     let mut rng = Rng::with_seed(seed);
-    let mut fleet = Fleet::<S>::start();
+    let mut fleet = Fleet::<S>::start(stages);
     let loads = fleet.servers.each_ref().map(|server| Load::flood(&server.conninfo()));
     let drawn = || loads.iter().map(Load::drawn).sum::<u64>();
     let recover = || {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use harness::{
-    Conn, Daemon, Load, Stage, ZooKeeper, assert_unique, blocks_run_by, eventually, free_port,
+    Conn, Daemon, Etcd, Load, Stage, Store, assert_unique, blocks_run_by, eventually, free_port,
     output, scratch_dir, unprivileged,
 };
 use postgres::{Client, NoTls};
@@ -18,20 +18,19 @@ struct Node {
 }
 
 impl Node {
-    /// Patroni and the leases share one ZooKeeper.
-    fn start(name: &'static str, zookeeper: &ZooKeeper) -> Self {
+    /// Patroni and the leases share one etcd.
+    fn start(name: &'static str, etcd: &Etcd) -> Self {
         let mut node = Self { patroni: None, dir: scratch_dir(), name, port: free_port() };
         let (dir, port, api) = (node.dir.path().display(), node.port, free_port());
-        let (bindir, store) =
-            (Stage::current().bindir(), format!("127.0.0.1:{}", zookeeper.port()));
+        let (bindir, store) = (Stage::current().bindir(), format!("127.0.0.1:{}", etcd.port()));
         let documented =
             &blocks_run_by("docs/clusters.md", "a_patroni_switchover_keeps_ids_unique")[0];
-        let parameters = documented.replace("zk1:2181,zk2:2181,zk3:2181", &store);
+        let parameters = documented.replace("etcd1:2379,etcd2:2379,etcd3:2379", &store);
         let config = format!(
             "scope: shop
 name: {name}
 restapi: {{listen: '127.0.0.1:{api}', connect_address: '127.0.0.1:{api}'}}
-zookeeper: {{hosts: ['{store}']}}
+etcd3: {{hosts: ['{store}']}}
 watchdog: {{mode: 'off'}}
 bootstrap:
   dcs: {{ttl: 30, loop_wait: 1, retry_timeout: 10}}
@@ -111,13 +110,13 @@ impl Drop for Node {
 
 #[test]
 fn a_patroni_switchover_keeps_ids_unique() {
-    let zookeeper = ZooKeeper::start();
-    let a = Node::start("a", &zookeeper);
+    let etcd = Etcd::start();
+    let a = Node::start("a", &etcd);
     a.connect().unwrap().run(
         "CREATE EXTENSION snowflake_id;
          CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT snowflake_nextval(), n serial)",
     );
-    let b = Node::start("b", &zookeeper);
+    let b = Node::start("b", &etcd);
     let loads = [&a, &b].map(|node| Load::trickle(&node.conninfo()));
     let insert = |node: &Node, load: &Load| {
         load.flows();
@@ -135,5 +134,7 @@ fn a_patroni_switchover_keeps_ids_unique() {
     let all_in_order = "SELECT bool_and(id > previous) \
                         FROM (SELECT id, lag(id) OVER (ORDER BY n) AS previous FROM orders) o";
     assert!(a.answers(all_in_order));
+    let keys = etcd.command("get --prefix --keys-only /");
+    assert!(keys.contains("/service/shop/leader") && keys.contains("/snowflake_id/default/0/pool"));
     assert_unique(loads);
 }

@@ -15,6 +15,14 @@ impl Config {
             .set("snowflake_id.max_lead", "200ms")
     }
 
+    /// Starts a server that does not wait for a new store.
+    #[track_caller]
+    pub fn start_accepting(self) -> Server {
+        let server = self.start();
+        server.accept_store();
+        server
+    }
+
     pub fn pool(self, workers: u32) -> Self {
         self.set("snowflake_id.lease_workers", &workers.to_string())
     }
@@ -32,6 +40,14 @@ impl Server {
         worker.unwrap()
     }
 
+    /// Ends the wait for a new store, which most tests are not about.
+    #[track_caller]
+    pub fn accept_store(&self) {
+        let mut conn = self.connect();
+        let accept = "SELECT snowflake_accept_store()";
+        eventually("the store is accepted", || conn.client.batch_execute(accept).is_ok());
+    }
+
     /// Waits until the status gives a reason with `words` in it, and returns that reason.
     #[track_caller]
     pub fn wait_for_reason(&self, words: &str) -> String {
@@ -45,9 +61,9 @@ impl Server {
 
     /// Waits until the status, the log and a call's error all say `words`.
     #[track_caller]
-    pub fn shows_lease_trouble(&self, words: &str) {
+    pub fn shows_lease_error(&self, words: &str) {
         self.wait_for_reason(words);
-        eventually("the trouble is logged", || {
+        eventually("the error is logged", || {
             self.log().lines().any(|line| line.contains("LOG: ") && line.contains(words))
         });
         self.connect().refuses("SELECT snowflake_nextval()", "55000", words);

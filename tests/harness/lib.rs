@@ -3,13 +3,17 @@
 //! `make` stages a private copy of PostgreSQL and names it in `SNOWFLAKE_STAGE`, so no existing
 //! installation or cluster is touched. Everything here panics on failure, with the server's words.
 
+mod certificates;
 mod conn;
 mod daemon;
 mod editions;
+mod etcd;
 mod ids;
+mod kubernetes;
 mod lease;
 mod load;
 mod page;
+mod postgres_store;
 mod process;
 mod proxy;
 mod redis;
@@ -19,12 +23,16 @@ mod store;
 mod traffic;
 mod zookeeper;
 
+pub use certificates::{Certificates, write_file};
 pub use conn::Conn;
 pub use daemon::Daemon;
 pub use editions::PORTABLE;
+pub use etcd::Etcd;
 pub use ids::{Ledger, time_of};
+pub use kubernetes::Kubernetes;
 pub use load::{Ids, Load, assert_unique};
 pub use page::{Block, blocks_of, blocks_run_by};
+pub use postgres_store::PostgresStore;
 pub use process::{Signal, eventually, free_port, output, scratch_dir, signal, unprivileged};
 pub use proxy::Proxy;
 pub use redis::Redis;

@@ -22,7 +22,7 @@ pub fn unprivileged(program: impl AsRef<Path>) -> Command {
     command.current_dir("/");
     for (name, _) in std::env::vars_os() {
         // PGHOST and its kin could point a tool at somebody's real cluster.
-        if name.as_encoded_bytes().starts_with(b"PG") {
+        if ["PG", "ETCD", "KUBE"].iter().any(|kin| name.to_string_lossy().starts_with(kin)) {
             command.env_remove(name);
         }
     }

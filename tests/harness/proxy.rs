@@ -11,11 +11,13 @@ pub struct Proxy {
     faults: Arc<Faults>,
 }
 
+type RequestTest = fn(&[u8]) -> bool;
+
 #[derive(Default)]
 struct Faults {
     closed: AtomicBool,
     cut: AtomicBool,
-    lose_reply_to: Mutex<Option<&'static str>>,
+    lose_reply_to: Mutex<Option<RequestTest>>,
     replies_lost: AtomicUsize,
     connections: AtomicUsize,
 }
@@ -25,6 +27,8 @@ struct Faults {
 struct Link {
     dead: AtomicBool,
     awaits_doomed_reply: AtomicBool,
+    /// What the client has sent since the last reply.
+    request: Mutex<Vec<u8>>,
 }
 
 impl Proxy {
@@ -57,9 +61,9 @@ impl Proxy {
         self.faults.cut.store(false, SeqCst);
     }
 
-    /// Delivers the next request that holds `word`, and swallows the reply.
-    pub fn lose_reply_to(&self, word: &'static str) {
-        *self.faults.lose_reply_to.lock().unwrap() = Some(word);
+    /// Delivers the next request that passes `test`, and swallows the reply.
+    pub fn lose_reply_to(&self, test: RequestTest) {
+        *self.faults.lose_reply_to.lock().unwrap() = Some(test);
     }
 
     pub fn replies_lost(&self) -> usize {
@@ -103,13 +107,16 @@ impl Link {
         if faults.cut.load(SeqCst) || self.dead.load(SeqCst) {
             self.dead.store(true, SeqCst);
         } else if is_request {
-            let holds = |word: &mut &str| bytes.windows(word.len()).any(|at| at == word.as_bytes());
-            if faults.lose_reply_to.lock().unwrap().take_if(holds).is_some() {
+            let mut request = self.request.lock().unwrap();
+            request.extend(bytes);
+            if faults.lose_reply_to.lock().unwrap().take_if(|test| test(&request)).is_some() {
                 self.awaits_doomed_reply.store(true, SeqCst);
             }
         } else if self.awaits_doomed_reply.load(SeqCst) {
             self.dead.store(true, SeqCst);
             faults.replies_lost.fetch_add(1, SeqCst);
+        } else {
+            self.request.lock().unwrap().clear();
         }
         !self.dead.load(SeqCst)
     }

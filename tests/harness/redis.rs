@@ -1,5 +1,6 @@
 //! One throwaway Redis server. It saves nothing unless told to `SAVE`.
 
+use std::fs;
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
@@ -7,7 +8,9 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::daemon::Daemon;
+use crate::page::blocks_run_by;
 use crate::process::{Signal, free_port, output, scratch_dir, unprivileged};
+use crate::store::Store;
 
 pub struct Redis {
     process: Option<Daemon>,
@@ -83,5 +86,64 @@ impl Redis {
             cli.env("REDISCLI_AUTH", &pair[1]);
         }
         output(cli.args(words)).trim_end().into()
+    }
+}
+
+impl Store for Redis {
+    fn start() -> Self {
+        Self::start()
+    }
+
+    fn port(&self) -> u16 {
+        self.port()
+    }
+
+    fn url_at(&self, port: u16) -> String {
+        format!("redis://127.0.0.1:{port}")
+    }
+
+    fn require_password(&self, file: &Path) -> (String, String) {
+        let rule = &blocks_run_by("docs/clusters.md", "the_documented_acl_user_can_lease")[0];
+        assert_eq!(self.command(&rule.split_whitespace().collect::<Vec<_>>()), "OK");
+        let url =
+            format!("redis://snowflake@127.0.0.1:{}?password_file={}", self.port, file.display());
+        (url, "PASSWORD".into())
+    }
+
+    fn is_lease_write(request: &[u8]) -> bool {
+        String::from_utf8_lossy(request).contains(":owner")
+    }
+
+    fn stop(&mut self) {
+        self.stop();
+    }
+
+    fn launch(&mut self) {
+        self.launch();
+    }
+
+    fn pause(&self) {
+        self.pause();
+    }
+
+    fn resume(&self) {
+        self.resume();
+    }
+
+    fn take_snapshot(&self) {
+        assert_eq!(self.command(&["SAVE"]), "OK");
+        fs::rename(self.dir().join("dump.rdb"), self.dir().join("snapshot")).unwrap();
+    }
+
+    fn restart_from_snapshot(&mut self) {
+        let dump = self.dir().join("dump.rdb");
+        fs::hard_link(self.dir().join("snapshot"), &dump).unwrap();
+        self.restart();
+        fs::remove_file(dump).unwrap();
+    }
+
+    fn restart_empty(&mut self) {
+        self.restart();
+        assert!(!self.dir().join("dump.rdb").exists());
     }
 }

@@ -19,6 +19,7 @@ pub struct Config {
     stage: Stage,
     settings: Vec<(String, String)>,
     arguments: Vec<String>,
+    variables: Vec<(String, String)>,
     clock: Option<String>,
     create_extension: bool,
     is_disk_watched: bool,
@@ -26,11 +27,12 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let (settings, arguments) = (Vec::new(), Vec::new());
+        let (settings, arguments, variables) = Default::default();
         Self {
             stage: Stage::current(),
             settings,
             arguments,
+            variables,
             clock: None,
             create_extension: true,
             is_disk_watched: false,
@@ -60,6 +62,12 @@ impl Config {
     /// Adds to the postmaster's command line.
     pub fn argument(mut self, argument: &str) -> Self {
         self.arguments.push(argument.into());
+        self
+    }
+
+    /// Adds to the postmaster's environment.
+    pub fn variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.into(), value.into()));
         self
     }
 
@@ -211,7 +219,7 @@ impl Server {
         let mut postgres = unprivileged(self.config.stage.bindir().join("postgres"));
         postgres.arg("-D").arg(self.data_dir()).args(&self.config.arguments);
         postgres.stdout(log.try_clone().unwrap()).stderr(log).env("TZ", "UTC").env("LC_ALL", "C");
-        postgres.env_remove("RUST_BACKTRACE");
+        postgres.env_remove("RUST_BACKTRACE").envs(self.config.variables.clone());
         if self.config.is_disk_watched {
             postgres.env("LD_PRELOAD", self.compile("tests/harness/disk.c", &[]));
         }

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use crate::daemon::Daemon;
 use crate::process::{Signal, free_port, output, scratch_dir, unprivileged};
+use crate::store::Store;
 
 const CLASS_PATH: &str = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar";
 
@@ -130,4 +131,69 @@ fn java(class: &str) -> Command {
     ]);
     java.args(["-cp", CLASS_PATH, class]);
     java
+}
+
+impl Store for ZooKeeper {
+    fn start() -> Self {
+        Self::start()
+    }
+
+    fn port(&self) -> u16 {
+        self.port()
+    }
+
+    fn url_at(&self, port: u16) -> String {
+        format!("zookeeper://127.0.0.1:{port}/ids")
+    }
+
+    /// ZooKeeper takes any password, and refuses another at the nodes that were made with this one.
+    fn require_password(&self, file: &Path) -> (String, String) {
+        let url =
+            format!("zookeeper://app@127.0.0.1:{}?password_file={}", self.port, file.display());
+        (url, "PASSWORD".into())
+    }
+
+    fn is_lease_write(request: &[u8]) -> bool {
+        String::from_utf8_lossy(request).contains("holder")
+    }
+
+    fn stop(&mut self) {
+        self.stop();
+    }
+
+    fn launch(&mut self) {
+        self.launch();
+    }
+
+    fn pause(&self) {
+        self.signal(Signal::SIGSTOP);
+    }
+
+    fn resume(&self) {
+        self.signal(Signal::SIGCONT);
+    }
+
+    fn take_snapshot(&self) {
+        Store::pause(self);
+        shell(self, "rm -rf snapshot && cp -r data snapshot");
+        Store::resume(self);
+    }
+
+    fn restart_from_snapshot(&mut self) {
+        self.stop();
+        shell(self, "rm -r data && cp -r snapshot data");
+        self.launch();
+    }
+
+    fn restart_empty(&mut self) {
+        self.stop();
+        shell(self, "rm -r data && mkdir data");
+        self.launch();
+    }
+}
+
+fn shell(server: &ZooKeeper, script: &str) {
+    output(
+        unprivileged("sh").args(["-c", script]).current_dir(server.data_dir().parent().unwrap()),
+    );
 }

@@ -1,12 +1,18 @@
 //! Leasing from Redis, and what an operator sees when that fails. tests/cluster has the slow faults.
 
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
+use std::process::Command;
 use std::time::Instant;
 
 use harness::{
-    Config, Proxy, Redis, Server, Stop, eventually, free_port, output, scratch_dir, unprivileged,
+    Certificates, Config, Proxy, Redis, Server, Stage, Stop, eventually, free_port, output,
+    scratch_dir,
 };
 
 const URL: &str = "snowflake_id.lease_url";
+const ACCEPT: &str = "SELECT snowflake_accept_store()";
 
 fn worker_of_next_id(server: &Server) -> i32 {
     server.connect().one("SELECT (snowflake_decode(snowflake_nextval())).worker_id")
@@ -26,7 +32,7 @@ fn two_servers_with_one_configuration_get_two_numbers() {
         "SELECT worker_source, lease_expires_in BETWEEN '0s' AND '2s' FROM snowflake_status";
     assert_eq!(first.connect().text(status), "lease|t");
 
-    config.start().shows_lease_trouble("pool used up");
+    config.start().shows_lease_error("pool used up");
 }
 
 #[test]
@@ -51,7 +57,7 @@ fn the_url_can_come_and_go_by_reload() {
 #[test]
 fn a_terminated_worker_comes_back_and_holds_up_nothing() {
     let redis = Redis::start();
-    let mut server = Config::leased(&redis.url()).pool(1).start();
+    let mut server = Config::leased(&redis.url()).pool(1).start_accepting();
     server.leased_worker();
     let (mut conn, pid) = (server.connect(), server.lease_worker_pid());
     let before = conn.next_id();
@@ -69,7 +75,7 @@ fn a_terminated_worker_comes_back_and_holds_up_nothing() {
 }
 
 #[test]
-fn each_trouble_is_named_and_none_shows_the_password() {
+fn each_error_is_named_and_none_shows_the_password() {
     let redis = Redis::start_with(&["--requirepass", "s3cret-right"]);
     let replica = Redis::start_with(&["--replicaof", "127.0.0.1", &redis.port().to_string()]);
     let at = |port: u16, password: &str| format!("redis://:{password}@127.0.0.1:{port}");
@@ -86,11 +92,14 @@ fn each_trouble_is_named_and_none_shows_the_password() {
         (redis.url(), "wants a password"),
         (at(redis.port(), "s3cret-right"), "not of version 1"),
         (replica.url(), "read only replica"),
+        (format!("etcd://app:s3cret@127.0.0.1:{}", free_port()), "Connection refused"),
+        (format!("postgresql://app:s3cret@127.0.0.1:{}/x", free_port()), "error connecting"),
+        ("postgresql://app:s3cret/@127.0.0.1/x".into(), "%2F"),
         (format!("zookeeper://app:s3cret@127.0.0.1:{}", free_port()), "no ZooKeeper server"),
         (format!("zookeeper://app:s3cret@localhost:{}", redis.port()), "store unreachable"),
     ] {
         server.set(URL, &url);
-        server.shows_lease_trouble(words);
+        server.shows_lease_error(words);
         let error = app.fails("SELECT snowflake_nextval()");
         let seen = format!("{error:?} {}", app.text("TABLE snowflake_status; TABLE pg_settings"));
         assert!(!seen.contains("s3cret"), "{url}");
@@ -116,6 +125,7 @@ fn a_url_without_preloading_is_refused() {
     let server = Config::leased(&redis.url()).unset("shared_preload_libraries").start();
     server.connect().refuses("SELECT snowflake_nextval()", "55000", "shared_preload_libraries");
     server.wait_for_reason("preloaded");
+    server.connect().refuses(ACCEPT, "55000", "shared_preload_libraries");
 }
 
 #[test]
@@ -134,47 +144,104 @@ fn retries_back_off_and_are_logged_once() {
 fn the_documented_acl_user_can_lease() {
     let redis = Redis::start_with(&["--requirepass", "admin"]);
     let rule = &harness::blocks_run_by("docs/clusters.md", "the_documented_acl_user_can_lease")[0];
+    let of_release_1_0_0 = "+evalsha +script|load +select +time +info +hgetall +hset";
+    assert!(rule.trim_end().ends_with(&format!("lease:* {of_release_1_0_0}")));
     assert_eq!(redis.command(&rule.split_whitespace().collect::<Vec<_>>()), "OK");
     let url = format!("redis://snowflake:PASSWORD@localhost:{}/2", redis.port());
-    let server = Config::leased(&url).start();
+    let server = Config::leased(&url).start_accepting();
     assert_eq!(server.leased_worker(), 0);
     assert!(redis.command(&["INFO", "keyspace"]).contains("db2:keys=1"));
 
     redis.command(&["ACL", "SETUSER", "snowflake", "-info"]);
-    server.shows_lease_trouble("missing permission");
+    server.shows_lease_error("missing permission");
 }
 
 #[test]
 fn tls_checks_both_ends() {
-    let dir = scratch_dir();
-    let file = |name: &str| dir.path().join(name).display().to_string();
-    for name in ["redis", "client"] {
-        let mut openssl = unprivileged("openssl");
-        openssl.args("req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256".split(' '));
-        openssl.args(["-subj", &format!("/CN={name}"), "-addext", "subjectAltName=IP:127.0.0.1"]);
-        openssl.args(["-addext", "basicConstraints=CA:FALSE"]);
-        output(openssl.args(["-out", &file(name), "-keyout", &file(&format!("{name}.key"))]));
-    }
-    let port = free_port().to_string();
-    let _redis = Redis::start_with(&[
-        "--tls-port",
-        &port,
-        "--tls-cert-file",
-        &file("redis"),
-        "--tls-key-file",
-        &file("redis.key"),
-        "--tls-ca-cert-file",
-        &file("client"),
-    ]);
-    let url = |cacert: &str| {
-        let (cacert, cert, key) = (file(cacert), file("client"), file("client.key"));
-        format!("rediss://127.0.0.1:{port}?cacert={cacert}&cert={cert}&key={key}")
-    };
+    let (files, port) = (Certificates::issue(), free_port().to_string());
+    let [cert, key, authority] = ["server", "server.key", "authority"].map(|name| files.path(name));
+    let tls = ["--tls-cert-file", &cert, "--tls-key-file", &key, "--tls-ca-cert-file", &authority];
+    let _redis = Redis::start_with(&[&tls[..], &["--tls-port", &port]].concat());
+    let url = |cacert: &str| format!("rediss://127.0.0.1:{port}?{}", files.url_options(cacert));
 
     let server = Config::leased(&url("client")).start();
-    server.shows_lease_trouble("invalid peer certificate");
+    server.shows_lease_error("invalid peer certificate");
     server.set(URL, &url("missing"));
-    server.shows_lease_trouble("cannot read its cacert file");
-    server.set(URL, &url("redis"));
+    server.shows_lease_error("cannot read its cacert file");
+    server.set(URL, &url("authority"));
+    server.accept_store();
     assert_eq!(server.leased_worker(), 0);
+}
+
+#[test]
+fn a_store_can_be_accepted_right_after_the_reload_and_only_by_a_superuser() {
+    let redis = Redis::start();
+    let server =
+        Config::leased(&redis.url()).unset(URL).set("snowflake_id.lease_ttl", "1h").start();
+    let mut conn = server.connect();
+    conn.refuses(ACCEPT, "55000", "lease_url is not set");
+    conn.run("CREATE ROLE app LOGIN");
+    assert_eq!(server.connect_with("user=app").fails(ACCEPT).code().code(), "42501");
+
+    conn.run(&format!("ALTER SYSTEM SET {URL} = '{}'", redis.url()));
+    conn.run(&format!("SELECT pg_reload_conf(); {ACCEPT}"));
+    conn.next_id();
+}
+
+#[test]
+fn a_call_that_did_not_reach_the_store_vouches_for_nothing() {
+    let mut redis = Redis::start();
+    redis.stop();
+    let server = Config::leased(&redis.url()).set("snowflake_id.lease_ttl", "1h").start();
+    server.connect().refuses(ACCEPT, "55000", "store unreachable");
+    redis.launch();
+    server.wait_for_reason("waiting out a store");
+}
+
+#[test]
+fn a_program_that_is_missing_or_of_another_release_is_named() {
+    // The worker looks beside the library as it was loaded, which here is a link in this folder.
+    let (redis, folder) = (Redis::start(), scratch_dir());
+    let pg_config = Stage::current().bindir().join("pg_config");
+    let installed = PathBuf::from(output(Command::new(pg_config).arg("--pkglibdir")).trim());
+    let link = |name| symlink(installed.join(name), folder.path().join(name)).unwrap();
+    link("snowflake_id.so");
+    let path = format!("{}:$libdir", folder.path().display());
+    let config = Config::leased(&redis.url()).set("snowflake_id.counter_url", &redis.url());
+    let server = config.set("dynamic_library_path", &path).start();
+    server.shows_lease_error("snowflake_id_stores: No such file");
+    server.connect().refuses("SELECT snowflake_daily_nextval('a')", "55000", "No such file");
+
+    let (program, next) = (folder.path().join("snowflake_id_stores"), folder.path().join("next"));
+    fs::write(&next, "#!/bin/sh\necho 2\n").unwrap();
+    fs::set_permissions(&next, PermissionsExt::from_mode(0o755)).unwrap();
+    fs::rename(next, &program).unwrap();
+    server.wait_for_reason("of another release");
+    server.connect().refuses("SELECT snowflake_nextval()", "55000", "restart the server");
+
+    fs::remove_file(program).unwrap();
+    link("snowflake_id_stores");
+    server.accept_store();
+    assert_eq!(server.leased_worker(), 0);
+}
+
+#[test]
+fn a_program_that_is_killed_is_started_again_and_none_outlives_the_server() {
+    let redis = Redis::start();
+    let mut server = Config::leased(&redis.url()).start_accepting();
+    let worker = server.lease_worker_pid().to_string();
+    let program = || {
+        let found = Command::new("pgrep").args(["-P", &worker]).output().unwrap();
+        String::from_utf8(found.stdout).unwrap().trim().parse::<i32>().ok()
+    };
+    let first = program().unwrap();
+    harness::signal(first, harness::Signal::SIGKILL);
+    eventually("another program runs", || program().is_some_and(|pid| pid != first));
+    assert_eq!(server.leased_worker(), 0);
+    assert_eq!(server.lease_worker_pid().to_string(), worker);
+
+    let program = PathBuf::from(format!("/proc/{}/exe", program().unwrap()));
+    assert!(program.exists());
+    server.stop(Stop::Immediate);
+    eventually("the program ends", || !program.exists());
 }

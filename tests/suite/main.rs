@@ -4,6 +4,7 @@ mod adopt;
 mod catalog;
 mod clock;
 mod containers;
+mod copy_warning;
 mod crash;
 mod daily;
 mod decode;

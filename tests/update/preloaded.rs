@@ -10,7 +10,7 @@ fn a_rolling_update_keeps_leases_and_counters<S: Store>() {
     let (store, counters) = (S::start(), Redis::start());
     let installation = Installation::of_release();
     // With two numbers for two servers, a restarted one must take over its own old record.
-    let config = Config::leased(&S::url_at(store.port()))
+    let config = Config::leased(&store.url())
         .pool(2)
         .set("snowflake_id.lease_ttl", "6s")
         .set("snowflake_id.counter_url", &counters.url())

@@ -54,15 +54,18 @@ impl Cause {
             }
             Self::NotPreloaded => "Add snowflake_id to shared_preload_libraries and restart.",
             Self::BadUrl => {
-                "Set snowflake_id.lease_url to redis://host:port, rediss://host:port or \
-                 zookeeper://host:port/path."
+                "Correct snowflake_id.lease_url, or the file that it names. An example is \
+                 postgresql://role@host/database?password_file=/path."
             }
             Self::Unreachable => "Check the store and the network. Generating resumes by itself.",
-            Self::Denied => "Check the user and the password in snowflake_id.lease_url.",
+            Self::Denied => "Check the credentials in snowflake_id.lease_url, and their rights.",
             Self::Unusable => "Point snowflake_id.lease_url at a store that takes writes.",
             Self::PoolUsedUp => "Raise snowflake_id.lease_workers, or stop another server.",
             Self::Taken => "Unset snowflake_id.worker_id, or stop the server that holds it.",
-            Self::StoreLostData => "Wait: generating starts by itself.",
+            Self::StoreLostData => {
+                "Wait: generating starts by itself. If the store is new and no server holds a \
+                 number from before, a superuser can end the wait with snowflake_accept_store()."
+            }
             Self::ClocksDiffer => "Correct the clock of this server or of the store.",
             Self::NoClient => {
                 "Install the extension's files again. If they were upgraded, restart the server."

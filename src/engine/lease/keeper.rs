@@ -22,9 +22,9 @@ const LAST_RETRY_MS: i64 = 5000;
 pub struct Keeper {
     datacenter: i64,
     workers: Range<i64>,
-    /// As the store last gave it, or else as asked for.
+    /// The TTL that the store last granted, or at first the one that was asked for.
     ttl_ms: i64,
-    /// The store's last account of itself and when it came, while that lets us ask for a number.
+    /// What the store last said of itself, and when. It is kept only if it allows asking for a number.
     store: Option<(StoreState, SteadyMs)>,
     /// When the request in flight was made, and the ceiling in it.
     asked: (SteadyMs, UnixMs),
@@ -64,7 +64,7 @@ impl Keeper {
         }
 
         let Some((store, heard_at)) = self.store else { return Some(LeaseRequest::Look) };
-        // One wrong clock would poison the number's ceiling for every successor.
+        // A ceiling from a wrong clock would hold up every later holder of the number.
         let store_time = store.clock + (steady - heard_at);
         let ahead_ms = reach - settings.max_lead_ms - 1 - store_time;
         let apart_ms = ahead_ms.max(store_time - now.time);
@@ -80,6 +80,12 @@ impl Keeper {
         let workers = held.map_or(self.workers.clone(), |worker| worker..worker + 1);
         self.asked = (steady, reach + self.ttl_ms);
         Some(LeaseRequest::Hold { workers, ceiling: self.asked.1 })
+    }
+
+    /// The request to make, in place of a poll, when a superuser vouches for the store.
+    pub fn accept_store(&mut self) -> LeaseRequest {
+        (self.due, self.retry_ms) = (SteadyMs(i64::MIN), FIRST_RETRY_MS);
+        LeaseRequest::Accept
     }
 
     pub fn on_reply(
@@ -146,8 +152,8 @@ impl Keeper {
             identity,
             floor: same.map_or(grant.floor, |old| old.floor.max(grant.floor)),
             ceiling: same.map_or(ceiling, |old| old.ceiling.max(ceiling)),
-            // From before the request was sent. A ZooKeeper leader that hears of us through a
-            // follower may count from earlier still; then the ceiling keeps two holders apart.
+            // This counts from before the request was sent. If the store ends the lease sooner all
+            // the same, as when its clock steps, the ceiling keeps the two holders' IDs apart.
             deadline: asked_at + (self.ttl_ms - self.ttl_ms / MARGIN_DIVISOR),
         };
         shared.set_tenure(host, tenure);
@@ -176,7 +182,7 @@ impl Keeper {
         }
     }
 
-    /// Shows the trouble, logs it if it is new, and backs off.
+    /// Shows the error, logs it if it is new, and backs off.
     fn fail(&mut self, shared: &Shared, host: &impl Host, error: LeaseError) {
         let parts = if holds_lease(shared, host) { MARGIN_DIVISOR } else { 4 };
         self.due = host.steady() + self.retry_ms.min(self.ttl_ms / parts);

@@ -1,19 +1,13 @@
-//! What a lease store is asked, and what it must answer. A store keeps records; it decides nothing.
-//!
-//! For each worker number of a namespace and datacenter, a store keeps:
-//! - the last *owner*, and whether that owner still holds the number;
-//! - the *ceiling*: no owner has issued, or may issue, an ID dated at or after it;
-//! - the *floor*: the ceiling as it stood when the last owner took the number over.
-//!
-//! The ceiling and the floor outlive the lease. Each request takes effect atomically.
+//! What a server asks about its lease, and the answers.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::engine::base::time::UnixMs;
 
-/// Who asks. Fixed for the life of a store's client.
+/// Who asks. A store's client serves one applicant.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Applicant {
     pub namespace: String,
@@ -30,6 +24,8 @@ pub struct Applicant {
 pub enum LeaseRequest {
     /// Takes no number. Like `Hold`, it starts the namespace's record if that is missing or stale.
     Look,
+    /// A look by which a superuser vouches that the store knows every holder of a number.
+    Accept,
     /// Takes or renews one of `workers`: the one this applicant holds, else the lowest free one.
     /// Raises its ceiling to `ceiling`, and never lowers it.
     Hold { workers: Range<i64>, ceiling: UnixMs },
@@ -82,4 +78,10 @@ pub enum StoreError {
     /// The program with the clients is missing, or does not fit this library.
     #[error("no client for the store: {0}")]
     NoClient(String),
+}
+
+impl StoreError {
+    pub fn timed_out(store: &str, limit: Duration) -> Self {
+        Self::Unreachable(format!("{store} did not answer within {} ms", limit.as_millis()))
+    }
 }

@@ -83,7 +83,7 @@ pub fn inject(world: &Rc<World>) {
         }
         DataLoss => {
             let store = &mut world.store.borrow_mut();
-            let what = store.restart(world.roll(0..30) as usize, steady_ns / NS_PER_MS);
+            let what = store.restart(world.roll(0..30) as usize);
             world.reach(what);
         }
         _ => {}

@@ -1,12 +1,11 @@
-//! The process that keeps a server's lease, and its way to the store.
+//! The process that keeps a server's lease.
 
 use super::fault::Fault;
 use super::machine::LEASE_TTL_MS;
 use super::process::SimProcess;
 use super::reached::Reached;
-use crate::engine::base::time::NS_PER_MS;
 use crate::engine::lease::Keeper;
-use crate::engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
+use crate::engine::lease::protocol::Applicant;
 
 impl SimProcess<'_> {
     /// Now and then it starts afresh, as when its settings change.
@@ -37,21 +36,5 @@ impl SimProcess<'_> {
             }
             self.rest_up_to(500);
         }
-    }
-
-    fn ask(&self, applicant: &Applicant, request: LeaseRequest) -> Result<LeaseReply, StoreError> {
-        let travel = |loss| {
-            let is_slow = self.world.strikes(Fault::Network, 20);
-            self.rest_up_to(if is_slow { 2 * LEASE_TTL_MS } else { 2 });
-            if self.world.strikes(Fault::Network, 8) {
-                self.world.reach(loss);
-                return Err(StoreError::Unreachable(String::new()));
-            }
-            Ok(())
-        };
-        travel(Reached::RequestLost)?;
-        let steady_ms = self.world.steady_ns.get() / NS_PER_MS;
-        let reply = self.world.store.borrow_mut().serve(applicant, request, steady_ms);
-        travel(Reached::ReplyLost).map(|()| reply)
     }
 }

@@ -18,6 +18,7 @@ mod recovery;
 mod scene;
 mod scheduler;
 mod store;
+mod store_connection;
 mod tasks;
 mod world;
 

@@ -22,5 +22,5 @@ reached! {
     RefusedBehind, RefusedOutOfRange, RefusedTooManyLayouts, RefusedNoLease, RefusedUnvouched,
     RefusedTooManyKeys, RefusedNoRedis,
     RequestLost, ReplyLost, KeeperPaused, Resigned, StoreEmptied, StoreRolledBack,
-    PoolUsedUp, WaitedOutStore,
+    PoolUsedUp, WaitedOutStore, WriteOvertaken, WriteArrivedLate,
 }

@@ -1,11 +1,13 @@
 //! The background worker that keeps this server's lease. It carries messages between the engine's
 //! keeper and the store, and idles while no `lease_url` is set.
 
+mod accept;
 mod store_thread;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use self::accept::AcceptTicket;
 use self::store_thread::StoreThread;
 use super::host::{Postgres, SHARED, random_bytes};
 use super::sys::entry::export_worker;
@@ -27,7 +29,7 @@ export_worker!("snowflake_lease_main", run);
 
 fn run() {
     let worker = Worker::begin();
-    // Left by a worker that failed. Its token went with it, so nobody can renew that lease.
+    // A worker that failed may have left a lease. Its token is lost, so nobody can renew that.
     if SHARED.get().tenure().is_some() {
         SHARED.get().end_tenure(&Postgres);
     }
@@ -87,6 +89,8 @@ struct Lease {
     terms: Terms,
     keeper: Keeper,
     store_thread: StoreThread,
+    /// The call of `snowflake_accept_store` that the request in flight is for.
+    accepting: Option<AcceptTicket>,
 }
 
 impl Lease {
@@ -100,22 +104,34 @@ impl Lease {
         };
         let keeper = Keeper::new(&applicant, terms.workers.clone());
         let store_thread = StoreThread::start(worker, terms.url.clone(), applicant);
-        Self { terms, keeper, store_thread }
+        Self { terms, keeper, store_thread, accepting: None }
     }
 
     /// Never waits.
     fn advance(&mut self) {
         self.collect_reply(Instant::now());
-        if self.store_thread.is_idle()
-            && let Some(request) = self.keeper.poll(SHARED.get(), &Postgres)
-        {
-            self.store_thread.send(request);
+        if !self.store_thread.is_idle() {
+            return;
         }
+        self.accepting = AcceptTicket::open();
+        let request = match self.accepting {
+            Some(_) => Some(self.keeper.accept_store()),
+            None => self.keeper.poll(SHARED.get(), &Postgres),
+        };
+        request.into_iter().for_each(|request| self.store_thread.send(request));
     }
 
     fn collect_reply(&mut self, deadline: Instant) {
-        if let Some(reply) = self.store_thread.reply_by(deadline) {
-            self.keeper.on_reply(SHARED.get(), &Postgres, reply);
+        let Some(reply) = self.store_thread.reply_by(deadline) else { return };
+        let has_reached_store = reply.is_ok();
+        self.keeper.on_reply(SHARED.get(), &Postgres, reply);
+        if let Some(ticket) = self.accepting.take() {
+            if has_reached_store {
+                // Calls now wait for the lease, instead of failing for a reason that has passed.
+                SHARED.get().set_lease_error(&Postgres, None);
+                pgrx::log!("snowflake_id: a superuser has vouched for the lease store");
+            }
+            ticket.answer(has_reached_store);
         }
     }
 

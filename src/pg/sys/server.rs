@@ -52,12 +52,16 @@ pub fn clock_ticks_per_second() -> i64 {
     unsafe { libc::sysconf(libc::_SC_CLK_TCK) }
 }
 
-/// `host:port`, and the `cluster_name` if one is set.
-pub fn label() -> String {
+pub fn host_name() -> String {
     let mut host = [0_u8; 256];
     // SAFETY: the last byte is left out, so the name always ends in a zero.
     unsafe { libc::gethostname(host.as_mut_ptr().cast(), host.len() - 1) };
-    let host = CStr::from_bytes_until_nul(&host).unwrap_or_default().to_string_lossy();
+    CStr::from_bytes_until_nul(&host).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// `host:port`, and the `cluster_name` if one is set.
+pub fn label() -> String {
+    let host = host_name();
     // SAFETY: settings that are fixed at the server's start. The name is never null.
     let (port, name) = unsafe { (pg_sys::PostPortNumber, CStr::from_ptr(pg_sys::cluster_name)) };
     if name.is_empty() {

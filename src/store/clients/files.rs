@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use crate::engine::lease::protocol::StoreError;
+use crate::store::url::Password;
 
 /// Enough for a bundle of all public authorities, and a limit for a file that never ends.
 const MAX_BYTES: u64 = 1 << 20;
@@ -17,7 +18,18 @@ pub fn read(option: &str, file: &Path) -> Result<Vec<u8>, StoreError> {
     read().map_err(|error| unreadable(option, error))
 }
 
+pub fn text(option: &str, file: &Path) -> Result<String, StoreError> {
+    String::from_utf8(read(option, file)?).map_err(|_| unreadable(option, "it is not UTF-8"))
+}
+
+/// The line break that an editor or `echo` puts at a file's end is no part of the password.
+pub fn password(password: &Password) -> Result<String, StoreError> {
+    match password {
+        Password::Typed(typed) => Ok(typed.clone()),
+        Password::File(file) => Ok(text("password", file)?.trim_end_matches(['\r', '\n']).into()),
+    }
+}
+
 pub fn unreadable(option: &str, why: impl std::fmt::Display) -> StoreError {
-    let option = option.trim_end_matches("_file");
     StoreError::BadUrl(format!("cannot read its {option} file: {why}"))
 }

@@ -1,6 +1,12 @@
 //! The clients of the stores, and the loop that answers a background worker with one of them.
 
+mod documents;
+mod etcd;
 mod files;
+mod format;
+mod http;
+mod kubernetes;
+mod postgresql;
 mod redis;
 mod tls;
 mod zookeeper;
@@ -11,16 +17,19 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use self::documents::DocumentRecords;
+use self::etcd::EtcdStore;
+use self::kubernetes::KubernetesStore;
+use self::postgresql::PostgresStore;
 use self::redis::{RedisCounters, RedisStore};
 use self::zookeeper::ZooKeeperStore;
 use super::url::StoreUrl;
 use super::wire::{self, Job};
+use crate::engine::lease::assign;
 use crate::engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
+use crate::engine::lease::records::RecordStore;
 
-/// One applicant's way to the records that `engine::lease::protocol` describes.
-pub trait LeaseStore {
-    fn ask(&mut self, request: &LeaseRequest) -> Result<LeaseReply, StoreError>;
-}
+type LeaseClient = Box<dyn FnMut(&LeaseRequest) -> Result<LeaseReply, StoreError>>;
 
 /// Speaks the program's side of [`wire`] until `input` ends.
 pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
@@ -30,12 +39,9 @@ pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> 
         Some(Job::Counters { url }) => {
             answer(input, output, || url.parse().map(RedisCounters::new), RedisCounters::take)
         }
-        Some(Job::Lease { url, applicant }) => answer(
-            input,
-            output,
-            || open(&url, applicant.clone()),
-            |store, request| store.ask(request),
-        ),
+        Some(Job::Lease { url, applicant }) => {
+            answer(input, output, || open(&url, &applicant), |client, request| client(request))
+        }
     }
 }
 
@@ -53,14 +59,29 @@ fn answer<Client, Request: DeserializeOwned, Reply: Serialize>(
     Ok(())
 }
 
-fn open(url: &str, applicant: Applicant) -> Result<Box<dyn LeaseStore>, StoreError> {
-    // Short enough that a lease outlives a request that is lost.
+/// Every client connects on first use.
+fn open(url: &str, applicant: &Applicant) -> Result<LeaseClient, StoreError> {
+    // This is short enough that a lease outlives a request that is lost.
     let timeout = Duration::from_millis((applicant.ttl_ms / 3).clamp(1000, 5000).unsigned_abs());
     Ok(match url.parse()? {
-        StoreUrl::Redis(url) => Box::new(RedisStore::new(url, applicant, timeout)),
-        StoreUrl::ZooKeeper(url) => Box::new(
-            ZooKeeperStore::new(url, applicant, timeout)
-                .map_err(|error| StoreError::Unusable(format!("cannot start a client: {error}")))?,
-        ),
+        StoreUrl::Postgres(url) => {
+            client(DocumentRecords::new(PostgresStore::new(url, applicant, timeout)), applicant)
+        }
+        StoreUrl::Etcd(url) => {
+            client(DocumentRecords::new(EtcdStore::new(url, applicant, timeout)), applicant)
+        }
+        StoreUrl::Kubernetes(url) => {
+            client(DocumentRecords::new(KubernetesStore::new(url, applicant, timeout)), applicant)
+        }
+        StoreUrl::Redis(url) => client(RedisStore::new(url, applicant, timeout), applicant),
+        StoreUrl::ZooKeeper(url) => {
+            let store = ZooKeeperStore::new(url, applicant, timeout);
+            client(store.map_err(|error| StoreError::NoClient(error.to_string()))?, applicant)
+        }
     })
+}
+
+fn client(mut store: impl RecordStore + 'static, applicant: &Applicant) -> LeaseClient {
+    let applicant = applicant.clone();
+    Box::new(move |request| assign::serve(&mut store, &applicant, request))
 }

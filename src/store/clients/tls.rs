@@ -34,6 +34,7 @@ pub fn config(files: &TlsFiles, scrutiny: Scrutiny) -> Result<ClientConfig, Stor
     roots.add_parsable_certificates(trusted.iter().cloned());
     let pinned = if files.cacert.is_some() { trusted } else { Vec::new() };
 
+    #[allow(deprecated, reason = "the post-quantum provider brings a large C library")]
     let provider = Arc::new(crypto::ring::default_provider());
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider)

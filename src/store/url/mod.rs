@@ -3,26 +3,32 @@
 //! General URL parsers take no list of hosts, and read a password that holds `/` or `#` as a host
 //! and a path, which their errors then quote. No error here quotes any part of the URL.
 
+mod parts;
+mod postgresql;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-use std::net::Ipv6Addr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use percent_encoding::percent_decode_str;
-
+pub use self::parts::{Address, Login, Password, TlsFiles};
+use self::parts::{UrlParts, address_of, bad};
+pub use self::postgresql::{PostgresHost, PostgresUrl, SslMode};
 use crate::engine::lease::protocol::StoreError;
 
 const MAX_BYTES: usize = 4096;
-const REDIS_PORT: u16 = 6379;
-const ZOOKEEPER_PORT: u16 = 2181;
+const DEFAULT_FOLDER: &str = "/snowflake_id";
+const TLS_OPTIONS: [&str; 3] = ["cacert", "cert", "key"];
+/// Where Kubernetes puts the files of a pod's service account.
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StoreUrl {
     Redis(RedisUrl),
     ZooKeeper(ZooKeeperUrl),
+    Postgres(PostgresUrl),
+    Etcd(EtcdUrl),
+    Kubernetes(KubernetesUrl),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,57 +43,39 @@ pub struct RedisUrl {
 pub struct ZooKeeperUrl {
     pub login: Option<Login>,
     pub ensemble: Vec<Address>,
-    /// Empty for the root. Otherwise it starts with a slash, and ends with none.
     pub path: String,
 }
 
-#[derive(Clone, PartialEq, Eq)]
-pub struct Login {
-    /// Empty for Redis's default user.
-    pub user: String,
-    pub password: String,
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EtcdUrl {
+    pub login: Option<Login>,
+    pub endpoints: Vec<Address>,
+    pub prefix: String,
+    pub tls: Option<TlsFiles>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Address {
-    /// A name or an IP address, without brackets.
-    pub host: String,
-    pub port: u16,
-}
-
-/// PEM files, named as `redis-cli` names them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct TlsFiles {
-    /// The authorities to trust in place of the system's.
-    pub cacert: Option<PathBuf>,
-    /// The client's certificate and its key.
-    pub identity: Option<(PathBuf, PathBuf)>,
-}
-
-#[derive(Clone, Copy)]
-enum Scheme {
-    Redis { tls: bool },
-    ZooKeeper,
-}
-
-/// A URL that is cut up, but not yet understood.
-struct UrlParts<'a> {
-    scheme: Option<Scheme>,
-    login: Option<Login>,
-    hosts: &'a str,
-    path: &'a str,
-    options: &'a str,
+pub struct KubernetesUrl {
+    /// `None` for the API server of the cluster that this pod runs in.
+    pub address: Option<Address>,
+    pub namespace: String,
+    pub token_file: Option<PathBuf>,
+    pub tls: TlsFiles,
 }
 
 impl FromStr for StoreUrl {
     type Err = StoreError;
 
     fn from_str(text: &str) -> Result<Self, StoreError> {
-        let parts = UrlParts::of(text)?;
-        match parts.scheme {
-            Some(Scheme::Redis { tls }) => parts.redis(tls).map(Self::Redis),
-            Some(Scheme::ZooKeeper) => parts.zookeeper().map(Self::ZooKeeper),
-            None => Err(bad("it must start with redis://, rediss:// or zookeeper://")),
+        let (scheme, rest) = split_scheme(text)?;
+        match scheme.as_str() {
+            "redis" | "rediss" | "valkey" | "valkeys" => text.parse().map(Self::Redis),
+            "zookeeper" | "zk" => zookeeper(cut(rest)?).map(Self::ZooKeeper),
+            "postgresql" | "postgres" => postgresql::parse(rest).map(Self::Postgres),
+            "etcd" | "etcds" => etcd(cut(rest)?, scheme == "etcds").map(Self::Etcd),
+            "kubernetes" | "k8s" => kubernetes(cut(rest)?).map(Self::Kubernetes),
+            _ => Err(bad("it must start with postgresql://, etcd://, etcds://, kubernetes://, \
+                          redis://, rediss:// or zookeeper://")),
         }
     }
 }
@@ -96,132 +84,93 @@ impl FromStr for RedisUrl {
     type Err = StoreError;
 
     fn from_str(text: &str) -> Result<Self, StoreError> {
-        let parts = UrlParts::of(text)?;
-        match parts.scheme {
-            Some(Scheme::Redis { tls }) => parts.redis(tls),
+        let (scheme, rest) = split_scheme(text)?;
+        match scheme.as_str() {
+            "redis" | "valkey" => redis(cut(rest)?, false),
+            "rediss" | "valkeys" => redis(cut(rest)?, true),
             _ => Err(bad("it must start with redis:// or rediss://")),
         }
     }
 }
 
-impl<'a> UrlParts<'a> {
-    fn of(text: &'a str) -> Result<Self, StoreError> {
-        if text.len() > MAX_BYTES {
-            return Err(bad(&format!("it is longer than {MAX_BYTES} bytes")));
-        }
-        let (scheme, rest) = text.trim().split_once("://").unwrap_or_default();
-        let scheme = match scheme.to_ascii_lowercase().as_str() {
-            "redis" | "valkey" => Some(Scheme::Redis { tls: false }),
-            "rediss" | "valkeys" => Some(Scheme::Redis { tls: true }),
-            "zookeeper" | "zk" => Some(Scheme::ZooKeeper),
-            _ => None,
-        };
-        // At the last @, so that a password may hold any character but % unescaped.
-        let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
-        let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
-        let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
-        Ok(Self { scheme, login: login_of(login)?, hosts, path: path.trim_matches('/'), options })
+fn split_scheme(text: &str) -> Result<(String, &str), StoreError> {
+    if text.len() > MAX_BYTES {
+        return Err(bad(&format!("it is longer than {MAX_BYTES} bytes")));
     }
-
-    fn redis(self, tls: bool) -> Result<RedisUrl, StoreError> {
-        if self.hosts.contains(',') {
-            return Err(bad("Redis takes one host: name the primary"));
-        }
-        if !tls && !self.options.is_empty() {
-            return Err(bad("only rediss:// takes options"));
-        }
-        let database = if self.path.is_empty() { Ok(0) } else { self.path.parse() };
-        Ok(RedisUrl {
-            login: self.login,
-            address: address_of(self.hosts, REDIS_PORT)?,
-            database: database.map_err(|_| bad("the path must be a database's number"))?,
-            tls: tls.then(|| tls_files_of(self.options)).transpose()?,
-        })
-    }
-
-    fn zookeeper(self) -> Result<ZooKeeperUrl, StoreError> {
-        if !self.options.is_empty() {
-            return Err(bad("only rediss:// takes options"));
-        }
-        if self.login.as_ref().is_some_and(|login| login.user.is_empty()) {
-            return Err(bad("ZooKeeper takes a user and a password, as in user:password@host"));
-        }
-        let hosts = self.hosts.split(',').map(|host| address_of(host, ZOOKEEPER_PORT));
-        let ensemble = hosts.collect::<Result<_, _>>()?;
-        let mut path = String::new();
-        for name in decode(self.path)?.split('/').filter(|name| !name.is_empty()) {
-            if matches!(name, "." | "..") || name.contains(char::is_control) {
-                return Err(bad("the path may hold no \".\", \"..\" or control character"));
-            }
-            path = format!("{path}/{name}");
-        }
-        Ok(ZooKeeperUrl { login: self.login, ensemble, path })
-    }
+    let (scheme, rest) = text.trim().split_once("://").unwrap_or_default();
+    Ok((scheme.to_ascii_lowercase(), rest))
 }
 
-fn login_of(text: &str) -> Result<Option<Login>, StoreError> {
-    // Like redis-cli, take a single word as the password.
-    let (user, password) = text.split_once(':').unwrap_or(("", text));
-    let login = Login { user: decode(user)?, password: decode(password)? };
-    Ok((!user.is_empty() || !password.is_empty()).then_some(login))
+/// The login ends at the last @, so that a password may hold any character but % unescaped.
+fn cut(text: &str) -> Result<UrlParts<'_>, StoreError> {
+    UrlParts::of(text, text.rfind('@'))
 }
 
-fn address_of(text: &str, default_port: u16) -> Result<Address, StoreError> {
-    let text = text.trim();
-    let (host, port) = match text.rsplit_once(':') {
-        Some((host, port)) if !text.ends_with(']') => (host, port.parse().unwrap_or(0)),
-        _ => (text, default_port),
+fn redis(mut parts: UrlParts, has_tls: bool) -> Result<RedisUrl, StoreError> {
+    if parts.hosts.contains(',') {
+        return Err(bad("Redis takes one host: name the primary"));
+    }
+    let database = if parts.path.is_empty() { Ok(0) } else { parts.path.parse() };
+    let url = RedisUrl {
+        login: parts.take_login()?,
+        address: address_of(parts.hosts, 6379)?,
+        database: database.map_err(|_| bad("the path must be a database's number"))?,
+        tls: has_tls.then(|| parts.take_tls_files(TLS_OPTIONS)).transpose()?,
     };
-    let is_name = |host: &str| {
-        !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+    parts.refuse_other_options("password_file, and for only rediss:// cacert, cert and key")?;
+    Ok(url)
+}
+
+fn zookeeper(mut parts: UrlParts) -> Result<ZooKeeperUrl, StoreError> {
+    let url = ZooKeeperUrl {
+        login: login_with_user(&mut parts, "ZooKeeper")?,
+        ensemble: parts.addresses(2181)?,
+        path: parts.folder(DEFAULT_FOLDER)?,
     };
-    let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
-        Some(ip) if ip.parse::<Ipv6Addr>().is_ok() => ip,
-        None if is_name(host) => host,
-        _ => return Err(bad("a host must be a name, an IPv4 address or a bracketed IPv6 address")),
+    parts.refuse_other_options("password_file and no other")?;
+    Ok(url)
+}
+
+fn etcd(mut parts: UrlParts, has_tls: bool) -> Result<EtcdUrl, StoreError> {
+    let url = EtcdUrl {
+        login: login_with_user(&mut parts, "etcd")?,
+        endpoints: parts.addresses(2379)?,
+        prefix: parts.folder(DEFAULT_FOLDER)?,
+        tls: has_tls.then(|| parts.take_tls_files(TLS_OPTIONS)).transpose()?,
     };
-    if port == 0 {
-        return Err(bad("a port must be a number from 1 to 65535"));
-    }
-    Ok(Address { host: host.to_ascii_lowercase(), port })
+    parts.refuse_other_options("password_file, and for only etcds:// cacert, cert and key")?;
+    Ok(url)
 }
 
-fn tls_files_of(options: &str) -> Result<TlsFiles, StoreError> {
-    let (mut cacert, mut cert, mut key) = (None, None, None);
-    for option in options.split('&').filter(|option| !option.is_empty()) {
-        let (name, value) = option.split_once('=').unwrap_or_default();
-        let file = match name.to_ascii_lowercase().as_str() {
-            "cacert" => &mut cacert,
-            "cert" => &mut cert,
-            "key" => &mut key,
-            _ => return Err(bad("the options are cacert=FILE, cert=FILE and key=FILE")),
-        };
-        *file = Some(PathBuf::from(decode(value)?));
+fn kubernetes(mut parts: UrlParts) -> Result<KubernetesUrl, StoreError> {
+    let namespace = parts.path.to_ascii_lowercase();
+    if !is_dns_label(&namespace) {
+        return Err(bad("the path must be a namespace, as in kubernetes:///NAMESPACE"));
     }
-    if cert.is_some() != key.is_some() {
-        return Err(bad("the options cert and key go together"));
+    if !parts.login.is_empty() {
+        return Err(bad("Kubernetes takes no user or password: give token_file, or cert and key"));
     }
-    Ok(TlsFiles { cacert, identity: cert.zip(key) })
+    let address = (!parts.hosts.is_empty()).then(|| address_of(parts.hosts, 443)).transpose()?;
+    // The pod's token is never sent to a host that the URL names, unless the URL names it too.
+    let own = |file| address.is_none().then(|| Path::new(SERVICE_ACCOUNT).join(file));
+    let named = parts.take_file("token_file").or_else(|| parts.take_file("password_file"));
+    let token_file = named.or_else(|| own("token"));
+    let mut tls = parts.take_tls_files(TLS_OPTIONS)?;
+    tls.cacert = tls.cacert.or_else(|| own("ca.crt"));
+    parts.refuse_other_options("token_file, cacert, cert and key")?;
+    Ok(KubernetesUrl { address, namespace, token_file, tls })
 }
 
-fn decode(text: &str) -> Result<String, StoreError> {
-    let decoded = percent_decode_str(text).decode_utf8();
-    Ok(decoded.map_err(|_| bad("an escape is not UTF-8: write a percent sign as %25"))?.into())
-}
-
-fn bad(why: &str) -> StoreError {
-    StoreError::BadUrl(why.into())
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, port } = self;
-        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+fn login_with_user(parts: &mut UrlParts, store: &str) -> Result<Option<Login>, StoreError> {
+    let login = parts.take_login()?;
+    if login.as_ref().is_some_and(|login| login.user.is_empty()) {
+        return Err(bad(&format!("{store} takes a user and a password, as in user:password@host")));
     }
+    Ok(login)
 }
 
-impl fmt::Debug for Login {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Login").field("user", &self.user).finish_non_exhaustive()
-    }
+/// Whether Kubernetes takes `name` for a namespace, or for one part of an object's name.
+pub fn is_dns_label(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    (1..=63).contains(&name.len()) && name.chars().all(is_allowed) && name.trim_matches('-') == name
 }

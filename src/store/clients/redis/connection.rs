@@ -6,6 +6,7 @@ use redis::{ErrorKind, RedisError, RedisResult};
 
 use super::socket::RedisSocket;
 use crate::engine::lease::protocol::StoreError;
+use crate::store::clients::files;
 use crate::store::clients::tls::{self, Scrutiny};
 use crate::store::url::RedisUrl;
 
@@ -58,7 +59,11 @@ impl RedisConnection {
                 }
                 _ => self.explain(&error),
             };
-            redis::cmd("AUTH").arg(user).arg(&login.password).exec(&mut socket).map_err(refused)?;
+            redis::cmd("AUTH")
+                .arg(user)
+                .arg(files::password(&login.password)?)
+                .exec(&mut socket)
+                .map_err(refused)?;
         }
         if *database != 0 {
             let selected = redis::cmd("SELECT").arg(database).exec(&mut socket);
@@ -78,10 +83,7 @@ impl RedisConnection {
             _ if words.contains("user executing the script") || words.contains("ACL failure") => {
                 StoreError::Denied(words)
             }
-            _ if error.is_timeout() => StoreError::Unreachable(format!(
-                "Redis did not answer within {} ms",
-                self.timeout.as_millis()
-            )),
+            _ if error.is_timeout() => StoreError::timed_out("Redis", self.timeout),
             (ErrorKind::Io, _) | (_, "LOADING" | "BUSY" | "MASTERDOWN") => {
                 StoreError::Unreachable(words)
             }

@@ -1,57 +1,133 @@
-//! Leases in Redis. `lease.lua` keeps the record.
+//! Leases in Redis, in the format of release 1.0.0. One hash holds all records of a namespace and
+//! datacenter and never expires, so Redis keeps or loses them in one piece.
+//!
+//! ```text
+//! version                                           of this format
+//! since, longest_ttl, longest_ttl_at                the pool's record
+//! run, received                                     Redis's history when that was written
+//! N:owner, N:label, N:floor, N:ceiling, N:expires   the record of worker number N
+//! ```
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use redis::Script;
 
 use super::connection::RedisConnection;
+use super::history::RedisHistory;
 use crate::engine::base::time::UnixMs;
-use crate::engine::lease::protocol::{
-    Applicant, Grant, LeaseReply, LeaseRequest, StoreError, StoreState,
+use crate::engine::lease::protocol::{Applicant, StoreError};
+use crate::engine::lease::records::{
+    LeaseSnapshot, NumberRecord, PoolRecord, RecordChange, RecordStore,
 };
-use crate::store::clients::LeaseStore;
+use crate::store::clients::format::{VERSION, unknown_record};
 use crate::store::url::RedisUrl;
 
 pub struct RedisStore {
     connection: RedisConnection,
     script: Script,
-    applicant: Applicant,
+    key: String,
+}
+
+pub struct RedisHash {
+    fields: BTreeMap<String, String>,
+    history: RedisHistory,
 }
 
 impl RedisStore {
-    pub fn new(url: RedisUrl, applicant: Applicant, timeout: Duration) -> Self {
-        let script = Script::new(include_str!("lease.lua"));
-        Self { connection: RedisConnection::new(url, timeout), script, applicant }
+    pub fn new(url: RedisUrl, applicant: &Applicant, timeout: Duration) -> Self {
+        let Applicant { namespace, datacenter, .. } = applicant;
+        Self {
+            connection: RedisConnection::new(url, timeout),
+            script: Script::new(include_str!("lease.lua")),
+            key: format!("snowflake_id:lease:{{{namespace}}}:{datacenter}"),
+        }
     }
 }
 
-impl LeaseStore for RedisStore {
-    fn ask(&mut self, request: &LeaseRequest) -> Result<LeaseReply, StoreError> {
-        let (verb, workers, ceiling) = match request {
-            LeaseRequest::Look => ("look", 0..0, UnixMs(0)),
-            LeaseRequest::Hold { workers, ceiling } => ("hold", workers.clone(), *ceiling),
-            LeaseRequest::Release { worker, ceiling } => ("release", *worker..worker + 1, *ceiling),
-        };
-        let Applicant { namespace, datacenter, token, label, ttl_ms } = &self.applicant;
-        let mut call = self.script.key(format!("snowflake_id:lease:{{{namespace}}}:{datacenter}"));
-        call.arg((verb, token, label, ttl_ms, workers.start, workers.end, ceiling.0));
+impl RecordStore for RedisStore {
+    type Basis = RedisHash;
 
-        let (kind, holder, clock, intact_ms, longest_ttl_ms, worker, floor): (
-            String,
-            _,
-            _,
-            _,
-            _,
-            _,
-            _,
-        ) = self.connection.run(|connection| call.invoke(connection))?;
-        let state = StoreState { clock: UnixMs(clock), intact_ms, ttl_ms: *ttl_ms, longest_ttl_ms };
-        match kind.as_str() {
-            "looked" => Ok(LeaseReply::Looked(state)),
-            "held" => Ok(LeaseReply::Held(state, Grant { worker, floor: UnixMs(floor) })),
-            "taken" => Ok(LeaseReply::Taken { holder }),
-            "released" => Ok(LeaseReply::Released),
-            _ => Err(StoreError::Unusable("Redis gave a reply that the script cannot".into())),
+    fn read(&mut self, workers: &Range<i64>) -> Result<(LeaseSnapshot, RedisHash), StoreError> {
+        // These are plain commands because some hosted services forbid INFO in a script.
+        let mut commands = redis::pipe();
+        commands.cmd("HGETALL").arg(&self.key).cmd("INFO").cmd("TIME");
+        let (fields, info, (seconds, micros)): (_, String, (i64, i64)) =
+            self.connection.run(|redis| commands.query(redis))?;
+        let hash = RedisHash { fields, history: RedisHistory::of(&info)? };
+        if !hash.fields.is_empty() && hash.text("version") != VERSION.to_string() {
+            return Err(unknown_record());
+        }
+
+        let owned =
+            hash.fields.keys().filter_map(|field| field.strip_suffix(":owner")?.parse().ok());
+        let numbers = owned.filter(|worker| workers.contains(worker));
+        let snapshot = LeaseSnapshot {
+            clock: UnixMs(seconds.saturating_mul(1000)) + micros / 1000,
+            clock_step_ms: 1,
+            granted_ttl_ms: None,
+            pool: hash.pool(),
+            continuity: hash.history.detect_data_loss(hash.text("run"), hash.text("received")),
+            numbers: numbers.map(|worker| (worker, hash.number(worker))).collect(),
+        };
+        Ok((snapshot, hash))
+    }
+
+    fn compare_and_set(
+        &mut self,
+        old: RedisHash,
+        change: &RecordChange,
+    ) -> Result<bool, StoreError> {
+        let mut call = self.script.key(&self.key);
+        let mut set = |field: &str, value: &dyn ToString| {
+            call.arg(field).arg(old.text(field)).arg(value.to_string());
+        };
+        set("version", &VERSION);
+        match change {
+            RecordChange::Pool(pool) => {
+                set("since", &pool.since.0);
+                set("longest_ttl", &pool.longest_ttl_ms);
+                set("longest_ttl_at", &pool.longest_ttl_at.0);
+                set("run", &old.history.run());
+                set("received", &old.history.received);
+            }
+            RecordChange::Number(worker, number) => {
+                set(&format!("{worker}:owner"), &number.owner);
+                set(&format!("{worker}:label"), &number.label);
+                set(&format!("{worker}:floor"), &number.floor.0);
+                set(&format!("{worker}:ceiling"), &number.ceiling.0);
+                set(&format!("{worker}:expires"), &number.expires.0);
+            }
+        }
+        self.connection.run(|redis| call.invoke(redis))
+    }
+}
+
+impl RedisHash {
+    fn text(&self, field: &str) -> &str {
+        self.fields.get(field).map_or("", String::as_str)
+    }
+
+    fn time(&self, field: &str) -> UnixMs {
+        UnixMs(self.text(field).parse().unwrap_or(0))
+    }
+
+    fn pool(&self) -> Option<PoolRecord> {
+        self.fields.contains_key("since").then(|| PoolRecord {
+            since: self.time("since"),
+            longest_ttl_ms: self.text("longest_ttl").parse().unwrap_or(0),
+            longest_ttl_at: self.time("longest_ttl_at"),
+        })
+    }
+
+    fn number(&self, worker: i64) -> NumberRecord {
+        NumberRecord {
+            owner: self.text(&format!("{worker}:owner")).into(),
+            label: self.text(&format!("{worker}:label")).into(),
+            floor: self.time(&format!("{worker}:floor")),
+            ceiling: self.time(&format!("{worker}:ceiling")),
+            expires: self.time(&format!("{worker}:expires")),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod counter;
+mod history;
 mod lease;
 mod socket;
 

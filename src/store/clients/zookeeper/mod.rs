@@ -1,68 +1,50 @@
-//! Leases in ZooKeeper.
+//! Leases in ZooKeeper, in the format of release 1.0.0.
 //!
 //! ```text
 //! PATH/NAMESPACE                       written to read ZooKeeper's clock
-//! PATH/NAMESPACE/DATACENTER            since when nothing was lost: a `record::Pool`
-//! PATH/NAMESPACE/DATACENTER/N          worker number N: a `record::Number`
+//! PATH/NAMESPACE/DATACENTER            the pool's record, and ZooKeeper's history
+//! PATH/NAMESPACE/DATACENTER/N          the record of worker number N
 //! PATH/NAMESPACE/DATACENTER/N/holder   ephemeral: N is held while this exists
 //! ```
 
-mod numbers;
+mod failure;
+mod history;
+mod nodes;
 mod record;
 mod session;
-mod survey;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use futures_channel::oneshot;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::runtime::{Builder, Handle};
 use zookeeper_client::Error;
 
-use self::session::Session;
-use crate::engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
-use crate::store::clients::LeaseStore;
+use self::failure::ZooKeeperFailure;
+use self::nodes::{NodePaths, NodeVersions};
+use self::session::ZooKeeperSession;
+use super::files;
+use super::format::escaped;
+use crate::engine::lease::protocol::{Applicant, StoreError};
+use crate::engine::lease::records::{LeaseSnapshot, RecordChange, RecordStore};
 use crate::store::url::ZooKeeperUrl;
-
-const DEFAULT_PATH: &str = "/snowflake_id";
-const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 pub struct ZooKeeperStore {
     runtime: Handle,
     /// Dropping this ends the runtime's thread.
     _running: oneshot::Sender<()>,
-    timeout: Duration,
-    client: Client,
-}
-
-struct Client {
     url: ZooKeeperUrl,
-    applicant: Applicant,
-    paths: Paths,
-    session: Option<Session>,
-}
-
-struct Paths {
-    namespace: String,
-    pool: String,
-}
-
-/// Why an attempt failed.
-enum Failure {
-    ZooKeeper(Error),
-    UnknownRecord,
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::ZooKeeper(error)
-    }
+    paths: NodePaths,
+    ttl_ms: i64,
+    timeout: Duration,
+    /// It is kept only after a success.
+    session: Option<ZooKeeperSession>,
 }
 
 impl ZooKeeperStore {
     pub fn new(
         url: ZooKeeperUrl,
-        applicant: Applicant,
+        applicant: &Applicant,
         timeout: Duration,
     ) -> std::io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_time().build()?;
@@ -70,115 +52,60 @@ impl ZooKeeperStore {
         // The session must answer and ping between requests too.
         std::thread::Builder::new().spawn(move || runtime.block_on(stopped))?;
 
-        let root = if url.path.is_empty() { DEFAULT_PATH } else { &url.path };
-        let namespace =
-            format!("{root}/{}", utf8_percent_encode(&applicant.namespace, ESCAPED_IN_NAMES));
-        let paths = Paths { pool: format!("{namespace}/{}", applicant.datacenter), namespace };
-        let client = Client { url, applicant, paths, session: None };
-        Ok(Self { runtime: handle, _running: running, timeout, client })
+        let namespace = format!("{}/{}", url.path, escaped(&applicant.namespace));
+        let paths = NodePaths { pool: format!("{namespace}/{}", applicant.datacenter), namespace };
+        let ttl_ms = applicant.ttl_ms;
+        Ok(Self { runtime: handle, _running: running, url, paths, ttl_ms, timeout, session: None })
+    }
+
+    fn run<T, E: From<Error> + Into<ZooKeeperFailure>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, StoreError> {
+        let bounded = async { tokio::time::timeout(self.timeout, work).await };
+        let outcome = self.runtime.block_on(bounded).unwrap_or(Err(Error::Timeout.into()));
+        outcome.map_err(|failure| failure.into().explain(self.timeout))
+    }
+
+    fn open_session(&self) -> Result<ZooKeeperSession, StoreError> {
+        let digest = match &self.url.login {
+            Some(login) => Some(format!("{}:{}", login.user, files::password(&login.password)?)),
+            None => None,
+        };
+        self.run(ZooKeeperSession::open(&self.url.ensemble, digest, self.ttl_ms, self.timeout))
     }
 }
 
-impl LeaseStore for ZooKeeperStore {
-    fn ask(&mut self, request: &LeaseRequest) -> Result<LeaseReply, StoreError> {
-        let (client, timeout) = (&mut self.client, self.timeout);
-        let bounded = async { tokio::time::timeout(timeout, client.ask(request, timeout)).await };
-        match self.runtime.block_on(bounded).unwrap_or(Err(Error::Timeout.into())) {
-            Ok(reply) => Ok(reply),
-            Err(Failure::UnknownRecord) => Err(StoreError::Unusable(format!(
-                "the lease record is not of version {}",
-                record::VERSION
-            ))),
-            Err(Failure::ZooKeeper(error)) => Err(explain(error, timeout)),
-        }
-    }
-}
+impl RecordStore for ZooKeeperStore {
+    type Basis = NodeVersions;
 
-impl Client {
-    /// Tries until it has an answer. The session is kept only if that went well.
-    async fn ask(
-        &mut self,
-        request: &LeaseRequest,
-        timeout: Duration,
-    ) -> Result<LeaseReply, Failure> {
-        let mut kept = self.session.take().filter(Session::is_unbroken);
+    fn read(&mut self, workers: &Range<i64>) -> Result<(LeaseSnapshot, NodeVersions), StoreError> {
         loop {
-            let reused = kept.is_some();
-            let mut session = match kept.take() {
-                Some(session) => session,
-                None => Session::open(&self.url, self.applicant.ttl_ms, timeout).await?,
-            };
-            let answer = self.ask_until_settled(&mut session, request).await;
+            let kept = self.session.take().filter(ZooKeeperSession::is_unbroken);
+            let was_kept = kept.is_some();
+            let session = kept.map_or_else(|| self.open_session(), Ok)?;
+            let answer = self.run(nodes::read(&session, &self.paths, workers));
             if session.is_unbroken() {
                 self.session = answer.is_ok().then_some(session);
                 return answer;
-            } else if !reused {
-                return answer.and(Err(Error::ConnectionLoss.into()));
+            } else if !was_kept {
+                let lost = ZooKeeperFailure::from(Error::ConnectionLoss);
+                return answer.and(Err(lost.explain(self.timeout)));
             }
         }
     }
 
-    /// Starts over whenever another server, or an expiry, got between a read and its write.
-    async fn ask_until_settled(
-        &self,
-        session: &mut Session,
-        request: &LeaseRequest,
-    ) -> Result<LeaseReply, Failure> {
-        use Error::{BadVersion, NoNode, NodeExists};
-        loop {
-            match self.attempt(session, request).await {
-                Err(Failure::ZooKeeper(BadVersion | NodeExists)) => {}
-                Err(Failure::ZooKeeper(NoNode)) => session.create_path(&self.paths.pool).await?,
-                answer => return answer,
-            }
-        }
-    }
-
-    async fn attempt(
-        &self,
-        session: &mut Session,
-        request: &LeaseRequest,
-    ) -> Result<LeaseReply, Failure> {
-        let Self { applicant, paths, .. } = self;
-        match request {
-            LeaseRequest::Look => {
-                Ok(LeaseReply::Looked(survey::survey(session, paths, applicant).await?))
-            }
-            LeaseRequest::Hold { workers, ceiling } => {
-                survey::read(session, paths).await?;
-                let held =
-                    numbers::hold(session, &paths.pool, applicant, workers, *ceiling).await?;
-                // Afterwards, so that it shows every loss that may have freed the number.
-                let state = survey::survey(session, paths, applicant).await?;
-                Ok(held.map_or_else(
-                    |holder| LeaseReply::Taken { holder },
-                    |grant| LeaseReply::Held(state, grant),
-                ))
-            }
-            LeaseRequest::Release { worker, ceiling } => {
-                numbers::release(session, &paths.pool, applicant, *worker, *ceiling).await?;
-                Ok(LeaseReply::Released)
-            }
-        }
-    }
-}
-
-fn explain(error: Error, timeout: Duration) -> StoreError {
-    match error {
-        Error::NoAuth | Error::AuthFailed | Error::InvalidAcl => {
-            StoreError::Denied("ZooKeeper refused access to the namespace's nodes".into())
-        }
-        Error::Timeout => StoreError::Unreachable(format!(
-            "ZooKeeper did not answer within {} ms",
-            timeout.as_millis()
-        )),
-        Error::NoHosts => StoreError::Unreachable("no ZooKeeper server took the connection".into()),
-        Error::ConnectionLoss
-        | Error::SessionExpired
-        | Error::SessionMoved
-        | Error::ClientClosed
-        | Error::Throttled
-        | Error::Custom(_) => StoreError::Unreachable(error.to_string()),
-        _ => StoreError::Unusable(error.to_string()),
+    fn compare_and_set(
+        &mut self,
+        old: NodeVersions,
+        change: &RecordChange,
+    ) -> Result<bool, StoreError> {
+        // Without the session that read, the caller reads again.
+        let Some(mut session) = self.session.take().filter(ZooKeeperSession::is_unbroken) else {
+            return Ok(false);
+        };
+        let is_written = self.run(nodes::write(&mut session, &self.paths, old, change))?;
+        self.session = Some(session);
+        Ok(is_written)
     }
 }

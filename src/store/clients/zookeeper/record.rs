@@ -2,79 +2,66 @@
 
 use std::str::FromStr;
 
-use super::Failure;
+use super::failure::ZooKeeperFailure;
 use crate::engine::base::time::UnixMs;
+use crate::engine::lease::records::{NumberRecord, PoolRecord};
+use crate::store::clients::format::VERSION;
 
-pub const VERSION: u32 = 1;
-
-/// A namespace and datacenter.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pool {
-    /// No write has been lost from this time on.
-    pub since: UnixMs,
-    /// The session that last checked for a loss, and the transaction in which it did.
+/// ZooKeeper as it was when the pool's record was written.
+#[derive(Clone, Copy)]
+pub struct ZooKeeperHistory {
+    /// The session that wrote, and a transaction of that time.
     pub session: i64,
     pub zxid: i64,
     /// How many numbers' nodes had been deleted by then.
     pub deleted: i32,
-    pub longest_ttl_ms: i64,
-    /// When that TTL was last asked for.
-    pub longest_ttl_at: UnixMs,
 }
 
-/// A worker number.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Number {
-    pub owner: String,
-    pub label: String,
-    pub floor: UnixMs,
-    pub ceiling: UnixMs,
+pub fn encode_pool(pool: &PoolRecord, history: &ZooKeeperHistory) -> Vec<u8> {
+    encode(&[
+        ("since", &pool.since.0),
+        ("session", &history.session),
+        ("zxid", &history.zxid),
+        ("deleted", &history.deleted),
+        ("longest_ttl", &pool.longest_ttl_ms),
+        ("longest_ttl_at", &pool.longest_ttl_at.0),
+    ])
 }
 
-impl Pool {
-    pub fn encode(&self) -> Vec<u8> {
-        encode(&[
-            ("since", &self.since.0),
-            ("session", &self.session),
-            ("zxid", &self.zxid),
-            ("deleted", &self.deleted),
-            ("longest_ttl", &self.longest_ttl_ms),
-            ("longest_ttl_at", &self.longest_ttl_at.0),
-        ])
-    }
-
-    pub fn decode(data: &[u8]) -> Result<Self, Failure> {
-        let fields = Fields::of(data)?;
-        Ok(Self {
-            since: UnixMs(fields.get("since")?),
-            session: fields.get("session")?,
-            zxid: fields.get("zxid")?,
-            deleted: fields.get("deleted")?,
-            longest_ttl_ms: fields.get("longest_ttl")?,
-            longest_ttl_at: UnixMs(fields.get("longest_ttl_at")?),
-        })
-    }
+pub fn decode_pool(data: &[u8]) -> Result<(PoolRecord, ZooKeeperHistory), ZooKeeperFailure> {
+    let lines = NodeLines::of(data)?;
+    let pool = PoolRecord {
+        since: UnixMs(lines.get("since")?),
+        longest_ttl_ms: lines.get("longest_ttl")?,
+        longest_ttl_at: UnixMs(lines.get("longest_ttl_at")?),
+    };
+    let history = ZooKeeperHistory {
+        session: lines.get("session")?,
+        zxid: lines.get("zxid")?,
+        deleted: lines.get("deleted")?,
+    };
+    Ok((pool, history))
 }
 
-impl Number {
-    pub fn encode(&self) -> Vec<u8> {
-        encode(&[
-            ("owner", &self.owner),
-            ("label", &self.label),
-            ("floor", &self.floor.0),
-            ("ceiling", &self.ceiling.0),
-        ])
-    }
+pub fn encode_number(number: &NumberRecord) -> Vec<u8> {
+    encode(&[
+        ("owner", &number.owner),
+        ("label", &number.label),
+        ("floor", &number.floor.0),
+        ("ceiling", &number.ceiling.0),
+    ])
+}
 
-    pub fn decode(data: &[u8]) -> Result<Self, Failure> {
-        let fields = Fields::of(data)?;
-        Ok(Self {
-            owner: fields.get("owner")?,
-            label: fields.get("label")?,
-            floor: UnixMs(fields.get("floor")?),
-            ceiling: UnixMs(fields.get("ceiling")?),
-        })
-    }
+/// No expiry is stored, because ZooKeeper itself removes the holder when its session ends.
+pub fn decode_number(data: &[u8], has_holder: bool) -> Result<NumberRecord, ZooKeeperFailure> {
+    let lines = NodeLines::of(data)?;
+    Ok(NumberRecord {
+        owner: lines.get("owner")?,
+        label: lines.get("label")?,
+        floor: UnixMs(lines.get("floor")?),
+        ceiling: UnixMs(lines.get("ceiling")?),
+        expires: UnixMs(if has_holder { i64::MAX } else { 0 }),
+    })
 }
 
 fn encode(fields: &[(&str, &dyn ToString)]) -> Vec<u8> {
@@ -85,20 +72,17 @@ fn encode(fields: &[(&str, &dyn ToString)]) -> Vec<u8> {
     text.into_bytes()
 }
 
-struct Fields<'a>(&'a str);
+struct NodeLines<'a>(&'a str);
 
-impl<'a> Fields<'a> {
-    fn of(data: &'a [u8]) -> Result<Self, Failure> {
-        let fields = Self(str::from_utf8(data).map_err(|_| Failure::UnknownRecord)?);
-        if fields.get::<u32>("version")? == VERSION {
-            Ok(fields)
-        } else {
-            Err(Failure::UnknownRecord)
-        }
+impl<'a> NodeLines<'a> {
+    fn of(data: &'a [u8]) -> Result<Self, ZooKeeperFailure> {
+        let lines = Self(str::from_utf8(data).map_err(|_| ZooKeeperFailure::UnknownRecord)?);
+        let is_known = lines.get::<u32>("version")? == VERSION;
+        if is_known { Ok(lines) } else { Err(ZooKeeperFailure::UnknownRecord) }
     }
 
-    fn get<T: FromStr>(&self, name: &str) -> Result<T, Failure> {
+    fn get<T: FromStr>(&self, name: &str) -> Result<T, ZooKeeperFailure> {
         let value = self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-        value.and_then(|value| value.parse().ok()).ok_or(Failure::UnknownRecord)
+        value.and_then(|value| value.parse().ok()).ok_or(ZooKeeperFailure::UnknownRecord)
     }
 }

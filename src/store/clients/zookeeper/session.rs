@@ -12,32 +12,37 @@ use zookeeper_client::{
     Acls, Client, CreateMode, CreateOptions, Error, SessionState, StateWatcher,
 };
 
-use crate::store::url::{Address, ZooKeeperUrl};
+use crate::store::url::Address;
 
-pub struct Session {
+pub struct ZooKeeperSession {
     pub client: Client,
-    /// Whether a survey has yet to compare this session with the pool's record.
+    /// Whether this session has yet to write its ID into the pool's node.
     pub is_new: bool,
     acls: Acls<'static>,
     as_opened: StateWatcher,
 }
 
-impl Session {
-    pub async fn open(url: &ZooKeeperUrl, ttl_ms: i64, timeout: Duration) -> Result<Self, Error> {
+impl ZooKeeperSession {
+    /// `digest` is `user:password`.
+    pub async fn open(
+        ensemble: &[Address],
+        digest: Option<String>,
+        ttl_ms: i64,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
         let mut connector = Client::connector()
             .with_session_timeout(Duration::from_millis(ttl_ms.unsigned_abs()))
-            // Leaves time for another member of the ensemble when one hangs.
+            // This leaves time for another member of the ensemble when one hangs.
             .with_connection_timeout(timeout / 2)
             .with_fail_eagerly()
             // Closing a session would free its number while the server still generates.
             .with_detached();
         let mut acls = Acls::anyone_all();
-        if let Some(login) = &url.login {
-            let digest = format!("{}:{}", login.user, login.password);
+        if let Some(digest) = digest {
             connector = connector.with_auth("digest", digest.as_bytes());
             acls = Acls::creator_all();
         }
-        let ensemble: Vec<_> = url.ensemble.iter().map(Address::to_string).collect();
+        let ensemble: Vec<_> = ensemble.iter().map(Address::to_string).collect();
         let client = connector.connect(&ensemble.join(",")).await?;
         let mut as_opened = client.state_watcher();
         if as_opened.state() != SessionState::SyncConnected {

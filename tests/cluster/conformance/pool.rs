@@ -4,7 +4,7 @@ use std::thread;
 
 use harness::{Config, Load, Server, Stop, Store, assert_unique};
 
-on_both_stores!(
+on_every_store!(
     eight_servers_starting_at_once_get_eight_numbers,
     a_pool_of_four_outlasts_twenty_restarts_and_refuses_a_fifth,
     a_clean_stop_gives_the_number_back,
@@ -19,9 +19,10 @@ fn workers_of(servers: &[Server]) -> Vec<i32> {
 
 fn eight_servers_starting_at_once_get_eight_numbers<S: Store>() {
     let store = S::start();
-    let config = Config::leased(&S::url_at(store.port())).set("snowflake_id.lease_ttl", "4s");
+    let config = Config::leased(&store.url()).set("snowflake_id.lease_ttl", "4s");
     let mut servers = [(); 8].map(|()| config.clone().start());
     let loads = servers.each_ref().map(|server| Load::trickle(&server.conninfo()));
+    servers[0].accept_store();
     assert_eq!(workers_of(&servers), [0, 1, 2, 3, 4, 5, 6, 7]);
 
     // Now that no wait for a new store spreads them out.
@@ -38,7 +39,7 @@ fn eight_servers_starting_at_once_get_eight_numbers<S: Store>() {
 
 fn a_pool_of_four_outlasts_twenty_restarts_and_refuses_a_fifth<S: Store>() {
     let store = S::start();
-    let config = Config::leased(&S::url_at(store.port())).pool(4);
+    let config = Config::leased(&store.url()).pool(4);
     let mut servers = [(); 4].map(|()| config.clone().start());
     let loads = servers.each_ref().map(|server| Load::trickle(&server.conninfo()));
     loads.iter().for_each(Load::flows);
@@ -49,14 +50,14 @@ fn a_pool_of_four_outlasts_twenty_restarts_and_refuses_a_fifth<S: Store>() {
     }
     assert_eq!(workers_of(&servers), [0, 1, 2, 3]);
 
-    config.start().shows_lease_trouble("pool used up");
+    config.start().shows_lease_error("pool used up");
     assert_unique(loads);
 }
 
 fn a_clean_stop_gives_the_number_back<S: Store>() {
     let store = S::start();
-    let config = Config::leased(&S::url_at(store.port())).pool(1);
-    let mut server = config.set("snowflake_id.lease_ttl", "5s").start();
+    let config = Config::leased(&store.url()).pool(1);
+    let mut server = config.set("snowflake_id.lease_ttl", "5s").start_accepting();
     server.leased_worker();
     let before = server.connect().next_id();
 
@@ -71,7 +72,7 @@ fn a_clean_stop_gives_the_number_back<S: Store>() {
 
 fn each_namespace_and_datacenter_has_its_own_pool<S: Store>() {
     let store = S::start();
-    let config = Config::leased(&S::url_at(store.port())).pool(1);
+    let config = Config::leased(&store.url()).pool(1);
     let servers = [
         config.clone().start(),
         config.clone().set("snowflake_id.datacenter_id", "3").start(),

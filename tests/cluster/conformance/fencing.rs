@@ -4,7 +4,7 @@ use harness::{Config, Signal, Store, eventually, signal};
 
 use crate::member::{Member, assert_hand_over, assert_no_duplicate};
 
-on_both_stores!(
+on_every_store!(
     a_holder_that_is_cut_off_stops_before_its_successor_starts,
     a_holder_whose_worker_is_frozen_stops_before_its_successor_starts,
     generating_outlasts_a_short_outage_and_resumes_after_a_long_one,
@@ -19,7 +19,7 @@ fn hand_over_after<S: Store, Fault>(fault: impl Fn(&Member) -> Fault + Sync) {
         let holder = Member::start_with(&store, apart);
         holder.load.flows();
         let successor = Member::start_with(&store, |config| apart(config).clock(clock));
-        successor.server.shows_lease_trouble("is held by");
+        successor.server.shows_lease_error("is held by");
         let now = "SELECT extract(epoch FROM clock_timestamp())::float8";
         let behind =
             holder.server.connect().one::<f64>(now) - successor.server.connect().one::<f64>(now);
@@ -67,7 +67,7 @@ fn generating_outlasts_a_short_outage_and_resumes_after_a_long_one<S: Store>() {
     eventually("the outage is noticed", || member.server.log().contains("store unreachable"));
     member.server.connect().next_id();
 
-    member.server.shows_lease_trouble("store unreachable");
+    member.server.shows_lease_error("store unreachable");
     member.proxy.heal();
     member.load.flows();
     assert_no_duplicate([member]);
@@ -75,7 +75,7 @@ fn generating_outlasts_a_short_outage_and_resumes_after_a_long_one<S: Store>() {
 
 fn a_clock_far_from_the_stores_gets_no_lease<S: Store>() {
     let store = S::start();
-    let url = S::url_at(store.port());
+    let url = store.url();
     let config = Config::leased(&url).pool(1);
     let ahead = config.clone().unset("snowflake_id.lease_url").clock("+30d").start();
     // Up to PostgreSQL 15, the first worker is forked in a signal handler, where libfaketime is off.
@@ -88,7 +88,7 @@ fn a_clock_far_from_the_stores_gets_no_lease<S: Store>() {
     // If that worker read the clock first, the moved one looks like a leap.
     ahead.connect().run("SELECT snowflake_accept_clock()");
     ahead.set("snowflake_id.lease_url", &url);
-    ahead.shows_lease_trouble("apart");
+    ahead.shows_lease_error("apart");
 
     let successor = config.start();
     successor.leased_worker();

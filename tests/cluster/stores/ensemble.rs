@@ -8,7 +8,7 @@ fn holders_keep_their_numbers_when_the_leader_is_killed() {
     let hosts = ensemble.each_ref().map(|member| format!("127.0.0.1:{}", member.port()));
     let config = Config::leased(&format!("zookeeper://{}/deep/path", hosts.join(",")));
     let config = config.set("snowflake_id.lease_ttl", "8s");
-    let holders = [(); 3].map(|()| config.clone().start());
+    let holders = [(); 3].map(|()| config.clone().start_accepting());
     let workers = holders.each_ref().map(|server| server.leased_worker());
     let loads = holders.each_ref().map(|server| Load::trickle(&server.conninfo()));
 

@@ -1,12 +1,13 @@
 //! Reloads and shutdowns, whatever the store does.
 
 use std::fs;
+use std::process::Command;
 
-use harness::{Signal, Stop, Store, eventually};
+use harness::{Signal, Stop, Store, eventually, output};
 
 use crate::member::{Member, assert_no_duplicate};
 
-on_both_stores!(two_hundred_reloads_do_no_harm, a_fast_shutdown_does_not_wait_for_the_store);
+on_every_store!(two_hundred_reloads_do_no_harm, a_fast_shutdown_does_not_wait_for_the_store);
 
 /// The kernel may give a signal to any of these, and PostgreSQL's handlers bear only the main one.
 fn threads_that_take(pid: i32, signal: Signal) -> Vec<String> {
@@ -28,6 +29,7 @@ fn two_hundred_reloads_do_no_harm<S: Store>() {
     let (server, pid) = (&member.server, member.server.lease_worker_pid());
     let open = |what| fs::read_dir(format!("/proc/{pid}/{what}")).map_or(0, Iterator::count);
     let (threads, files) = (open("task"), open("fd"));
+    let programs = || output(Command::new("pgrep").args(["-P", &pid.to_string()])).lines().count();
     assert!(threads > 1);
     assert_eq!(threads_that_take(pid, Signal::SIGHUP), [pid.to_string()]);
 
@@ -43,7 +45,7 @@ fn two_hundred_reloads_do_no_harm<S: Store>() {
     assert!(server.log().matches("leased worker ID").count() > 1);
     assert_eq!(server.lease_worker_pid(), pid);
     eventually("the old clients are gone", || {
-        open("task") <= threads + 1 && open("fd") <= files + 1
+        open("task") <= threads + 1 && open("fd") <= files + 1 && programs() == 1
     });
     assert_no_duplicate([member]);
 }

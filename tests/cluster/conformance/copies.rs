@@ -2,7 +2,7 @@
 
 use harness::{Config, Load, Stop, Store, assert_unique};
 
-on_both_stores!(
+on_every_store!(
     a_base_backup_beside_its_source_gets_another_number,
     a_copy_that_insists_on_its_number_is_told_who_holds_it,
     a_standby_promoted_beside_its_primary_gets_another_number,
@@ -10,8 +10,8 @@ on_both_stores!(
 
 fn a_base_backup_beside_its_source_gets_another_number<S: Store>() {
     let store = S::start();
-    let config = Config::leased(&S::url_at(store.port()));
-    let source = config.clone().start();
+    let config = Config::leased(&store.url());
+    let source = config.clone().start_accepting();
     let source_load = Load::trickle(&source.conninfo());
     source_load.flows();
 
@@ -25,13 +25,12 @@ fn a_base_backup_beside_its_source_gets_another_number<S: Store>() {
 fn a_copy_that_insists_on_its_number_is_told_who_holds_it<S: Store>() {
     let store = S::start();
     // Outside the pool, which does not bind a number that is asked for.
-    let config =
-        Config::leased(&S::url_at(store.port())).pool(4).set("snowflake_id.worker_id", "7");
-    let mut source = config.clone().set("cluster_name", "orders").start();
+    let config = Config::leased(&store.url()).pool(4).set("snowflake_id.worker_id", "7");
+    let mut source = config.clone().set("cluster_name", "orders").start_accepting();
     assert_eq!(source.leased_worker(), 7);
 
     let copy = config.start_clone_of(&source);
-    copy.shows_lease_trouble("worker ID 7 is held by");
+    copy.shows_lease_error("worker ID 7 is held by");
     let reason = copy.wait_for_reason("is held by");
     assert!(reason.contains(&format!(":{} (orders)", source.port())), "{reason}");
 
@@ -41,8 +40,8 @@ fn a_copy_that_insists_on_its_number_is_told_who_holds_it<S: Store>() {
 
 fn a_standby_promoted_beside_its_primary_gets_another_number<S: Store>() {
     let store = S::start();
-    let config = Config::leased(&S::url_at(store.port())).set("snowflake_id.lease_ttl", "4s");
-    let primary = config.clone().start();
+    let config = Config::leased(&store.url()).set("snowflake_id.lease_ttl", "4s");
+    let primary = config.clone().start_accepting();
     let old = Load::trickle(&primary.conninfo());
     old.flows();
     let standby = config.start_standby_of(&primary);

@@ -45,7 +45,7 @@ fn digest_authentication_keeps_others_out_and_the_password_secret() {
     let anonymous = Config::leased(&url("")).start();
     let other = Config::leased(&url("app:s3cret-wrong@")).start();
     for server in [&anonymous, &other] {
-        server.shows_lease_trouble("wrong password");
+        server.shows_lease_error("wrong password");
     }
     assert!(!(owner.log() + &other.log()).contains("s3cret"));
 
@@ -56,9 +56,9 @@ fn digest_authentication_keeps_others_out_and_the_password_secret() {
 #[test]
 fn a_record_of_a_later_version_is_left_alone() {
     let store = ZooKeeper::start();
-    let server = Config::leased(&ZooKeeper::url_at(store.port())).start();
+    let server = Config::leased(&store.url()).start();
     server.leased_worker();
     store.command(&["set", "/ids/default/0", "version=2"]);
-    server.shows_lease_trouble("not of version 1");
+    server.shows_lease_error("not of version 1");
     assert!(store.command(&["get", "/ids/default/0"]).contains("version=2"));
 }

@@ -1,0 +1,8 @@
+//! What is peculiar to one store.
+
+mod ensemble;
+mod etcd;
+mod kubernetes;
+mod postgresql;
+mod redis;
+mod zookeeper;
