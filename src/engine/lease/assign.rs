@@ -150,3 +150,51 @@ fn held_by<'a>(
 ) -> Option<&'a NumberRecord> {
     held(seen, worker).filter(|number| number.owner == applicant.token)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Applicant `a` took number 0 over at a floor of 500, and holds it for one more millisecond.
+    fn number_written(token: &str, request: LeaseRequest, clock: i64) -> Option<NumberRecord> {
+        let (floor, ceiling, expires) = (UnixMs(500), UnixMs(900), UnixMs(101));
+        let number =
+            NumberRecord { owner: "a".into(), label: String::new(), floor, ceiling, expires };
+        let seen = LeaseSnapshot {
+            clock: UnixMs(clock),
+            clock_step_ms: 1000,
+            granted_ttl_ms: None,
+            pool: Some(PoolRecord { longest_ttl_ms: 3000, ..PoolRecord::default() }),
+            continuity: Continuity::Unbroken,
+            numbers: [(0, number)].into(),
+        };
+        let (namespace, label, token) = (String::new(), String::new(), token.into());
+        let applicant = Applicant { namespace, datacenter: 0, token, label, ttl_ms: 3000 };
+        match decide(&seen, &applicant, &request, false) {
+            LeaseStep::Write(RecordChange::Number(0, number)) => Some(number),
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn a_renewal_is_written_even_if_the_ceiling_is_high_enough() {
+        let hold = LeaseRequest::Hold { workers: 0..1, ceiling: UnixMs(700) };
+        let number = number_written("a", hold, 100).unwrap();
+        assert_eq!([number.floor, number.ceiling, number.expires], [500, 900, 4100].map(UnixMs));
+    }
+
+    #[test]
+    fn a_successor_waits_for_the_expiry_and_starts_at_the_old_ceiling() {
+        let hold = || LeaseRequest::Hold { workers: 0..1, ceiling: UnixMs(700) };
+        assert_eq!(number_written("b", hold(), 100), None);
+        assert_eq!(number_written("b", hold(), 101).unwrap().floor, UnixMs(900));
+    }
+
+    #[test]
+    fn only_the_holder_releases_and_never_below_its_floor() {
+        let release = || LeaseRequest::Release { worker: 0, ceiling: UnixMs(200) };
+        assert_eq!(number_written("b", release(), 100), None);
+        let number = number_written("a", release(), 100).unwrap();
+        assert_eq!((number.ceiling, number.expires), (UnixMs(500), UnixMs(0)));
+    }
+}

@@ -14,6 +14,7 @@ mod record;
 mod session;
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_channel::oneshot;
@@ -38,7 +39,7 @@ pub struct ZooKeeperStore {
     ttl_ms: i64,
     timeout: Duration,
     /// It is kept only after a success.
-    session: Option<ZooKeeperSession>,
+    session: Arc<Mutex<Option<ZooKeeperSession>>>,
 }
 
 impl ZooKeeperStore {
@@ -55,7 +56,15 @@ impl ZooKeeperStore {
         let namespace = format!("{}/{}", url.path, escaped(&applicant.namespace));
         let paths = NodePaths { pool: format!("{namespace}/{}", applicant.datacenter), namespace };
         let ttl_ms = applicant.ttl_ms;
-        Ok(Self { runtime: handle, _running: running, url, paths, ttl_ms, timeout, session: None })
+        Ok(Self {
+            runtime: handle,
+            _running: running,
+            url,
+            paths,
+            ttl_ms,
+            timeout,
+            session: Arc::default(),
+        })
     }
 
     fn run<T, E: From<Error> + Into<ZooKeeperFailure>>(
@@ -65,6 +74,22 @@ impl ZooKeeperStore {
         let bounded = async { tokio::time::timeout(self.timeout, work).await };
         let outcome = self.runtime.block_on(bounded).unwrap_or(Err(Error::Timeout.into()));
         outcome.map_err(|failure| failure.into().explain(self.timeout))
+    }
+
+    /// A session that is left unused is dropped. Otherwise its pings would hold the number for as
+    /// long as this program runs, even if the worker that it serves has been stopped.
+    fn keep_session(&mut self, session: ZooKeeperSession) {
+        let patience = Duration::from_millis(session.ttl_ms().unsigned_abs() / 2);
+        self.session = Arc::new(Mutex::new(Some(session)));
+        let kept = Arc::downgrade(&self.session);
+        self.runtime.spawn(async move {
+            tokio::time::sleep(patience).await;
+            drop(kept.upgrade().and_then(|kept| kept.lock().ok()?.take()));
+        });
+    }
+
+    fn take_session(&self) -> Option<ZooKeeperSession> {
+        self.session.lock().ok()?.take().filter(ZooKeeperSession::is_unbroken)
     }
 
     fn open_session(&self) -> Result<ZooKeeperSession, StoreError> {
@@ -81,12 +106,14 @@ impl RecordStore for ZooKeeperStore {
 
     fn read(&mut self, workers: &Range<i64>) -> Result<(LeaseSnapshot, NodeVersions), StoreError> {
         loop {
-            let kept = self.session.take().filter(ZooKeeperSession::is_unbroken);
+            let kept = self.take_session();
             let was_kept = kept.is_some();
             let session = kept.map_or_else(|| self.open_session(), Ok)?;
             let answer = self.run(nodes::read(&session, &self.paths, workers));
             if session.is_unbroken() {
-                self.session = answer.is_ok().then_some(session);
+                if answer.is_ok() {
+                    self.keep_session(session);
+                }
                 return answer;
             } else if !was_kept {
                 let lost = ZooKeeperFailure::from(Error::ConnectionLoss);
@@ -101,11 +128,11 @@ impl RecordStore for ZooKeeperStore {
         change: &RecordChange,
     ) -> Result<bool, StoreError> {
         // Without the session that read, the caller reads again.
-        let Some(mut session) = self.session.take().filter(ZooKeeperSession::is_unbroken) else {
+        let Some(mut session) = self.take_session() else {
             return Ok(false);
         };
         let is_written = self.run(nodes::write(&mut session, &self.paths, old, change))?;
-        self.session = Some(session);
+        self.keep_session(session);
         Ok(is_written)
     }
 }
