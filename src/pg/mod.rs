@@ -45,6 +45,7 @@ fn started() {
     host::SHARED.reserve();
     host::SUPPLEMENT.reserve();
     reload::reserve();
+    lease::reserve();
     daily::memory::reserve();
     handover::receive();
 }

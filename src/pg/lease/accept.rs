@@ -24,6 +24,10 @@ const POLL_MS: i64 = 10;
 /// answered, and the last one that reached the store.
 static TICKETS: Segment<[Atom; 4]> = Segment::new(c"snowflake_id lease", Default::default);
 
+pub fn reserve() {
+    TICKETS.reserve();
+}
+
 #[derive(Clone, Copy)]
 pub struct AcceptTicket(i64);
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use self::accept::AcceptTicket;
+pub use self::accept::reserve;
 use self::store_thread::StoreThread;
 use super::host::{Postgres, SHARED, random_bytes};
 use super::sys::entry::export_worker;

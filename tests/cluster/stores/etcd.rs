@@ -38,6 +38,8 @@ fn a_newcomer_waits_after(save: impl Fn(&mut Etcd), restore: impl Fn(&mut Etcd))
     holder.launch();
     holder.accept_store();
     holder.leased_worker();
+    // Otherwise the holder would notice the loss on the newcomer's behalf.
+    holder.stop(Stop::Immediate);
     restore(&mut etcd);
     patient(&etcd.url()).start().wait_for_reason("waiting out a store");
 }
