@@ -94,8 +94,10 @@ impl Reservation {
         // It goes by the main record, so that one which a restore has lowered is raised again.
         let renews = time >= renewal_time(records.main.until) && !is_renewal_under_way;
         if renews {
+            // If the copy reaches further than a new window would, it keeps its own window too.
+            let stored_ms = if until > time + window_ms { records.window_ms() } else { window_ms };
             until = until.max(time + window_ms);
-            page.write(Records::new(until, shared.incarnation(), window_ms));
+            page.write(Records::new(until, shared.incarnation(), stored_ms));
             let _lock = db.lock();
             supplement.flushed_before.put(page.lsn() as i64, flushed.0);
         }

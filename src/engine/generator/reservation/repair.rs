@@ -1,7 +1,6 @@
 //! What an administrator does to the reservation: vouching for it, rewinding it, and making it anew.
 
 use super::inheritance::Inheritance;
-use super::window;
 use crate::engine::base::time::UnixMs;
 use crate::engine::generator::event::Event;
 use crate::engine::generator::host::{Database, Page};
@@ -47,7 +46,9 @@ pub fn rewind(shared: &Shared, db: &impl Database) -> Result<(), Refusal> {
 /// Stamps the record with no incarnation, so that the next call treats it as inherited and starts
 /// above it.
 fn overwrite<D: Database>(db: &D, mut page: D::Page, until: UnixMs) {
-    page.write(Records::new(until, NO_INCARNATION, window::SHORTEST_MS));
+    // The time may be that of a record with a long window, which is then no sign of a step back.
+    let window_ms = page.read().window_ms();
+    page.write(Records::new(until, NO_INCARNATION, window_ms));
     let lsn = page.lsn();
     drop(page);
     db.flush(lsn);
