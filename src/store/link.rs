@@ -27,7 +27,7 @@ pub struct StoreLink {
 
 struct RunningProgram {
     socket: BufReader<UnixStream>,
-    /// `None` if the clients are part of the library.
+    /// This is `None` after `cargo pgrx install`, where a thread takes the program's place.
     process: Option<Child>,
 }
 

@@ -20,8 +20,9 @@ const RELOAD_MS: i64 = 250;
 const PATIENCE_MS: i64 = 20_000;
 const POLL_MS: i64 = 10;
 
-/// The last ticket given out, the steady time at which it lapses, the last one that the worker has
-/// answered, and the last one that reached the store.
+/// Each call of `snowflake_accept_store` takes the next number as its ticket. The four values are the
+/// last ticket given out, the steady time at which it lapses, the last ticket that the worker has
+/// answered, and the last ticket whose request reached the store.
 static TICKETS: Segment<[Atom; 4]> = Segment::new(c"snowflake_id lease", Default::default);
 
 pub fn reserve() {

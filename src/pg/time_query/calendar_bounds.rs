@@ -3,6 +3,8 @@
 //! Each takes the bound, whether it is an upper one, and whether it is inclusive. The new bound is
 //! inclusive, and never leaves out an input that qualifies. It is exact except within hours of a
 //! change of the clocks. All times are microseconds since 2000, as PostgreSQL passes them.
+//!
+//! A *calendar step* is a cast, an `AT TIME ZONE` or a `date_trunc` that a query applies to a time.
 
 use pgrx::prelude::*;
 

@@ -41,8 +41,9 @@ pub struct LayoutSlot {
     pub(super) paid_until: Atom,
 }
 
-/// The fields of a `Trust`, and of the wait after a start. They have cache lines of their own,
-/// because `mark` changes every millisecond. The rest is written only under the lock.
+/// What the server remembers of the wall clock (see `clock::Trust`) and of the wait after a start
+/// (see `quiet.rs`). It has cache lines of its own, because `mark` changes every millisecond. The
+/// other fields are written only under the lock.
 #[derive(Default)]
 #[repr(C, align(64))]
 pub(super) struct Timeline {

@@ -1,8 +1,8 @@
 //! A session that is used only as long as its first connection lasts.
 //!
-//! The client would reconnect by itself, but a session can outlive a restart from an old snapshot,
-//! and only a new one's ID shows that restart. Nor would the client ever accept a server that is
-//! behind what it has seen.
+//! The client could reconnect by itself, but that would hide a loss of data: a session can survive
+//! ZooKeeper's restart from an old snapshot, and the restart shows only in the ID of a new session.
+//! The old client might also never get through, as it refuses a server that is behind what it has seen.
 
 use std::pin::pin;
 use std::task::{Context, Waker};
