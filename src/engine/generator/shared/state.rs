@@ -42,8 +42,8 @@ pub struct LayoutSlot {
 }
 
 /// What the server remembers of the wall clock (see `clock::Trust`) and of the wait after a start
-/// (see `quiet.rs`). It has cache lines of its own, because `mark` changes every millisecond. The
-/// other fields are written only under the lock.
+/// (see `quiet.rs`). It has cache lines of its own, because `mark` changes every millisecond. Only
+/// `mark`, `came_up` and `reported` are written without the lock, each in one atomic step.
 #[derive(Default)]
 #[repr(C, align(64))]
 pub(super) struct Timeline {
