@@ -43,14 +43,17 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.plan_rows IS 'internal: blockers, risks and steps as a plan''s rows';
 
--- Definitions are printed for a bare search_path, and read back the same only under it. But event
--- triggers run under the path of the statement that fires them, and may need the caller's.
+-- Definitions are printed for a bare search_path, and read back the same only under it. But a user's
+-- event trigger that sets no path runs under that of the statement, and may need the caller's.
 CREATE FUNCTION _snowflake.ddl_path(caller_path text) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT concat_ws(', ', 'pg_catalog',
         (SELECT nullif(btrim(caller_path), '')
-            FROM pg_event_trigger WHERE evtenabled <> 'D' LIMIT 1),
+            FROM pg_event_trigger JOIN pg_proc ON pg_proc.oid = evtfoid
+            WHERE evtenabled <> 'D' AND pronamespace <> '_snowflake'::regnamespace
+                AND NOT EXISTS (SELECT FROM unnest(proconfig) AS s WHERE starts_with(s, 'search_path='))
+            LIMIT 1),
         'pg_temp')
 $$;
 COMMENT ON FUNCTION _snowflake.ddl_path IS 'internal: the search_path to run definitions under';
