@@ -21,9 +21,13 @@ fn the_first_call_after_a_shutdown_does_not_wait() {
     let (mut server, mut ledger) = (Config::default().preload().start(), Ledger::default());
     ledger.draw(&mut server.connect(), 1);
     with_a_long_wait(&mut server);
-    let mut conn = server.connect();
-    ledger.draw_well_dated(&mut conn);
-    assert_eq!(conn.status("waits"), "0");
+    // Several of these incarnations fit into the window of one record.
+    for _ in 0..4 {
+        let mut conn = server.connect();
+        ledger.draw_well_dated(&mut conn);
+        assert_eq!(conn.status("waits"), "0");
+        server.restart(Stop::Fast);
+    }
 }
 
 #[test]

@@ -92,7 +92,10 @@ impl Reservation {
         let mut flushed = flushed_until(db, page.lsn(), until);
         let is_renewal_under_way = time < flushed && flushed < until;
         // It goes by the main record, so that one which a restore has lowered is raised again.
-        let renews = time >= renewal_time(records.main.until) && !is_renewal_under_way;
+        // A hand-over speaks only for its own incarnation's records, so another's is replaced.
+        let is_due =
+            time >= renewal_time(records.main.until) || !records.main.is_of(shared.incarnation());
+        let renews = is_due && !is_renewal_under_way;
         if renews {
             // If the copy reaches further than a new window would, it keeps its own window too.
             let stored_ms = if until > time + window_ms { records.window_ms() } else { window_ms };

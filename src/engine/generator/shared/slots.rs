@@ -102,7 +102,12 @@ impl Shared {
     /// Lets every layout go on from the tick after `now`. Call it inside a change.
     pub(super) fn rewind_slots(&self, now: UnixMs) {
         for LiveSlot { index, layout, .. } in self.live_slots() {
-            self.slot(index).word.lower(layout.last_word(layout.first_tick_from(now + 1) - 1));
+            let highest = layout.last_word(layout.first_tick_from(now + 1) - 1);
+            // A word that is low enough moves too. A paused call may have read it, and would
+            // otherwise swap in a word of the future that is being forgotten.
+            let word = &self.slot(index).word;
+            let last = word.get();
+            word.set(if last > highest { highest } else { last.saturating_add(1) });
         }
     }
 }
