@@ -44,6 +44,7 @@ pub extern "C-unwind" fn _PG_init() {
 fn started() {
     host::SHARED.reserve();
     host::SUPPLEMENT.reserve();
+    sys::reservation::MEMBERS.reserve();
     reload::reserve();
     lease::reserve();
     daily::memory::reserve();

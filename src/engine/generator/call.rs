@@ -132,6 +132,10 @@ impl<'a, D: Database> Call<'a, D> {
     /// Takes up a time that IDs from before this incarnation may have reached. The floor is
     /// server-wide, so it rises last: a call that fails or waits must hold no other database back.
     fn inherit(&mut self, until: UnixMs, layout: Layout, now: &Now) -> Result<(), Halt> {
+        // A rewind since `now` was read leaves a later time, which is no sign of a step back.
+        if !self.shared.is_at(self.generation) {
+            return Err(Halt::Retry);
+        }
         // Forget a refused value, so that the next call sees at once if it has been set right.
         self.inheritance.check(self.shared, now).inspect_err(|_| self.reservation.forget())?;
         if until >= layout.end() {

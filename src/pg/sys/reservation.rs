@@ -5,15 +5,23 @@
 //! rollback would bring their old files back, so those are written too.
 
 use std::cell::Cell;
+use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Oid};
 
 use super::sequence::{Sequence, SequencePage, is_logged_sequence};
+use super::server;
+use super::shmem::Segment;
+use crate::engine::base::atom::Atom;
 use crate::engine::generator::host::{Lsn, Page};
 use crate::engine::generator::record::Records;
 
 const SHARE: i32 = pg_sys::AccessShareLock as i32;
+
+/// Sequences that were found to belong to an extension, each with its database. Opening `pg_depend`
+/// to find that out again would make a connection's first insert a tenth slower.
+pub static MEMBERS: Segment<[Atom; 32]> = Segment::new(c"snowflake_id members", Default::default);
 
 thread_local! {
     static MAIN: Cell<Option<Oid>> = const { Cell::new(None) };
@@ -102,31 +110,41 @@ fn find_main() -> Option<Oid> {
         let ours = rows
             .map(|row| &*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_extension>(row))
             .find(|row| pg_sys::name_data_to_str(&row.extname) == "snowflake_id")
-            .map(|row| (row.oid, row.extnamespace));
+            .map(|row| row.extnamespace);
         pg_sys::systable_endscan(scan);
         pg_sys::table_close(catalog, SHARE);
 
-        let (extension, schema) = ours?;
-        let sequence = pg_sys::get_relname_relid(c"snowflake_reservation".as_ptr(), schema);
-        let owner = pg_sys::getExtensionOfObject(pg_sys::RelationRelationId, sequence);
-        (owner == extension).then_some(sequence)
+        member_named(c"snowflake_reservation", ours?)
     }
 }
 
 /// It is looked up each time, because an update of the extension may have added it.
 fn find_copy() -> Option<Oid> {
-    thread_local!(static CHECKED: Cell<Option<Oid>> = const { Cell::new(None) });
-    // SAFETY: catalog reads inside a transaction. A name that is missing gives an invalid OID.
-    unsafe {
-        let schema = pg_sys::get_namespace_oid(c"_snowflake".as_ptr(), true);
-        let copy = pg_sys::get_relname_relid(c"reservation_copy".as_ptr(), schema);
-        if copy != Oid::INVALID && CHECKED.get() != Some(copy) {
-            // Somebody may have been allowed to create things in the schema.
-            let extension = pg_sys::getExtensionOfObject(pg_sys::RelationRelationId, copy);
-            CHECKED.set((extension != Oid::INVALID).then_some(copy));
-        }
-        CHECKED.get().filter(|&checked| checked == copy)
+    // SAFETY: a catalog read inside a transaction. A name that is missing gives an invalid OID.
+    let schema = unsafe { pg_sys::get_namespace_oid(c"_snowflake".as_ptr(), true) };
+    member_named(c"reservation_copy", schema)
+}
+
+/// Somebody may be allowed to create things in the schema, so the name alone is not enough.
+fn member_named(name: &CStr, schema: Oid) -> Option<Oid> {
+    // SAFETY: a catalog read inside a transaction. A name that is missing gives an invalid OID.
+    let relation = unsafe { pg_sys::get_relname_relid(name.as_ptr(), schema) };
+    if relation == Oid::INVALID {
+        return None;
     }
+    let members = MEMBERS.get();
+    let place = &members[relation.to_u32() as usize % members.len()];
+    let key = server::database() << 32 | i64::from(relation.to_u32());
+    if place.get() != key {
+        // SAFETY: a catalog read inside a transaction.
+        let extension =
+            unsafe { pg_sys::getExtensionOfObject(pg_sys::RelationRelationId, relation) };
+        if extension == Oid::INVALID {
+            return None;
+        }
+        place.set(key);
+    }
+    Some(relation)
 }
 
 /// The tablespace and the file in each of the sequence's catalog rows that this transaction has
