@@ -158,6 +158,8 @@ impl Checker {
             let is_elsewhere = other.machine != place.machine;
             let is_promised = match is_elsewhere {
                 true => spans_machines,
+                // A lease from a faster clock counts as a step back, but itself covers ordinary IDs.
+                false if place.layout == Layout::DAILY => is_ordered(*other),
                 false => !self.clock_went_back || is_ordered(*other),
             };
             let is_repeated = is_promised && ids.contains_key(&id);
