@@ -44,8 +44,8 @@ pub struct Call<'a, D> {
     pub generation: i64,
     pub settings: Settings,
     inheritance: Inheritance,
-    /// When the call first waited for the clock to reach a time.
-    settling_since: Option<SteadyMs>,
+    /// Both clocks, as the call first waited for the wall clock to reach a time.
+    settling_since: Option<(SteadyMs, UnixMs)>,
     /// When it first waited for another process.
     polling_since: Option<SteadyMs>,
 }
@@ -173,14 +173,15 @@ impl<'a, D: Database> Call<'a, D> {
     }
 
     /// Waits for the clock to reach `time`, because a server that keeps crashing would otherwise date
-    /// its IDs further ahead at each start. It gives up in the end, since the clock may stand still.
+    /// its IDs further ahead at each start. It gives up on a clock that stands still.
     fn settle(&mut self, time: UnixMs, now: &Now) -> Result<(), Halt> {
         if time <= now.time {
             return Ok(());
         }
         let steady = now.reading.steady();
-        let waited_ms = steady - *self.settling_since.get_or_insert(steady);
-        if waited_ms > self.inheritance.healthy_gap_ms(&self.settings) + LONGEST_TICK_MS {
+        let (first_steady, first_time) = *self.settling_since.get_or_insert((steady, now.time));
+        let stood_still_ms = (steady - first_steady) - (now.time - first_time);
+        if stood_still_ms > self.inheritance.healthy_gap_ms(&self.settings) + LONGEST_TICK_MS {
             return Ok(());
         }
         Err(Halt::Wait(now.steady_ns_at(time)))

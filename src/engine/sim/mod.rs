@@ -30,6 +30,8 @@ use std::time::Instant;
 use reached::Reached;
 use world::World;
 
+const MOST_FAILURES: u32 = 20;
+
 fn run(seed: u64) -> BTreeMap<Reached, u64> {
     let world = Rc::new(World::new(seed));
     if std::env::var("SIM_SEED").is_ok() {
@@ -57,14 +59,20 @@ fn seeds() -> Box<dyn Iterator<Item = u64>> {
 
 #[test]
 fn the_promises_hold_under_every_fault() {
-    let (mut reached, mut runs) = (BTreeMap::new(), 0);
+    let (mut reached, mut runs, mut failed) = (BTreeMap::new(), 0, 0);
     for seed in seeds() {
-        let Ok(run) = catch_unwind(|| run(seed)) else {
-            panic!("failed; repeat it with SIM_SEED={seed}");
-        };
+        let run = catch_unwind(|| run(seed)).unwrap_or_else(|_| {
+            println!("failed; repeat it with SIM_SEED={seed}");
+            failed += 1;
+            BTreeMap::new()
+        });
         run.into_iter().for_each(|(what, times)| *reached.entry(what).or_insert(0) += times);
         runs += 1;
+        if failed == MOST_FAILURES {
+            break;
+        }
     }
+    assert_eq!(failed, 0, "seeds that failed, out of {runs}");
     println!("{runs} seeds reached: {reached:#?}");
     for what in Reached::ALL.iter().filter(|_| runs != 1) {
         assert!(reached.contains_key(what), "no seed reached {what:?}");

@@ -45,6 +45,7 @@ fn preempt() {
 pub fn run_with_faults(world: &Rc<World>) {
     BEFORE_WRITE.set(preempt);
     STEPS.set(0);
+    IS_STALLED.set(false);
     while STEPS.get() < STEPS_WITH_FAULTS {
         if world.one_in(200) {
             injection::inject(world);
