@@ -77,7 +77,8 @@ fn a_clock_far_from_the_stores_gets_no_lease<S: Store>() {
     let store = S::start();
     let url = store.url();
     let config = Config::leased(&url).pool(1);
-    let ahead = config.clone().unset("snowflake_id.lease_url").clock("+30d").start();
+    // Within the life of the store's certificate, whose expiry would be the first complaint.
+    let ahead = config.clone().unset("snowflake_id.lease_url").clock("+10d").start();
     // Up to PostgreSQL 15, the first worker is forked in a signal handler, where libfaketime is off.
     eventually("the worker has the moved clock", || {
         ahead.replace_lease_worker();
