@@ -46,7 +46,7 @@ const PEERS: [Contender; 2] = [
         "'snowflake.nextval(regclass)', 'peer'::regclass",
         "snowflake.nextval('peer')",
     ),
-    contender("pg_snowid", "'snowid_generate(int)', 1", "snowid_generate(1)"),
+    contender("pg_snowid", "'snowid_generate(oid)', 1", "snowid_generate(1)"),
 ];
 
 pub fn run(report: &mut Report) {

@@ -87,12 +87,14 @@ AS $$
 DECLARE
     period CONSTANT record := _snowflake.period(every);
     past_the_end CONSTANT bigint := @extschema@.snowflake_min_id(timestamptz 'infinity', layout);
+    lifetime CONSTANT record := @extschema@.snowflake_layout_info(layout);
     covered CONSTANT int8multirange :=
         (SELECT coalesce(range_agg(p.ids), '{}') FROM _snowflake.partitions(parent) p);
 BEGIN
     RETURN QUERY
     SELECT to_char(start, period.label), piece
-    FROM generate_series(date_trunc(period.unit, first_time), last_time, period.length) AS start,
+    FROM generate_series(date_trunc(period.unit, greatest(first_time, lifetime.starts_at)),
+        least(last_time, lifetime.ends_at), period.length) AS start,
     @extschema@.snowflake_min_id(start, layout) AS first_id,
     @extschema@.snowflake_min_id(start + period.length, layout) AS next_id,
     unnest(multirange(int8range(first_id, nullif(next_id, past_the_end))) - covered) AS piece

@@ -182,6 +182,8 @@ impl Routine {
             (true, true) => 100,
         };
         calls.extend((0..mixtures).map(|_| self.call(|_, a| rng.choice(&a.hostile).unwrap())));
+        // What a user types reaches these through a public routine, which gets the 10 MB.
+        calls.retain(|call| self.is_public() || self.is_rust || !call.contains("ten_mb"));
         calls.sort();
         calls.dedup();
         calls
