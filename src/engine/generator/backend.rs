@@ -43,7 +43,7 @@ impl Backend {
     }
 
     /// The hot path. It cannot fail, wait or allocate; `None` means that [`Backend::draw`] must run.
-    #[inline]
+    #[inline(always)]
     pub fn draw_quickly(
         &self,
         shared: &Shared,

@@ -112,7 +112,7 @@ impl Permit {
     ///
     /// A process may be paused here for any time. Its ID is then still under the reservation
     /// and the ceiling, since those fall only with a change of generation.
-    #[inline]
+    #[inline(always)]
     pub fn draw(&self, shared: &Shared) -> Option<i64> {
         let word = &shared.slot(self.slot).word;
         loop {
