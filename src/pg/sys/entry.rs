@@ -2,6 +2,7 @@
 //!
 //! The functions that draw IDs are exported here by hand, because `#[pg_extern]` would add a tenth
 //! or more to the cost of a call. Each has a quick way, which must not fail, and a careful one.
+//! The quick way is passed as a pointer, because the shim around an `impl FnOnce` is not inlined.
 
 use pgrx::pg_sys::panic::pgrx_extern_c_guard;
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Pg_finfo_record};
@@ -66,7 +67,7 @@ fn guarded(draw: impl FnOnce() -> i64 + Copy) -> i64 {
 #[inline(always)]
 unsafe fn draw(
     layout: &PackedLayout,
-    quickly: impl FnOnce(MainThread, &PackedLayout) -> Option<i64>,
+    quickly: fn(MainThread, &PackedLayout) -> Option<i64>,
     carefully: impl FnOnce(MainThread, &PackedLayout) -> i64 + Copy,
 ) -> Datum {
     // SAFETY: as the caller promises.
@@ -79,7 +80,7 @@ unsafe fn draw(
 #[inline(always)]
 pub unsafe fn without_argument(
     _: FunctionCallInfo,
-    quickly: impl FnOnce(MainThread, &PackedLayout) -> Option<i64>,
+    quickly: fn(MainThread, &PackedLayout) -> Option<i64>,
     carefully: impl FnOnce(MainThread, &PackedLayout) -> i64 + Copy,
 ) -> Datum {
     // SAFETY: as the caller promises.
@@ -91,7 +92,7 @@ pub unsafe fn without_argument(
 #[inline(always)]
 pub unsafe fn with_layout(
     call: FunctionCallInfo,
-    quickly: impl FnOnce(MainThread, &PackedLayout) -> Option<i64>,
+    quickly: fn(MainThread, &PackedLayout) -> Option<i64>,
     carefully: impl FnOnce(MainThread, &PackedLayout) -> i64 + Copy,
 ) -> Datum {
     // SAFETY: as the caller promises.
@@ -105,7 +106,7 @@ pub unsafe fn with_layout(
 #[inline(always)]
 pub unsafe fn with_text(
     call: FunctionCallInfo,
-    quickly: impl FnOnce(MainThread, &[u8]) -> Option<i64>,
+    quickly: fn(MainThread, &[u8]) -> Option<i64>,
     carefully: impl FnOnce(MainThread, &[u8]) -> i64 + Copy,
 ) -> Datum {
     // SAFETY: as the caller promises. The bytes are read in place only if they are neither stored
