@@ -19,8 +19,8 @@ use crate::engine::generator::record::Records;
 
 const SHARE: i32 = pg_sys::AccessShareLock as i32;
 
-/// Sequences that were found to belong to an extension, each with its database. Opening `pg_depend`
-/// to find that out again would make a connection's first insert a tenth slower.
+/// Sequences that were found to belong to an extension, each with its database. This spares a new
+/// connection the opening of `pg_depend`.
 pub static MEMBERS: Segment<[Atom; 32]> = Segment::new(c"snowflake_id members", Default::default);
 
 thread_local! {
