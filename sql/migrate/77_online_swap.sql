@@ -1,9 +1,41 @@
 -- The statements of the swap, none of which reads a row, and those that it leaves for afterwards.
 
-CREATE FUNCTION _snowflake.kept_name(key _snowflake.column) RETURNS name
+CREATE FUNCTION _snowflake.kept_name(col _snowflake.column) RETURNS name
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT _snowflake.suffixed(key.name, '_uuid') $$;
+    AS $$ SELECT _snowflake.suffixed(col.name, '_uuid') $$;
 COMMENT ON FUNCTION _snowflake.kept_name IS 'internal: the column in which the old uuids stay';
+
+-- A reference may hold a uuid that is no key: in a partition or child without the foreign key, or
+-- beside a NULL in a composite one. The swap has no time to look for those, so it keeps the column,
+-- in every table that shares it.
+CREATE FUNCTION _snowflake.kept_columns(m _snowflake.migration) RETURNS SETOF _snowflake.column
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE trees AS MATERIALIZED (
+        SELECT top, _snowflake.column_of(tree.table_id, top.name) AS col
+        FROM _snowflake.topmost((m.a).narrow) top, _snowflake.with_children(ARRAY[top.table_id]) tree
+    ), full_checks AS MATERIALIZED (
+        SELECT conrelid, own, confrelid, referenced
+        FROM pg_constraint, unnest(conkey, confkey) AS pair(own, referenced)
+        WHERE conrelid IN (SELECT table_id FROM unnest((m.a).narrow)) AND contype = 'f'
+            AND (confmatchtype = 'f' OR NOT EXISTS (
+                SELECT FROM pg_attribute
+                WHERE attrelid = conrelid AND attnum = ANY (conkey) AND attnum <> own AND NOT attnotnull))
+    ), checked(table_id, number) AS (
+        -- Only a chain that ends at the key counts, or a circle would vouch for itself.
+        SELECT table_id::oid, number FROM unnest((m.a).family)
+        UNION
+        SELECT conrelid, own FROM full_checks JOIN checked ON (confrelid, referenced) = (table_id, number)
+    ), needed AS (
+        SELECT own AS col FROM unnest((m.a).family) own
+        UNION ALL
+        SELECT col FROM _snowflake.stored_columns((m.a).narrow) col
+        WHERE (table_id::oid, number) NOT IN (TABLE checked)
+    )
+    SELECT DISTINCT (col).* FROM trees
+    WHERE m.map IS NOT NULL AND top IN (SELECT top FROM trees JOIN needed USING (col))
+$$;
+COMMENT ON FUNCTION _snowflake.kept_columns IS 'internal: the uuid columns that outlast the swap';
 
 CREATE FUNCTION _snowflake.own_checks(a _snowflake.adoption)
     RETURNS TABLE (id oid, is_own boolean, is_valid boolean, depth integer)
@@ -69,8 +101,7 @@ AS $$
         FROM unnest((m.a).narrow) col
         JOIN _snowflake.with_children(_snowflake.tables_of((m.a).narrow)) USING (table_id)
         JOIN pg_attribute ON (attrelid, attnum) = (table_id, number),
-        LATERAL (SELECT m.map IS NOT NULL AND col IN (SELECT f FROM unnest((m.a).family) f))
-            AS kept(is_kept)
+        LATERAL (SELECT col IN (SELECT k FROM _snowflake.kept_columns(m) k)) AS kept(is_kept)
     )
     SELECT unnest(ARRAY[
         format('ALTER TABLE %s RENAME COLUMN %I TO %I', table_id, name, aside),

@@ -72,17 +72,17 @@ AS $$
         WHERE new.attinhcount = 0
             AND _snowflake.migration_of(col_description(table_id, new.attnum)) IS NULL
         UNION ALL
-        SELECT format('needs the name %I for the old uuids. Rename the column that has it.', attname)
-        FROM pg_attribute
-        WHERE m.map IS NOT NULL AND col IN (SELECT f FROM unnest((m.a).family) f)
-            AND (attrelid, attname) = (table_id, _snowflake.kept_name(col))
-        UNION ALL
         SELECT format('has a new column that %s uses, perhaps through a *. Make that again without '
             '%I.', pg_describe_object(catalog, object_id, sub_id), new.attname)
         FROM _snowflake.direct_dependents(table_id, new.attnum)
         WHERE new.attnum IS NOT NULL AND NOT (catalog = 'pg_trigger'::regclass AND
             (SELECT _snowflake.migration_of(tgname) FROM pg_trigger WHERE oid = object_id) IS NOT NULL)
     ) AS reasons(why)
+    UNION ALL
+    SELECT 'blocker', format('%s needs the name %I for the old uuids. Rename the column that has it.',
+        _snowflake.label(col), attname)
+    FROM _snowflake.kept_columns(m) col
+    JOIN pg_attribute ON (attrelid, attname) = (table_id, _snowflake.kept_name(col))
 $$;
 COMMENT ON FUNCTION _snowflake.online_column_blockers IS
     'internal: why columns cannot be replaced online';
@@ -146,45 +146,6 @@ $$;
 COMMENT ON FUNCTION _snowflake.time_blockers IS
     'internal: a row among the first 100,000 whose time no ID can carry';
 
--- Only the key's own uuids are kept. No foreign key vouches for those in a partition or child that
--- lacks one, nor for those beside a NULL in a composite one.
-CREATE FUNCTION _snowflake.stray_uuids(m _snowflake.migration, caller_path text)
-    RETURNS SETOF _snowflake.finding
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    col _snowflake.column;
-BEGIN
-    FOR col IN
-        SELECT * FROM _snowflake.stored_columns((m.a).narrow) c
-        WHERE m.map IS NOT NULL AND c <> ALL ((m.a).family) AND base_type = 'uuid'::regtype
-            AND has_table_privilege(table_id, 'SELECT') AND has_table_privilege(m.table_id, 'SELECT')
-            AND NOT row_security_active(m.table_id)
-            AND NOT EXISTS (
-                SELECT FROM pg_constraint
-                WHERE conrelid = table_id AND contype = 'f' AND number = ANY (conkey)
-                    AND (confmatchtype = 'f' OR NOT EXISTS (
-                        SELECT FROM pg_attribute
-                        WHERE attrelid = table_id AND attnum = ANY (conkey) AND attnum <> number
-                            AND NOT attnotnull)))
-    LOOP
-        PERFORM _snowflake.load_indexes(id, caller_path)
-        FROM unnest(ARRAY[m.table_id, col.table_id]) AS id;
-        RETURN QUERY EXECUTE format($query$
-            SELECT 'blocker', format('%%s holds %%s, which is no key of %%s and would be lost. Move '
-                'such uuids to another column, or set them to NULL.', $1, stray.%2$I, $2)
-            FROM ONLY %1$s AS stray
-            WHERE stray.%2$I IS NOT NULL
-                AND NOT EXISTS (SELECT FROM %3$s AS keys WHERE keys.%4$I = stray.%2$I)
-            LIMIT 1
-        $query$, col.table_id, col.name, m.table_id, (m.a).key.name)
-        USING _snowflake.label(col), m.table_id;
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION _snowflake.stray_uuids IS
-    'internal: the replaced columns that hold a uuid which refers to no row';
-
 -- A NOT VALID check applies to any row that is updated, and the backfill updates them all.
 CREATE FUNCTION _snowflake.broken_checks(tables regclass[], caller_path text)
     RETURNS SETOF _snowflake.finding
@@ -223,8 +184,6 @@ AS $$
     UNION ALL
     SELECT * FROM _snowflake.time_blockers(m, caller_path) WHERE m.stored IS NULL
     UNION ALL
-    SELECT * FROM _snowflake.stray_uuids(m, caller_path)
-    UNION ALL
     SELECT * FROM _snowflake.broken_checks(_snowflake.tables_of((m.a).narrow), caller_path)
 $$;
 COMMENT ON FUNCTION _snowflake.online_data_findings IS
@@ -247,6 +206,12 @@ AS $$
             'uuid must go or change before the swap.',
             string_agg(_snowflake.label(col), ', '), m.table_id, _snowflake.kept_name((m.a).key))
         FROM _snowflake.topmost((m.a).narrow) col HAVING m.map IS NOT NULL
+        UNION ALL
+        SELECT format('%s keeps its old uuids in %I, because no foreign key checks all its rows. A uuid '
+            'that is no key gets an ID that refers to no row.', _snowflake.label(col), _snowflake.kept_name(col))
+        FROM _snowflake.topmost(ARRAY(
+            SELECT kept FROM _snowflake.kept_columns(m) kept
+            EXCEPT SELECT own FROM unnest((m.a).family) own)) col
         UNION ALL
         SELECT format('%s loses its default, which is a uuid.', _snowflake.label(col))
         FROM _snowflake.topmost((m.a).narrow) col

@@ -50,18 +50,8 @@ fn each_blocker_is_named_by_the_plan_and_by_its_first_statement() {
         ),
         (
             UUID,
-            "CREATE TABLE c (kind int, r uuid) PARTITION BY LIST (kind);
-             CREATE TABLE ours PARTITION OF c (FOREIGN KEY (r) REFERENCES t) FOR VALUES IN (1);
-             CREATE TABLE others PARTITION OF c DEFAULT;
-             INSERT INTO c VALUES (2, gen_random_uuid())",
-            "is no key of s.t",
-        ),
-        (
-            UUID,
-            "ALTER TABLE t ADD UNIQUE (id, at);
-             CREATE TABLE c (r uuid, at date, FOREIGN KEY (r, at) REFERENCES t (id, at));
-             INSERT INTO c VALUES (gen_random_uuid(), NULL)",
-            "is no key of s.t",
+            "CREATE TABLE c (r uuid REFERENCES t); CREATE TABLE d (r_uuid text) INHERITS (c)",
+            "s.d.r needs the name r_uuid",
         ),
         (UUID, "INSERT INTO t VALUES (gen_random_uuid(), NULL)", "has no time"),
         (UUID, "ALTER TABLE t ADD id_uuid text", "needs the name id_uuid"),

@@ -1,5 +1,7 @@
 //! Which IDs uuid keys become, and that references follow.
 
+use harness::eventually;
+
 use super::twins::BEFORE_SWAP;
 use crate::adopt::start;
 
@@ -83,6 +85,47 @@ fn a_partitioned_table_keeps_its_uuids_in_every_partition() {
     let indexes =
         "SELECT indexname FROM pg_indexes WHERE indexdef LIKE '%UNIQUE%(id_uuid, at)' ORDER BY 1";
     assert_eq!(owner.text(indexes), "new_uuid_key\nold_uuid_key");
+}
+
+#[test]
+fn a_reference_that_no_foreign_key_checks_keeps_its_uuids() {
+    let (server, mut owner) = start();
+    owner.run(&format!(
+        "CREATE TABLE t ({KEY}, at date, UNIQUE (id, at));
+         CREATE TABLE parts (kind int, r uuid NOT NULL) PARTITION BY LIST (kind);
+         CREATE TABLE ours PARTITION OF parts (FOREIGN KEY (r) REFERENCES t) FOR VALUES IN (1);
+         CREATE TABLE others PARTITION OF parts DEFAULT;
+         CREATE TABLE pairs (r uuid UNIQUE, at date, FOREIGN KEY (r, at) REFERENCES t (id, at),
+             FOREIGN KEY (r) REFERENCES pairs (r));
+         CREATE TABLE checked (r uuid UNIQUE REFERENCES t);
+         CREATE TABLE chained (r uuid REFERENCES checked (r));
+         INSERT INTO t (at) VALUES ('2020-01-01');
+         INSERT INTO parts SELECT kind, id FROM t, generate_series(1, 2) kind;
+         INSERT INTO pairs VALUES (md5('early')::uuid, NULL)"
+    ));
+    let named = format!(
+        "SELECT substring(note FROM '(\\S+) keeps its old uuids in r_uuid') FROM {PLAN}
+         WHERE note ~ 'keeps its old uuids' ORDER BY 1"
+    );
+    assert_eq!(owner.text(&named), "public.pairs.r\npublic.parts.r");
+    owner.run_plan(&format!("{PLAN} {BEFORE_SWAP}"));
+
+    // This one is committed only once the swap has judged the migration and wants its locks.
+    let mut late = server.connect_with("user=owner");
+    late.run("BEGIN; INSERT INTO parts VALUES (2, md5('late')::uuid)");
+    std::thread::scope(|scope| {
+        scope.spawn(|| owner.run_plan(PLAN));
+        let mut watcher = server.connect();
+        eventually("the swap waits", || watcher.one("SELECT bool_or(NOT granted) FROM pg_locks"));
+        late.run("COMMIT");
+    });
+
+    let strays = "SELECT count(*) FROM parts WHERE r_uuid = md5('late')::uuid;
+                  SELECT count(*) FROM pairs WHERE r_uuid = md5('early')::uuid";
+    assert_eq!(owner.text(strays), "1\n1");
+    assert_eq!(owner.text("SELECT count(*) FROM parts JOIN t ON id = r AND id_uuid = r_uuid"), "2");
+    owner.run("INSERT INTO parts (kind, r) SELECT 1, id FROM t");
+    assert_eq!(owner.fails("SELECT r_uuid FROM checked, chained").code().code(), "42703");
 }
 
 #[test]
