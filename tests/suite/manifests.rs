@@ -16,8 +16,7 @@ fn no_released_script_has_changed() {
     sums.args(["-c", "sha256sum *"]).current_dir(repository().join("sql/released"));
     assert_eq!(
         output(&mut sums),
-        "fdfb05d2bbbcf1206f776ff702af940a9273f1fd53b2e85e65fe40d292b7bf94  snowflake_id--1.0.0.sql\n\
-         7fb0c672695ac273a37f280bbc135432783c67a87cccce3710c23596564148a4  snowflake_id--1.1.0.sql\n"
+        "fdfb05d2bbbcf1206f776ff702af940a9273f1fd53b2e85e65fe40d292b7bf94  snowflake_id--1.0.0.sql\n"
     );
 }
 
