@@ -1,7 +1,9 @@
-//! What a lease costs: per call, at a promotion, and at a shutdown while the store hangs.
+//! What a lease costs: per call, in a connection's first insert, at a promotion, and at a shutdown
+//! while the store hangs.
 
 use harness::{Config, Etcd, Kubernetes, PostgresStore, Redis, Stop, Store, ZooKeeper};
 
+use crate::lone::first_insert_costs;
 use crate::measure::{call_costs, seconds};
 use crate::report::{Report, Target};
 
@@ -27,6 +29,14 @@ fn on_store<S: Store>(report: &mut Report, name: &str) {
     report.figure("a call with a fixed number", costs[0], "ns");
     report.figure(&format!("a call under a lease from {name}"), costs[1], "ns");
     report.check(&format!("{name}: leased / fixed"), costs[1] / costs[0], Target::AtMost(1.1));
+
+    let tables = [&fixed, &leased].map(|server| {
+        server.connect().run(&format!("CREATE TABLE t (id bigint PRIMARY KEY DEFAULT {call})"));
+        (server, "t".to_owned())
+    });
+    let costs = first_insert_costs(&tables);
+    report.figure("a connection's first insert with a fixed number", costs[0], "ms");
+    report.figure(&format!("a connection's first insert under {name}"), costs[1], "ms");
 
     let standby = config.start_standby_of(&leased);
     let promotion = seconds(|| {

@@ -144,16 +144,24 @@ fn first_insert_ms(server: &Server, table: &str) -> f64 {
     1000.0 * seconds(|| conn.run(&format!("INSERT INTO {table} DEFAULT VALUES")))
 }
 
-fn first_inserts(report: &mut Report, server: &Server, contenders: &[Contender]) {
-    let samples = interleave(300, contenders.len(), |index| {
+/// The median milliseconds of a new connection's first insert into each table.
+pub fn first_insert_costs(tables: &[(&Server, String)]) -> Vec<f64> {
+    let samples = interleave(300, tables.len(), |index| {
+        let (server, table) = &tables[index];
         // Let the last connection's process end.
         sleep(PAUSE);
-        first_insert_ms(server, &format!("t{index}"))
+        first_insert_ms(server, table)
     });
-    for (Contender { name, .. }, samples) in contenders.iter().zip(&samples) {
-        report.figure(&format!("a connection's first insert, {name}"), median(samples), "ms");
+    samples.iter().map(|samples| median(samples)).collect()
+}
+
+fn first_inserts(report: &mut Report, server: &Server, contenders: &[Contender]) {
+    let tables: Vec<_> = (0..contenders.len()).map(|index| (server, format!("t{index}"))).collect();
+    let costs = first_insert_costs(&tables);
+    for (Contender { name, .. }, cost) in contenders.iter().zip(&costs) {
+        report.figure(&format!("a connection's first insert, {name}"), *cost, "ms");
     }
-    let ratio = median(&samples[OURS]) / median(&samples[NEXTVAL]);
+    let ratio = costs[OURS] / costs[NEXTVAL];
     report.check("a connection's first insert / bigserial's", ratio, AtMost(1.6));
 }
 
