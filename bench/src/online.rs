@@ -2,10 +2,11 @@
 //!
 //! `ONLINE_ROWS` sets the rows of each table, and `ONLINE_KEY` picks `integer` or `uuid` alone.
 
+use std::ops::Range;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use harness::{Outcome, Server, Traffic};
+use harness::{Conn, Outcome, Server, Traffic};
 
 use crate::measure::{private_kb, production, quantile, seconds};
 use crate::report::{Report, Target};
@@ -36,8 +37,16 @@ const KEYS: [Key; 2] = [
     },
 ];
 
+/// One statement of the plan.
+struct Step {
+    name: String,
+    period: Range<Instant>,
+    wal_mb: f64,
+}
+
 struct Migration {
     seconds: f64,
+    steps: Vec<Step>,
     peak_mb: f64,
     traffic: Outcome,
 }
@@ -89,6 +98,19 @@ fn transaction(turn: u64, rows: u64) -> String {
     statements.join("; ")
 }
 
+fn run_step(conn: &mut Conn, statement: &str) -> Step {
+    let wal_mb = |conn: &mut Conn| -> f64 {
+        conn.text("SELECT (pg_current_wal_insert_lsn() - '0/0') / 1e6").parse().unwrap()
+    };
+    let (wal_before, began) = (wal_mb(conn), Instant::now());
+    conn.run(statement);
+    let name = match statement.split_once(" ON ") {
+        Some((_, index)) => format!("index on {index}"),
+        None => statement.split('\'').nth(3).expect("a task").to_owned(),
+    };
+    Step { name, period: began..Instant::now(), wal_mb: wal_mb(conn) - wal_before }
+}
+
 fn migrate(server: &Server, key: &Key, rows: u64) -> Migration {
     fill(server, key, rows);
     let conninfo = format!("{} user=app", server.conninfo());
@@ -98,8 +120,12 @@ fn migrate(server: &Server, key: &Key, rows: u64) -> Migration {
 
     let mut conn = server.connect_with("user=app");
     let pid = conn.pid();
+    let mut steps = Vec::new();
+    let run_plan = || {
+        steps = conn.statements_of(key.plan).iter().map(|sql| run_step(&mut conn, sql)).collect();
+    };
     let (seconds, peak_mb) = thread::scope(|scope| {
-        let run = scope.spawn(|| seconds(|| conn.run_plan(key.plan)));
+        let run = scope.spawn(|| seconds(run_plan));
         let mut peak = 0.0;
         while !run.is_finished() {
             peak = (private_kb(pid) / 1024.0).max(peak);
@@ -113,7 +139,15 @@ fn migrate(server: &Server, key: &Key, rows: u64) -> Migration {
     let whole = "SELECT pg_typeof(min(id)), count(*) FILTER (WHERE o.n IS DISTINCT FROM i.n)
                  FROM orders o FULL JOIN items i ON order_id = id";
     assert_eq!(conn.text(whole), "bigint|0");
-    Migration { seconds, peak_mb, traffic }
+    Migration { seconds, steps, peak_mb, traffic }
+}
+
+fn print_profile(migration: &Migration) {
+    for Step { name, period, wal_mb } in &migration.steps {
+        let took = (period.end - period.start).as_secs_f64();
+        let slowest = migration.traffic.slowest_in(period) * 1e3;
+        println!("    {took:7.1} s, {wal_mb:5.0} MB of WAL, slowest {slowest:4.0} ms: {name}");
+    }
 }
 
 fn report_traffic(report: &mut Report, name: &str, traffic: &Outcome) {
@@ -133,6 +167,7 @@ pub fn run(report: &mut Report) {
         let whole = format!("{}: {} rows and as many child rows, s", key.name, rows());
         report.check(&whole, migration.seconds, Target::AtMost(90.0));
         report_traffic(report, key.name, &migration.traffic);
+        print_profile(&migration);
     }
 }
 
@@ -146,6 +181,7 @@ pub fn run_scale(report: &mut Report) {
             report.figure(&format!("{name}: the migration"), migration.seconds, "s");
             report.figure(&format!("{name}: peak private memory"), migration.peak_mb, "MB");
             report_traffic(report, &name, &migration.traffic);
+            print_profile(&migration);
             migration
         });
         let ratio = |what| format!("{}: {what} for ten times the rows, ratio", key.name);

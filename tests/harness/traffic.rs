@@ -1,5 +1,6 @@
 //! An application's transactions at a steady rate, with how long each took and which ones failed.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
@@ -25,6 +26,16 @@ pub struct Outcome {
     /// From when each transaction was due, so a wait behind a stalled one counts too.
     pub seconds: Vec<f64>,
     pub failures: Vec<String>,
+    /// When each was due, in the order of `seconds`.
+    due: Vec<Instant>,
+}
+
+impl Outcome {
+    /// The seconds of the slowest transaction that was due in `period`.
+    pub fn slowest_in(&self, period: &Range<Instant>) -> f64 {
+        let within = self.due.iter().zip(&self.seconds).filter(|(due, _)| period.contains(due));
+        within.map(|(_, seconds)| *seconds).fold(0.0, f64::max)
+    }
 }
 
 impl Traffic {
@@ -50,6 +61,7 @@ impl Traffic {
                         outcome.failures.push(format!("turn {turn}: {error:?}"));
                     }
                     outcome.seconds.push(due.elapsed().as_secs_f64());
+                    outcome.due.push(due);
                 }
                 outcome
             })
@@ -69,6 +81,7 @@ impl Traffic {
         let mut all = Outcome::default();
         for outcome in self.clients.drain(..).map(|client| client.join().unwrap()) {
             all.seconds.extend(outcome.seconds);
+            all.due.extend(outcome.due);
             all.failures.extend(outcome.failures);
         }
         all
