@@ -119,6 +119,7 @@ fn lone_calls(report: &mut Report, server: &Server, contenders: &[Contender], co
             &rest,
         );
     }
+    report_slow_calls(report, &samples[OURS]);
     report.check("a lone call / nextval, median", middle(OURS) / middle(NEXTVAL), AtMost(0.25));
     report.check("a lone call / nextval, mean", mean(OURS) / mean(NEXTVAL), AtMost(0.25));
     report.check(
@@ -126,6 +127,15 @@ fn lone_calls(report: &mut Report, server: &Server, contenders: &[Contender], co
         middle(OURS) / middle(FLOOR),
         AtMost(2.0),
     );
+}
+
+/// The few calls that check everything and renew the reservation set the mean apart from the median.
+fn report_slow_calls(report: &mut Report, samples: &[f64]) {
+    let limit = 10.0 * median(samples);
+    let slow: Vec<f64> = samples.iter().copied().filter(|&sample| sample > limit).collect();
+    let added = slow.iter().sum::<f64>() / samples.len() as f64;
+    let rest = format!("of {}, which add {added:.2} us to the mean", samples.len());
+    report.figure("our calls that take over ten times the median", slow.len() as f64, &rest);
 }
 
 fn after_quiet(report: &mut Report, server: &Server, contenders: &[Contender]) {
