@@ -87,6 +87,34 @@ $$;
 COMMENT ON FUNCTION _snowflake.online_column_blockers IS
     'internal: why columns cannot be replaced online';
 
+-- The swap makes these objects again from their printed text, after it has moved a column to the end.
+-- PostgreSQL also prints aliases of its own, to tell the columns of two USING clauses apart.
+CREATE FUNCTION _snowflake.alias_blockers(a _snowflake.adoption) RETURNS SETOF _snowflake.finding
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH queries(catalog, object_id, printed, tree) AS (
+        SELECT catalog, object_id, pg_get_ruledef(r.oid), ev_action::text
+        FROM unnest(a.dependents) JOIN pg_rewrite r ON ev_class = relation
+            AND CASE kind WHEN 'view' THEN rulename = '_RETURN'
+                ELSE (catalog::oid, object_id) = (r.tableoid, r.oid) END
+        UNION ALL
+        SELECT catalog, object_id,
+            concat(pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)),
+            concat(polqual, polwithcheck)
+        FROM unnest(a.dependents) JOIN pg_policy p ON (catalog::oid, object_id) = (p.tableoid, p.oid)
+    )
+    SELECT DISTINCT 'blocker', format('%s names the columns of %s by position, and the swap changes '
+        'their order. Make it again with no list of column aliases, and with ON for USING.',
+        pg_describe_object(catalog, object_id, 0), found[1])
+    FROM queries, regexp_matches(printed COLLATE "C",
+        format('(%1$s[.]%1$s)( %1$s[(])?', '(?:"(?:[^"]|"")*"|[a-z_][a-z0-9_]*)'), 'g') AS found
+    WHERE found[1] IN (SELECT table_id::text FROM unnest(a.narrow))
+        -- A join's list prints just like a subquery's, so only the stored query shows it.
+        AND (found[2] IS NOT NULL OR tree ~ ':colnames [(][^{}]*[}] :eref [{][^{}]*[}] :rtekind 2 ')
+$$;
+COMMENT ON FUNCTION _snowflake.alias_blockers IS
+    'internal: the views, rules and policies whose column aliases would name other columns after a swap';
+
 CREATE FUNCTION _snowflake.online_blockers(m _snowflake.migration) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -99,6 +127,8 @@ AS $$
     SELECT * FROM _snowflake.online_table_blockers(m)
     UNION ALL
     SELECT * FROM _snowflake.online_column_blockers(m)
+    UNION ALL
+    SELECT * FROM _snowflake.alias_blockers(m.a)
     UNION ALL
     SELECT 'blocker', format('%s records a migration under the name that this one needs. Finish '
         'that first, or give the function to its table''s owner.', oid::regprocedure)

@@ -53,6 +53,28 @@ fn each_blocker_is_named_by_the_plan_and_by_its_first_statement() {
             "CREATE TABLE c (r uuid REFERENCES t); CREATE TABLE d (r_uuid text) INHERITS (c)",
             "s.d.r needs the name r_uuid",
         ),
+        (
+            UUID,
+            "CREATE VIEW v AS SELECT a, b FROM t AS \"O o\"(a, b)",
+            "view s.v names the columns",
+        ),
+        (UUID, "CREATE VIEW v AS SELECT a FROM (t CROSS JOIN (SELECT) e) AS j(a)", "by position"),
+        (
+            KEY,
+            "CREATE POLICY p ON t USING (EXISTS (SELECT FROM t o(a) WHERE a > 0))",
+            "policy p on table s.t names the columns of s.t",
+        ),
+        (
+            KEY,
+            "CREATE TABLE c (id int);
+             CREATE RULE r AS ON DELETE TO c DO SELECT a FROM t o(a)",
+            "rule r on table s.c names",
+        ),
+        (
+            KEY,
+            "CREATE VIEW v AS SELECT FROM t a FULL JOIN t b USING (id), t c FULL JOIN t d USING (id)",
+            "ON for USING",
+        ),
         (UUID, "INSERT INTO t VALUES (gen_random_uuid(), NULL)", "has no time"),
         (UUID, "ALTER TABLE t ADD id_uuid text", "needs the name id_uuid"),
         (
@@ -74,6 +96,19 @@ fn each_blocker_is_named_by_the_plan_and_by_its_first_statement() {
         owner.refuses(first, if words == "BYPASSRLS" { "42501" } else { "55000" }, words);
         owner.run("DROP SCHEMA s CASCADE; CREATE SCHEMA s");
     }
+}
+
+#[test]
+fn column_aliases_of_anything_but_a_migrated_table_come_through() {
+    let (_server, mut owner) = start();
+    owner.run(&format!(
+        "{KEY}; INSERT INTO t (x) VALUES (7); CREATE TABLE other AS SELECT 2 AS x;
+         CREATE VIEW v(key, value, two, three) AS
+         SELECT a, t.x, b, c FROM t JOIN (SELECT id FROM t) s(a) ON a = id
+         CROSS JOIN other o(b) CROSS JOIN unnest(ARRAY[3]) u(c)"
+    ));
+    owner.run_plan("snowflake_online_plan('t')");
+    assert_eq!(owner.text("SELECT pg_typeof(key), * FROM v"), "bigint|1|7|2|3");
 }
 
 #[test]
