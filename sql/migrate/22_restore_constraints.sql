@@ -1,16 +1,19 @@
 -- The steps that make constraints and statistics objects again, just as they are now.
 
--- Nearly all constraints have the same conparentid, zero, so the planner would shun its index.
+-- Nearly all constraints have the same conparentid, zero, so the planner expects an equality to find
+-- them all, and reads the whole catalog for each call. It expects a range to find few.
 CREATE FUNCTION _snowflake.foreign_key_copies(constraint_id oid)
     RETURNS TABLE (copy_id oid, depth integer)
     LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
-    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
 AS $$
     WITH RECURSIVE copies(id, referenced, depth) AS (
         SELECT oid, confrelid, 0 FROM pg_constraint WHERE oid = constraint_id
         UNION ALL
         SELECT oid, confrelid, depth + 1
-        FROM copies JOIN pg_constraint ON conparentid = id AND confrelid = referenced
+        FROM copies, LATERAL (
+            SELECT oid, confrelid FROM pg_constraint WHERE conparentid BETWEEN id AND id OFFSET 0
+        ) AS children
+        WHERE confrelid = referenced
     )
     SELECT id, depth FROM copies ORDER BY depth DESC, id
 $$;
