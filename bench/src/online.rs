@@ -2,6 +2,7 @@
 //!
 //! `ONLINE_ROWS` sets the rows of each table, and `ONLINE_KEY` picks `integer` or `uuid` alone.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -48,6 +49,8 @@ struct Migration {
     seconds: f64,
     steps: Vec<Step>,
     peak_mb: f64,
+    /// How often a transaction that had run for over 100 ms was seen in each wait.
+    stalls: BTreeMap<String, u32>,
     traffic: Outcome,
 }
 
@@ -120,15 +123,24 @@ fn migrate(server: &Server, key: &Key, rows: u64) -> Migration {
 
     let mut conn = server.connect_with("user=app");
     let pid = conn.pid();
-    let mut steps = Vec::new();
+    let (mut steps, mut stalls, mut watcher) = (Vec::new(), BTreeMap::new(), server.connect());
+    let stalled = format!(
+        "SELECT coalesce(wait_event_type || ' ' || wait_event, 'running') FROM pg_stat_activity
+         WHERE usename = 'app' AND pid <> {pid} AND backend_type = 'client backend'
+             AND xact_start < now() - interval '100ms'"
+    );
     let run_plan = || {
         steps = conn.statements_of(key.plan).iter().map(|sql| run_step(&mut conn, sql)).collect();
     };
     let (seconds, peak_mb) = thread::scope(|scope| {
         let run = scope.spawn(|| seconds(run_plan));
         let mut peak = 0.0;
-        while !run.is_finished() {
+        for turn in (0..).take_while(|_| !run.is_finished()) {
             peak = (private_kb(pid) / 1024.0).max(peak);
+            if turn % 10 == 0 {
+                let waits: Vec<String> = watcher.column(&stalled);
+                waits.into_iter().for_each(|wait| *stalls.entry(wait).or_default() += 1);
+            }
             thread::sleep(Duration::from_millis(10));
         }
         (run.join().unwrap(), peak)
@@ -139,7 +151,7 @@ fn migrate(server: &Server, key: &Key, rows: u64) -> Migration {
     let whole = "SELECT pg_typeof(min(id)), count(*) FILTER (WHERE o.n IS DISTINCT FROM i.n)
                  FROM orders o FULL JOIN items i ON order_id = id";
     assert_eq!(conn.text(whole), "bigint|0");
-    Migration { seconds, steps, peak_mb, traffic }
+    Migration { seconds, steps, peak_mb, stalls, traffic }
 }
 
 fn print_profile(migration: &Migration) {
@@ -148,6 +160,7 @@ fn print_profile(migration: &Migration) {
         let slowest = migration.traffic.slowest_in(period) * 1e3;
         println!("    {took:7.1} s, {wal_mb:5.0} MB of WAL, slowest {slowest:4.0} ms: {name}");
     }
+    println!("    transactions past 100 ms, sampled ten times a second: {:?}", migration.stalls);
 }
 
 fn report_traffic(report: &mut Report, name: &str, traffic: &Outcome) {
