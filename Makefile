@@ -72,7 +72,7 @@ install: $(LIBRARY) $(SCRIPT) $(UPDATE_SCRIPTS)
 	install -D -m 755 $(LIBRARY) "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so.new"
 	mv -f "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so.new" "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so"
 	install -D -m 644 -t "$(DESTDIR)$(EXTENSIONDIR)" snowflake_id.control $(SCRIPT) $(UPDATE_SCRIPTS) \
-	  $(wildcard sql/released/*.sql)
+	  $(filter-out %/$(notdir $(SCRIPT)),$(wildcard sql/released/*.sql))
 	install -m 644 packaging/trusted.control "$(DESTDIR)$(EXTENSIONDIR)/snowflake_id--$(VERSION).control"
 
 uninstall:

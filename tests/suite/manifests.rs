@@ -16,7 +16,8 @@ fn no_released_script_has_changed() {
     sums.args(["-c", "sha256sum *"]).current_dir(repository().join("sql/released"));
     assert_eq!(
         output(&mut sums),
-        "fdfb05d2bbbcf1206f776ff702af940a9273f1fd53b2e85e65fe40d292b7bf94  snowflake_id--1.0.0.sql\n"
+        "fdfb05d2bbbcf1206f776ff702af940a9273f1fd53b2e85e65fe40d292b7bf94  snowflake_id--1.0.0.sql\n\
+         10d936ebb3624d78dccc7c1bcca336d54a06b679f51381f946f99462aa30a3ac  snowflake_id--1.1.0.sql\n"
     );
 }
 
