@@ -28,7 +28,8 @@ tar -xf postgresql-*.orig.tar.* --strip-components=1
 
 # Unoptimised, as the build takes longer than the tests. The caller's make options are not for it.
 unset MAKEFLAGS PROFILE DESTDIR
-./configure --quiet --prefix="$prefix" --enable-cassert --without-readline --without-icu CFLAGS=-O0
+./configure --quiet --prefix="$prefix" --enable-cassert --with-ssl=openssl \
+  --without-readline --without-icu CFLAGS=-O0
 make --silent --jobs="$(nproc)" world-bin
 make --silent install-world-bin DESTDIR="$work/installed"
 # Moved in last, so that an interrupted build leaves nothing that looks finished.

@@ -120,6 +120,7 @@ needs_asserts() {
   want dpkg-dev has dpkg-source
   want bzip2 has bzip2
   want bison has bison
+  want libssl-dev exists /usr/include/openssl/ssl.h
   want flex has flex
   want zlib1g-dev exists /usr/include/zlib.h
 }
