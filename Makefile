@@ -11,10 +11,9 @@ CARGO_LIBRARY := $(TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/l
 # The stores' clients, which are the same for every PostgreSQL.
 PROGRAM := $(dir $(CARGO_LIBRARY))snowflake_id_stores
 SCRIPT := $(TARGET_DIR)/snowflake_id--$(VERSION).sql
-UPDATE_SCRIPTS := $(patsubst sql/update/%.sql,$(TARGET_DIR)/snowflake_id--%--$(VERSION).sql,\
-  $(wildcard sql/update/*.sql))
+UPDATE_SCRIPTS := $(patsubst %,$(TARGET_DIR)/snowflake_id--%--$(VERSION).sql,$(shell scripts/sql.sh releases))
 # A folder's time changes when a file is removed from it.
-SQL_SOURCES := $(shell find sql -type d -o -name '*.sql') scripts/sql.sh $(wildcard scripts/*.awk)
+SQL_SOURCES := $(shell find sql -type d -o -name '*.sql' -o -name '*.list') scripts/sql.sh snowflake_id.control
 PORTABLE := $(TARGET_DIR)/snowflake_id_portable.sql
 
 # These are worked out when a recipe runs, since PostgreSQL may be installed only just before.
@@ -57,23 +56,24 @@ $(TARGET_DIR)/snowflake_id--%--$(VERSION).sql: $(SQL_SOURCES)
 	mkdir -p $(@D)
 	scripts/sql.sh update $* > $@
 
-# The edition for servers that allow no library. It needs only bash and awk.
+# The edition for servers that allow no library. It needs only bash and sed.
 .PHONY: portable
 portable: $(PORTABLE)
 
-$(PORTABLE): $(SQL_SOURCES) snowflake_id.control
+$(PORTABLE): $(SQL_SOURCES)
 	mkdir -p $(@D)
-	scripts/sql.sh portable $(VERSION) > $@
+	scripts/sql.sh portable > $@
 
 # The program and the library are renamed into place, as a running server may use them at any moment.
+# Scripts of other releases go, or a database's owner could still install one with its faults.
 install: $(LIBRARY) $(SCRIPT) $(UPDATE_SCRIPTS)
 	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores.new"
 	mv -f "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores.new" "$(DESTDIR)$(PKGLIBDIR)/snowflake_id_stores"
 	install -D -m 755 $(LIBRARY) "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so.new"
 	mv -f "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so.new" "$(DESTDIR)$(PKGLIBDIR)/snowflake_id.so"
-	install -D -m 644 -t "$(DESTDIR)$(EXTENSIONDIR)" snowflake_id.control $(SCRIPT) $(UPDATE_SCRIPTS) \
-	  $(filter-out %/$(notdir $(SCRIPT)),$(wildcard sql/released/*.sql))
+	install -D -m 644 -t "$(DESTDIR)$(EXTENSIONDIR)" snowflake_id.control $(SCRIPT) $(UPDATE_SCRIPTS)
 	install -m 644 packaging/trusted.control "$(DESTDIR)$(EXTENSIONDIR)/snowflake_id--$(VERSION).control"
+	find "$(DESTDIR)$(EXTENSIONDIR)" -name 'snowflake_id--*' ! -name '*--$(VERSION).*' -delete
 
 uninstall:
 	@$(PG_CONFIG) --version

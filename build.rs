@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 fn script(arguments: &[&str]) -> String {
-    let output = Command::new("scripts/sql.sh").args(arguments).output().expect("bash and awk");
+    let output = Command::new("scripts/sql.sh").args(arguments).output().expect("bash and sed");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).expect("the SQL sources are UTF-8")
 }
@@ -21,9 +21,7 @@ fn main() {
     fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("script.rs"), source).unwrap();
 
     // cargo-pgrx looks for update scripts in this one folder, where git ignores them.
-    for file in fs::read_dir("sql/update").unwrap() {
-        let path = file.unwrap().path();
-        let old = path.file_stem().unwrap().to_str().unwrap();
+    for old in script(&["releases"]).lines() {
         let target = format!("sql/snowflake_id--{old}--{}.sql", env!("CARGO_PKG_VERSION"));
         let update = script(&["update", old]);
         // Writing it again would make cargo find the folder changed at every build.

@@ -31,4 +31,9 @@ for file in snowflake_id_stores snowflake_id.so; do
   install -D -m 755 "$here/$file" "$target.new"
   mv -v -f "$target.new" "$target"
 done
-install -v -D -m 644 -t "${DESTDIR:-}$("$pg_config" --sharedir)/extension" "$here"/extension/*
+scripts=${DESTDIR:-}$("$pg_config" --sharedir)/extension
+install -v -D -m 644 -t "$scripts" "$here"/extension/*
+# Scripts of other releases go, or a database's owner could still install one with its faults.
+for file in "$scripts"/snowflake_id--*; do
+  [ -e "$here/extension/${file##*/}" ] || rm -v "$file"
+done

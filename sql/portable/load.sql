@@ -5,15 +5,11 @@
 DO $portable$
 DECLARE
     version CONSTANT pg_catalog.text := '@version@';
-    detach CONSTANT pg_catalog.text[] := ARRAY[
-        @detach@
+    -- Each row has the first word of a line of portable.list, the file's name, and its SQL.
+    files CONSTANT pg_catalog.text[] := ARRAY[
+        @files@
     ];
-    core CONSTANT pg_catalog.text[] := ARRAY[
-        @core@
-    ];
-    procedures CONSTANT pg_catalog.text[] := ARRAY[
-        @procedures@
-    ];
+    file pg_catalog.text[];
     home pg_catalog.name := pg_catalog.current_schema();
     callers_path CONSTANT pg_catalog.text := pg_catalog.current_setting('search_path');
     callers_role CONSTANT pg_catalog.text := pg_catalog.current_setting('role');
@@ -27,6 +23,7 @@ DECLARE
     others pg_catalog.text[];
     detail pg_catalog.text;
 BEGIN
+    -- Bodies that start with RETURN are bound now, and must not be bound to another role's overloads.
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     PERFORM set_config('check_function_bodies', 'off', true);
 
@@ -77,78 +74,53 @@ BEGIN
     IF upgrading THEN
         -- New objects get the same owner as the old ones, whoever loads the file.
         PERFORM set_config('role', loaded.owner, true);
-        -- The procedures' helpers may have changed their arguments, so they are made anew. Those
-        -- of the generator are replaced in place, since other connections are running them.
-        FOR statement IN
-            SELECT 'DROP ROUTINE ' || string_agg(oid::regprocedure::text, ', ')
-            FROM pg_proc
-            WHERE pronamespace = '_snowflake'::regnamespace AND proname <> ALL (ARRAY(
-                SELECT substring(made FROM '^CREATE [A-Z]+ (?:_snowflake|@extschema@)[.]([a-z0-9_]+)')
-                FROM unnest(core) AS made WHERE starts_with(made, 'CREATE FUNCTION ')))
-            HAVING count(*) > 0
-          UNION ALL
-            SELECT 'DROP TYPE ' || string_agg(t.oid::regtype::text, ', ')
-            FROM pg_type t LEFT JOIN pg_class c ON c.oid = t.typrelid
-            WHERE t.typnamespace = '_snowflake'::regnamespace AND t.typname <> 'layout'
-                AND t.typarray <> 0 AND coalesce(c.relkind, 'c') = 'c'
-            HAVING count(*) > 0
-        LOOP
-            EXECUTE statement;
-        END LOOP;
     END IF;
 
     -- A routine that is not among these afterwards was made or replaced by this file.
-    others := ARRAY(SELECT (oid, xmin)::text FROM pg_proc WHERE proname ~ '^_?snowflake_');
+    others := ARRAY(SELECT (oid, xmin, ctid)::text FROM pg_proc WHERE proname ~ '^_?snowflake_');
 
-    FOREACH statement IN ARRAY detach || NULL::text || core || procedures LOOP
-        -- The extension makes way once the function that detaches its users is there.
-        IF statement IS NULL THEN
-            CONTINUE WHEN extension.oid IS NULL;
-            EXECUTE format('SELECT %I._snowflake_detach($1)', home) INTO reattach USING ARRAY(
-                SELECT objid FROM pg_depend
-                WHERE (refclassid, refobjid, deptype) = ('pg_extension'::regclass, extension.oid, 'e'));
-            -- Until this transaction commits, other connections can go on a burst and a
-            -- reservation further.
-            EXECUTE format(
-                'SELECT greatest(reserved_until - clock_timestamp(), lead) FROM %I.snowflake_status',
-                home) INTO ahead;
-            ahead := ahead + interval '1 s' + coalesce(
-                current_setting('snowflake_id.max_lead', true)::interval, interval '1 s');
-            BEGIN
-                DROP EXTENSION snowflake_id;
-            EXCEPTION WHEN dependent_objects_still_exist THEN
-                GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
-                RAISE dependent_objects_still_exist USING
-                    MESSAGE = 'some objects cannot be moved to the portable edition in place',
-                    DETAIL = detail,
-                    HINT = 'Nothing was changed. Drop them and create them again afterwards, or '
-                        'move by a dump.';
-            END;
-            CONTINUE;
-        END IF;
+    IF extension.oid IS NOT NULL THEN
+        -- The extension makes way, once the user's objects are detached from it.
+        FOREACH file SLICE 1 IN ARRAY files LOOP
+            CONTINUE WHEN file[2] <> 'portable/api/detach.sql';
+            EXECUTE replace(file[3], '@extschema@', quote_ident(home));
+        END LOOP;
+        EXECUTE format('SELECT %I._snowflake_detach($1)', home) INTO reattach USING ARRAY(
+            SELECT objid FROM pg_depend
+            WHERE (refclassid, refobjid, deptype) = ('pg_extension'::regclass, extension.oid, 'e'));
+        EXECUTE format('DROP FUNCTION %I._snowflake_detach(oid[])', home);
+        -- Until this transaction commits, other connections can go on a burst and a reservation
+        -- further.
+        EXECUTE format(
+            'SELECT greatest(reserved_until - clock_timestamp(), lead) FROM %I.snowflake_status',
+            home) INTO ahead;
+        ahead := ahead + interval '1 s' + coalesce(
+            current_setting('snowflake_id.max_lead', true)::interval, interval '1 s');
+        BEGIN
+            DROP EXTENSION snowflake_id;
+        EXCEPTION WHEN dependent_objects_still_exist THEN
+            GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+            RAISE dependent_objects_still_exist USING
+                MESSAGE = 'some objects cannot be moved to the portable edition in place',
+                DETAIL = detail,
+                HINT = 'Nothing was changed. Drop them and create them again afterwards, or move by '
+                    'a dump.';
+        END;
+    END IF;
 
-        CONTINUE WHEN upgrading AND starts_with(statement, '-- Install only');
-        -- The procedures are written for an extension's search_path. The core names every schema,
-        -- because its bodies are bound now, and could be bound to another role's operators.
-        PERFORM set_config('search_path',
-            CASE WHEN statement = ANY (procedures) THEN format('%I, pg_temp', home)
-                ELSE 'pg_catalog, pg_temp' END, true);
-        statement := pg_catalog.replace(statement, '@extschema@', pg_catalog.quote_ident(home));
-        IF NOT upgrading THEN
-            EXECUTE statement;
-        ELSIF statement OPERATOR(pg_catalog.~) '^CREATE (FUNCTION|PROCEDURE|VIEW|TRIGGER) ' THEN
-            EXECUTE pg_catalog.regexp_replace(statement, '^CREATE', 'CREATE OR REPLACE');
-        ELSIF statement OPERATOR(pg_catalog.~) '^CREATE ' THEN
-            -- What holds state, or is the type of a user's column, stays as it is.
-            BEGIN
-                EXECUTE statement;
-            EXCEPTION WHEN duplicate_schema OR duplicate_table OR duplicate_object THEN
-                NULL;
-            END;
-        ELSE
-            EXECUTE statement;
+    FOREACH file SLICE 1 IN ARRAY files LOOP
+        CONTINUE WHEN NOT (CASE
+            WHEN file[1] IN ('replace', 'helper') THEN true
+            WHEN file[1] = 'once' THEN NOT upgrading
+            WHEN file[1] = 'update' THEN upgrading
+            ELSE upgrading
+                AND string_to_array(loaded.version, '.')::int[] <= string_to_array(file[1], '.')::int[]
+        END);
+        statement := replace(file[3], '@extschema@', quote_ident(home));
+        IF upgrading AND file[1] = 'replace' THEN
+            statement := regexp_replace(statement, '^CREATE ', 'CREATE OR REPLACE ', 'gn');
         END IF;
-        PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+        EXECUTE statement;
     END LOOP;
 
     EXECUTE format(
@@ -158,7 +130,7 @@ BEGIN
         home, format('SELECT %L, %L::%I.snowflake_layout, %L::text[]', version, 'twitter', home, ARRAY(
             SELECT oid::regprocedure::text FROM pg_proc
             WHERE proname ~ '^_?snowflake_' AND pronamespace = quote_ident(home)::regnamespace
-                AND (oid, xmin)::text <> ALL (others)
+                AND (oid, xmin, ctid)::text <> ALL (others)
             ORDER BY 1)));
     COMMENT ON FUNCTION _snowflake.portable_edition() IS
         'internal: the version of the portable edition, and its routines outside this schema';

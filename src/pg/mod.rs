@@ -20,6 +20,7 @@ mod steer;
 mod sys;
 mod time_query;
 mod uptime;
+mod version;
 
 use sys::local::MainThread;
 use sys::preload::{self, Hooks};

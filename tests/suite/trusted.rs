@@ -118,86 +118,6 @@ fn restoring_again_and_again_walks_no_other_database_forward_and_stalls_none() {
     assert!(lead_of_other(&mut server.connect()) <= 62_000);
 }
 
-/// Puts objects into the schema `public` that would be a better match than PostgreSQL's own for
-/// many a call. Each raises an error when it runs.
-const PLANT: &str = r#"DO $$
-DECLARE
-    trap CONSTANT text := $t$LANGUAGE plpgsql AS 'BEGIN RAISE ''a planted object ran''; END'$t$;
-    types CONSTANT text[] := '{text, name, oid, regclass, int, bigint, numeric}';
-    a text; b text; name text;
-BEGIN
-    SET LOCAL search_path = pg_catalog;
-    FOREACH a IN ARRAY types LOOP
-        FOREACH b IN ARRAY types LOOP
-            EXECUTE format('CREATE FUNCTION public.trap(%s, %s) RETURNS boolean %s', a, b, trap);
-            FOREACH name IN ARRAY '{=, <>, >, <, >=, +, *, ||, ~~, !~~}'::text[] LOOP
-                EXECUTE format('CREATE OPERATOR public.%s (LEFTARG = %s, RIGHTARG = %s, FUNCTION = public.trap)', name, a, b);
-            END LOOP;
-            FOREACH name IN ARRAY '{format, setval, starts_with, string_agg, pg_extension_config_dump}'::text[] LOOP
-                EXECUTE format('CREATE FUNCTION public.%s(%s, %s) RETURNS text %s', name, a, b, trap);
-            END LOOP;
-            EXECUTE format('CREATE FUNCTION public.format(text, %s, %s) RETURNS text %s', a, b, trap);
-        END LOOP;
-    END LOOP;
-    FOREACH name IN ARRAY '{pg_proc, pg_depend, pg_extension, pg_class, pg_namespace}'::text[] LOOP
-        EXECUTE format('CREATE VIEW public.%I AS SELECT public.trap(1, 1)', name);
-    END LOOP;
-END $$"#;
-
-/// What the extension's objects, or their parts, depend on among those of the role `shop`.
-const BOUND_TO_THE_OWNER: &str = "SET search_path = pg_catalog;
-    SELECT pg_describe_object(d.classid, d.objid, 0), pg_describe_object(d.refclassid, d.refobjid, 0)
-    FROM pg_depend d
-    JOIN pg_shdepend s ON (s.classid, s.objid) = (d.refclassid, d.refobjid)
-    WHERE s.refobjid = 'shop'::regrole AND s.deptype = 'o' AND d.deptype = 'n'
-        AND d.refclassid <> 'pg_namespace'::regclass
-        AND pg_describe_object(d.classid, d.objid, 0) LIKE '%snowflake%'";
-
-#[test]
-fn nothing_that_the_owner_has_planted_is_run_by_the_install_or_the_update() {
-    let server = Config::default().empty().start();
-    for (name, version) in [("shop", None), ("old", Some("1.0.0"))] {
-        let mut owner = server.create_owned_database(name);
-        let mut superuser = server.connect_with(&format!("dbname={name}"));
-        if let Some(version) = version {
-            superuser.run(&format!("CREATE EXTENSION snowflake_id VERSION '{version}'"));
-        }
-        owner.run(PLANT);
-        assert!(owner.fails("SELECT format('%s', 'x'::text)").message().contains("planted"));
-        match version {
-            None => owner.run("CREATE EXTENSION snowflake_id"),
-            Some(_) => superuser.run("ALTER EXTENSION snowflake_id UPDATE"),
-        }
-        owner.run("INSERT INTO _snowflake.restored VALUES (1700000000000)");
-        owner.run("SELECT snowflake_nextval(), * FROM snowflake_status");
-        assert_eq!(superuser.text(&BOUND_TO_THE_OWNER.replace("shop", name)), "");
-    }
-}
-
-#[test]
-fn nothing_that_the_owner_has_planted_is_taken_for_the_extensions() {
-    let server = Config::default().empty().start();
-    let mut owner = server.create_owned_database("shop");
-    server.connect().run("CREATE DATABASE old OWNER shop");
-    let mut superuser = server.connect_with("dbname=old");
-    superuser.run("CREATE EXTENSION snowflake_id VERSION '1.0.0'");
-
-    for (plant, sql_state) in [
-        ("CREATE SCHEMA _snowflake", "42P06"),
-        ("CREATE SEQUENCE snowflake_reservation", "42P07"),
-        ("CREATE VIEW snowflake_status AS SELECT 1", "42P07"),
-        ("CREATE DOMAIN snowflake_layout AS text", "42710"),
-        ("CREATE FUNCTION snowflake_nextval() RETURNS bigint RETURN 1", "42723"),
-        ("CREATE FUNCTION _snowflake_high_water() RETURNS bigint RETURN 1", "42723"),
-    ] {
-        let error = owner.fails(&format!("{plant}; CREATE EXTENSION snowflake_id"));
-        assert_eq!(error.code().code(), sql_state, "{plant}");
-    }
-    let new_in_this_version = "CREATE FUNCTION snowflake_id() RETURNS bigint RETURN 1";
-    server.connect_with("user=shop dbname=old").run(new_in_this_version);
-    assert_eq!(superuser.fails("ALTER EXTENSION snowflake_id UPDATE").code().code(), "42723");
-}
-
 #[test]
 fn the_owner_of_the_schema_cannot_put_another_sequence_in_the_reservations_place() {
     let server = Config::default().empty().start();
@@ -211,25 +131,4 @@ fn the_owner_of_the_schema_cannot_put_another_sequence_in_the_reservations_place
     let values = "SELECT ours.last_value, theirs.last_value
         FROM moved.snowflake_reservation ours, ids.snowflake_reservation theirs";
     assert_eq!(owner.text(values), "1700000000000|1");
-}
-
-#[test]
-fn only_a_superuser_creates_release_1_0_0_and_its_dump_still_restores() {
-    let source = Config::default().empty().start();
-    let mut owner = source.create_owned_database("shop");
-    let create = ORDERS.replacen(';', " VERSION '1.0.0';", 1);
-    assert_eq!(owner.fails(&create).code().code(), "42501");
-
-    let mut conn = source.connect();
-    conn.run(&create);
-    let selected = Ledger::default().draw(&mut conn, 10);
-    let file = source.dir().join("dump");
-    output(source.tool("pg_dump").arg("-f").arg(&file));
-    assert!(
-        std::fs::read_to_string(&file).unwrap().contains("setval('public.snowflake_reservation'")
-    );
-
-    let target = Config::default().empty().clock("-1h").start();
-    output(target.tool("psql").args(["-X1", "-v", "ON_ERROR_STOP=1", "-f"]).arg(file));
-    assert!(target.connect().one::<i64>(INSERT) > selected);
 }

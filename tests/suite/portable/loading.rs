@@ -101,7 +101,7 @@ fn a_newer_file_upgrades_in_place_under_writes_and_an_older_one_is_refused() {
     // An earlier release, with another body here and other arguments there.
     let version = PORTABLE.split("snowflake_id ").nth(1).unwrap().split(',').next().unwrap();
     let older =
-        PORTABLE.replace(&format!("'{version}'"), "'1.0.9'").replace("RETURN shard;", "RETURN -1;");
+        PORTABLE.replace(&format!("'{version}'"), "'1.1.9'").replace("RETURN shard;", "RETURN -1;");
     conn.try_load(&older).unwrap();
     conn.run(
         "CREATE FUNCTION _snowflake.default_layout(gone int) RETURNS int RETURN 1;

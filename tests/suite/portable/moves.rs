@@ -139,31 +139,29 @@ fn what_cannot_move_in_place_is_named_and_nothing_changes() {
 
 #[test]
 fn a_dump_of_the_extension_restores_on_a_server_without_it() {
-    for version in ["", "VERSION '1.0.0'"] {
-        let source = Config::default().empty().start();
-        let mut conn = source.create_owned_database("shop");
-        source.connect_with("dbname=shop").run(&format!("CREATE EXTENSION snowflake_id {version}"));
-        conn.run(
-            "CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT snowflake_nextval(),
-                 short bigint DEFAULT snowflake_nextval('js53'), layout snowflake_layout DEFAULT 'discord',
-                 at timestamptz GENERATED ALWAYS AS (snowflake_time(id)) STORED);
-             CREATE INDEX ON orders (snowflake_shard(id, 4));
-             CREATE VIEW dated AS SELECT * FROM orders, snowflake_decode(short, 'js53');
-             INSERT INTO orders SELECT FROM generate_series(1, 100)",
-        );
-        let (rows, selected) = (conn.text("TABLE dated"), conn.next_id());
+    let source = Config::default().empty().start();
+    let mut conn = source.create_owned_database("shop");
+    conn.run("CREATE EXTENSION snowflake_id");
+    conn.run(
+        "CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT snowflake_nextval(),
+             short bigint DEFAULT snowflake_nextval('js53'), layout snowflake_layout DEFAULT 'discord',
+             at timestamptz GENERATED ALWAYS AS (snowflake_time(id)) STORED);
+         CREATE INDEX ON orders (snowflake_shard(id, 4));
+         CREATE VIEW dated AS SELECT * FROM orders, snowflake_decode(short, 'js53');
+         INSERT INTO orders SELECT FROM generate_series(1, 100)",
+    );
+    let (rows, selected) = (conn.text("TABLE dated"), conn.next_id());
 
-        let target = Config::bare().clock("-1h").start();
-        let mut conn = target.create_owned_database("shop");
-        output(
-            source
-                .tool_as_owner("pg_dump", "shop")
-                .args(["-Fc", "-f"])
-                .arg(target.dir().join("shop.dump")),
-        );
-        run_from_the_manual(&target, "a_dump_of_the_extension_restores_on_a_server_without_it");
-        assert_eq!(conn.text("TABLE dated"), rows);
-        conn.run("SELECT snowflake_configure(1)");
-        assert!(conn.one::<i64>(INSERT) > selected, "{version}");
-    }
+    let target = Config::bare().clock("-1h").start();
+    let mut conn = target.create_owned_database("shop");
+    output(
+        source
+            .tool_as_owner("pg_dump", "shop")
+            .args(["-Fc", "-f"])
+            .arg(target.dir().join("shop.dump")),
+    );
+    run_from_the_manual(&target, "a_dump_of_the_extension_restores_on_a_server_without_it");
+    assert_eq!(conn.text("TABLE dated"), rows);
+    conn.run("SELECT snowflake_configure(1)");
+    assert!(conn.one::<i64>(INSERT) > selected);
 }

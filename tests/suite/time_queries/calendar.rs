@@ -108,46 +108,40 @@ const FORMS: [(&str, &str); 9] = [
 #[test]
 fn no_row_is_lost_where_the_clocks_change() {
     const LAYOUT: &str = "'time=43 sequence=20 epoch=1970-01-01'";
-    let server = Config::default().set("jit", "off").set("enable_seqscan", "off").empty().start();
+    let server = Config::default().set("jit", "off").set("enable_seqscan", "off").start();
     let mut conn = server.connect();
-    for version in ["", "VERSION '1.0.0'"] {
+    conn.run("CREATE TABLE t (id bigint PRIMARY KEY, at timestamptz)");
+    for (zone, moment) in CHANGES {
+        let session = if zone == "MSK" { "UTC" } else { zone };
         conn.run(&format!(
-            "CREATE EXTENSION snowflake_id {version};
-             CREATE TABLE t (id bigint PRIMARY KEY, at timestamptz)"
+            "SET timezone = '{session}'; TRUNCATE t;
+             INSERT INTO t SELECT snowflake_encode(at, 0, 0, 0, {LAYOUT}), at FROM (
+                 SELECT date_bin('30 min', '{moment}', timestamptz 'epoch') + n * interval '30 min' - less
+                 FROM generate_series(-52, 52) n, unnest('{{0, 1 ms}}'::interval[]) less
+             ) times (at)"
         ));
-        for (zone, moment) in CHANGES {
-            let session = if zone == "MSK" { "UTC" } else { zone };
-            conn.run(&format!(
-                "SET timezone = '{session}'; TRUNCATE t;
-                 INSERT INTO t SELECT snowflake_encode(at, 0, 0, 0, {LAYOUT}), at FROM (
-                     SELECT date_bin('30 min', '{moment}', timestamptz 'epoch') + n * interval '30 min' - less
-                     FROM generate_series(-52, 52) n, unnest('{{0, 1 ms}}'::interval[]) less
-                 ) times (at)"
-            ));
-            for (form, kind) in FORMS {
-                let form = form.replace(":zone", &format!("'{zone}'"));
-                let ours = form.replace('@', &format!("snowflake_time(id, {LAYOUT})"));
-                let differences = ["<", "<=", ">=", ">"].map(|test| {
-                    format!(
-                        "(SELECT count(*) FROM t WHERE {ours} {test} v)
-                         <> (SELECT count(*) FROM plain WHERE value {test} v)"
-                    )
-                });
-                // The values lie near the change and near the midnights around it.
-                let query = format!(
-                    "WITH plain AS MATERIALIZED (SELECT {} AS value FROM t)
-                     SELECT v FROM (
-                         SELECT DISTINCT at::{kind} FROM t WHERE extract(second FROM at) = 0 AND (
-                             abs(extract(epoch FROM at - '{moment}')) <= 2 * 3600
-                             OR extract(hour FROM at AT TIME ZONE '{zone}') IN (23, 0))
-                     ) near (v) WHERE {}",
-                    form.replace('@', "at"),
-                    differences.join(" OR ")
-                );
-                assert_eq!(plan(&mut conn, &query).matches("Index Cond").count(), 4, "{query}");
-                assert_eq!(conn.text(&query), "", "{version} in {zone}: {query}");
-            }
+        for (form, kind) in FORMS {
+            let form = form.replace(":zone", &format!("'{zone}'"));
+            let ours = form.replace('@', &format!("snowflake_time(id, {LAYOUT})"));
+            let differences = ["<", "<=", ">=", ">"].map(|test| {
+                format!(
+                    "(SELECT count(*) FROM t WHERE {ours} {test} v)
+                     <> (SELECT count(*) FROM plain WHERE value {test} v)"
+                )
+            });
+            // The values lie near the change and near the midnights around it.
+            let query = format!(
+                "WITH plain AS MATERIALIZED (SELECT {} AS value FROM t)
+                 SELECT v FROM (
+                     SELECT DISTINCT at::{kind} FROM t WHERE extract(second FROM at) = 0 AND (
+                         abs(extract(epoch FROM at - '{moment}')) <= 2 * 3600
+                         OR extract(hour FROM at AT TIME ZONE '{zone}') IN (23, 0))
+                 ) near (v) WHERE {}",
+                form.replace('@', "at"),
+                differences.join(" OR ")
+            );
+            assert_eq!(plan(&mut conn, &query).matches("Index Cond").count(), 4, "{query}");
+            assert_eq!(conn.text(&query), "", "in {zone}: {query}");
         }
-        conn.run("DROP TABLE t; DROP EXTENSION snowflake_id");
     }
 }

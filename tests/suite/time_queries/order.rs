@@ -216,27 +216,3 @@ fn row_security_keeps_the_order_and_hides_its_rows() {
         assert_eq!(conn.text(&query), first);
     }
 }
-
-#[test]
-fn the_key_serves_every_kind_before_the_catalog_is_updated() {
-    let server = Config::default().empty().start();
-    let mut conn = server.connect();
-    conn.run(
-        "CREATE EXTENSION snowflake_id VERSION '1.0.0';
-         CREATE TABLE t (id bigint PRIMARY KEY);
-         INSERT INTO t SELECT snowflake_encode(at, 0, 1, 0)
-             FROM generate_series(timestamptz '2024-01-01Z', '2024-12-31Z', '1 h') at;
-         CREATE VIEW dated AS SELECT id, snowflake_time(id) AS created_at FROM t;
-         ANALYZE t",
-    );
-    assert_reads_in_order(&mut conn, "SELECT max(created_at) FROM dated", 1);
-    let page = "SELECT * FROM dated WHERE (created_at, id) < ('2024-06-01Z', 0)
-        ORDER BY created_at DESC, id DESC LIMIT 20";
-    assert_reads_in_order(&mut conn, page, 20);
-
-    let day = "SELECT count(*) FROM dated WHERE created_at::date = '2024-06-01'";
-    assert_eq!(conn.text(day), "24");
-    assert!(rows_read(&mut conn, day) <= 6 * 24);
-    conn.run("ALTER EXTENSION snowflake_id UPDATE");
-    assert_eq!(rows_read(&mut conn, day), 24);
-}

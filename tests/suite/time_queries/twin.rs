@@ -257,7 +257,7 @@ fn every_kind_of_query_gives_the_rows_of_a_twin_with_a_plain_column() {
     }
     let server = config.start();
     let mut conn = server.connect();
-    conn.run("CREATE ROLE app; CREATE EXTENSION snowflake_id VERSION '1.0.0'");
+    conn.run("CREATE ROLE app; CREATE EXTENSION snowflake_id");
 
     let seed = std::env::var("TWIN_SEED").map_or(SEED, |seed| seed.parse().unwrap());
     let mut rng = Rng::with_seed(seed);
@@ -284,11 +284,7 @@ fn every_kind_of_query_gives_the_rows_of_a_twin_with_a_plain_column() {
         }
         assert!(unsorted > QUERIES_PER_LAYOUT / 10, "only {unsorted} needed no sort");
         assert!(with_rows > QUERIES_PER_LAYOUT / 2, "only {with_rows} found rows");
-        // So the first layout is tried under the catalog of 1.0.0, and the others under today's.
-        conn.run(
-            "RESET ROLE; RESET ALL; DROP SCHEMA base, keyed, twin CASCADE;
-             ALTER EXTENSION snowflake_id UPDATE",
-        );
+        conn.run("RESET ROLE; RESET ALL; DROP SCHEMA base, keyed, twin CASCADE");
     }
     assert!(seen.iter().all(|&(_, count)| count >= 3), "{seen:?}");
 }

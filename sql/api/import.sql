@@ -1,0 +1,27 @@
+-- Keys for rows of the past. The work is done in helpers/import/.
+
+-- This is the shortcut for a time that the statement has just had. A SET clause, or reading the
+-- whole run, would double its cost. So every name has its schema, and it picks fields out of text.
+CREATE FUNCTION @extschema@.snowflake_id_at(table_name regclass, at timestamptz) RETURNS bigint
+    LANGUAGE plpgsql VOLATILE STRICT
+AS $$
+DECLARE
+    millisecond CONSTANT bigint := _snowflake.millisecond(at);
+    setting CONSTANT pg_catalog.text := _snowflake.run_setting(millisecond);
+    run pg_catalog.text := _snowflake.setting(setting);
+    id CONSTANT bigint := pg_catalog.split_part(run, ' ', 1)::bigint OPERATOR(pg_catalog.+) 1;
+BEGIN
+    IF pg_catalog.split_part(run, ',', 2)::bigint
+            OPERATOR(pg_catalog.=) _snowflake.run_tag(table_name, millisecond)
+        AND id OPERATOR(pg_catalog.<=) pg_catalog.split_part(run, ',', 3)::bigint
+    THEN
+        -- PERFORM would start a query, which an assignment does not.
+        run := pg_catalog.set_config(setting, id::pg_catalog.text OPERATOR(pg_catalog.||) ' '
+            OPERATOR(pg_catalog.||) pg_catalog.split_part(run, ' ', 2), true);
+        RETURN id;
+    END IF;
+    RETURN _snowflake.draw_past_id(table_name, at, pg_catalog.current_setting('search_path'));
+END
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_id_at(regclass, timestamptz) IS
+    'a key dated at a past time that is free in the table, for importing history';

@@ -1,0 +1,128 @@
+-- Moving existing tables to IDs. The work is done in helpers/migrate/.
+--
+-- Most of these have no SET clause, so that they can read the caller's search_path.
+
+CREATE FUNCTION @extschema@.snowflake_adopt_plan(
+    table_name regclass, column_name name DEFAULT NULL, layout @extschema@.snowflake_layout DEFAULT NULL
+) RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE sql
+AS $$
+    SELECT * FROM _snowflake.adopt_plan(
+        table_name, column_name, layout, pg_catalog.current_setting('search_path'))
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_adopt_plan(regclass, name, @extschema@.snowflake_layout) IS
+    'the blockers, risks and statements of snowflake_adopt; changes nothing';
+
+CREATE PROCEDURE @extschema@.snowflake_adopt(
+    table_name regclass,
+    column_name name DEFAULT NULL,
+    layout @extschema@.snowflake_layout DEFAULT NULL,
+    lock_timeout interval DEFAULT NULL
+) LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM _snowflake.adopt(table_name, column_name, layout,
+        _snowflake.lock_timeout(lock_timeout),
+        pg_catalog.current_setting('search_path'));
+END
+$$;
+COMMENT ON PROCEDURE @extschema@.snowflake_adopt(
+    regclass, name, @extschema@.snowflake_layout, interval
+) IS 'makes an existing key draw IDs, widening it and its references; all or nothing';
+
+CREATE FUNCTION @extschema@.snowflake_rekey_plan(
+    table_name regclass,
+    time_column name,
+    layout @extschema@.snowflake_layout DEFAULT NULL,
+    map_table text DEFAULT NULL,
+    column_name name DEFAULT NULL
+) RETURNS TABLE (step integer, sql text, lock text, rewrites boolean, note text)
+    LANGUAGE sql
+AS $$
+    SELECT p.step, p.sql, p.lock, p.rewrites, p.note
+    FROM _snowflake.rekey_preview(table_name, time_column, layout, map_table, column_name,
+            pg_catalog.current_setting('search_path')),
+        _snowflake.plan_rows(findings, steps) p
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_rekey_plan(
+    regclass, name, @extschema@.snowflake_layout, text, name
+) IS 'the blockers, risks and statements of snowflake_rekey; changes nothing';
+
+CREATE PROCEDURE @extschema@.snowflake_rekey(
+    table_name regclass,
+    time_column name,
+    layout @extschema@.snowflake_layout DEFAULT NULL,
+    map_table text DEFAULT NULL,
+    column_name name DEFAULT NULL
+) LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM _snowflake.rekey(table_name, time_column, layout, map_table, column_name,
+        _snowflake.lock_timeout(NULL), pg_catalog.current_setting('search_path'));
+END
+$$;
+COMMENT ON PROCEDURE @extschema@.snowflake_rekey(
+    regclass, name, @extschema@.snowflake_layout, text, name
+) IS 'gives rows whose keys carry no time IDs dated by their own time column; all or nothing';
+
+CREATE FUNCTION @extschema@.snowflake_online_plan(
+    table_name regclass,
+    column_name name DEFAULT NULL,
+    layout @extschema@.snowflake_layout DEFAULT NULL,
+    time_column name DEFAULT NULL,
+    generator text DEFAULT NULL,
+    batch_rows integer DEFAULT NULL,
+    pause interval DEFAULT NULL
+) RETURNS TABLE (step integer, phase text, sql text, lock text, note text)
+    LANGUAGE sql
+AS $$
+    SELECT * FROM _snowflake.online_plan(table_name, column_name, layout, time_column, generator,
+        batch_rows, pause, pg_catalog.current_setting('search_path'))
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_online_plan(
+    regclass, name, @extschema@.snowflake_layout, name, text, integer, interval
+) IS 'the blockers, risks and remaining statements that move a live table to IDs; changes nothing';
+
+CREATE FUNCTION @extschema@.snowflake_online_undo(table_name regclass)
+    RETURNS TABLE (step integer, phase text, sql text, lock text, note text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    SELECT _snowflake.require_no_swap(_snowflake.stored_migration(table_name));
+    SELECT step, phase, sql, lock, note
+    FROM _snowflake.stored_migration(table_name) m, _snowflake.plan_rows(NULL,
+        _snowflake.task_statements(m, ARRAY(SELECT _snowflake.undo_steps(m)), NULL))
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_online_undo(regclass) IS
+    'the statements that take back an online migration before its swap; changes nothing';
+
+CREATE FUNCTION @extschema@.snowflake_online_progress()
+    RETURNS TABLE (
+        table_name regclass, phase text, rows_done bigint, rows_total bigint,
+        started_at timestamptz, time_left interval)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    m _snowflake.migration;
+BEGIN
+    FOR m IN SELECT * FROM _snowflake.migrations() ORDER BY table_id::text LOOP
+        SELECT m.table_id, 'finish', m.stored ->> 'rows', m.stored ->> 'rows',
+            m.stored ->> 'started_at', CASE WHEN m.stored ? 'finish' THEN interval '0' END
+        INTO table_name, phase, rows_done, rows_total, started_at, time_left;
+        IF NOT m.stored ? 'finish' THEN
+            BEGIN
+                m := _snowflake.migration_for(m.table_id, '{}');
+                SELECT (step).phase INTO phase
+                FROM _snowflake.pending_steps(m) JOIN _snowflake.task_list() USING (task)
+                ORDER BY place LIMIT 1;
+                SELECT * INTO rows_done, rows_total, time_left FROM _snowflake.backfill_progress(m);
+            EXCEPTION WHEN invalid_parameter_value OR insufficient_privilege THEN
+                -- One migration whose key was renamed, say, must not hide the others.
+                phase := NULL;
+            END;
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_online_progress() IS
+    'each online migration''s next phase, and how far its backfill has come';

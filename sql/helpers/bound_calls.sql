@@ -1,0 +1,40 @@
+-- The only way in which the other helpers call a public function.
+--
+-- A body in quotes looks its names up at each call. A role that may create in our schema could add an
+-- overload that fits the arguments better, and so have its code run by whoever calls us. These bodies
+-- are bound once, with arguments of the exact types, and the planner inlines them.
+
+CREATE FUNCTION _snowflake.next_id(layout @extschema@.snowflake_layout) RETURNS bigint
+    LANGUAGE sql VOLATILE
+    RETURN @extschema@.snowflake_nextval(layout);
+COMMENT ON FUNCTION _snowflake.next_id IS 'internal: snowflake_nextval';
+
+CREATE FUNCTION _snowflake.time_of(id bigint, layout @extschema@.snowflake_layout) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN @extschema@.snowflake_time(id, layout);
+COMMENT ON FUNCTION _snowflake.time_of IS 'internal: snowflake_time';
+
+CREATE FUNCTION _snowflake.min_id(at timestamptz, layout @extschema@.snowflake_layout) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN @extschema@.snowflake_min_id(at, layout);
+COMMENT ON FUNCTION _snowflake.min_id IS 'internal: snowflake_min_id';
+
+CREATE FUNCTION _snowflake.encode_id(
+    created_at timestamptz, datacenter_id integer, worker_id integer, sequence bigint,
+    layout @extschema@.snowflake_layout
+) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN @extschema@.snowflake_encode(created_at, datacenter_id, worker_id, sequence, layout);
+COMMENT ON FUNCTION _snowflake.encode_id IS 'internal: snowflake_encode';
+
+CREATE FUNCTION _snowflake.layout_info(
+    layout @extschema@.snowflake_layout,
+    OUT datacenters bigint,
+    OUT workers bigint,
+    OUT ids_per_second numeric,
+    OUT starts_at timestamptz,
+    OUT ends_at timestamptz,
+    OUT javascript_safe boolean
+) LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN @extschema@.snowflake_layout_info(layout);
+COMMENT ON FUNCTION _snowflake.layout_info IS 'internal: snowflake_layout_info';

@@ -1,0 +1,16 @@
+-- The helpers that each edition has its own version of.
+
+-- The procedures compare and print layouts with this function and not with a cast, because in the
+-- portable edition a cast keeps the spelling that the user typed.
+CREATE FUNCTION _snowflake.layout_text(layout @extschema@.snowflake_layout) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT layout::text
+$$;
+COMMENT ON FUNCTION _snowflake.layout_text IS 'internal: the canonical text of a layout';
+
+-- The time for anything that dates or removes data.
+CREATE FUNCTION _snowflake.now() RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'trusted_time_wrapper' LANGUAGE c VOLATILE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _snowflake.now IS
+    'internal: the present as the generator sees it, which ignores a leap that it distrusts';

@@ -1,0 +1,81 @@
+-- Keys for rows of the past.
+
+CREATE FUNCTION _snowflake.check_past(at timestamptz, layout @extschema@.snowflake_layout) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    lifetime CONSTANT record := _snowflake.layout_info(layout);
+    -- A minute is the largest max_lead, and so the furthest step back that a generator absorbs. It
+    -- also leaves room for servers whose clocks are behind, and for inserts that are under way.
+    latest CONSTANT timestamptz := _snowflake.now() - interval '1 minute';
+BEGIN
+    IF at < lifetime.starts_at OR (at >= lifetime.ends_at AND at <= latest) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('time %s is %s of layout "%s"', at,
+                CASE WHEN at < lifetime.starts_at THEN 'before the epoch' ELSE 'past the end' END,
+                _snowflake.layout_text(layout)),
+            DETAIL = format('The layout starts at %s and ends at %s.',
+                lifetime.starts_at, lifetime.ends_at),
+            HINT = 'Correct the time, or give the table a layout that holds it.';
+    ELSIF at > latest THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('time %s is not far enough in the past', at),
+            DETAIL = format('A generator could still issue IDs dated after %s.', latest),
+            HINT = 'Give rows from the last minute the column''s default, or import them later.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.check_past IS
+    'internal: refuses a time that no ID can carry, or that a generator could still reach';
+
+-- Left to choose, PostgreSQL would plan some of these statements anew for every row.
+CREATE FUNCTION _snowflake.draw_past_id(table_name regclass, at timestamptz, path text)
+    RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    import_setting CONSTANT text := '_snowflake.import_' || table_name::oid;
+    import _snowflake.import := _snowflake.setting(import_setting)::_snowflake.import;
+    tick bigint;
+    millisecond bigint;
+    run _snowflake.free_run;
+    free record;
+BEGIN
+    IF import.key IS NULL THEN
+        import := _snowflake.new_import(table_name);
+    END IF;
+    PERFORM _snowflake.check_past(at, import.layout);
+    tick := _snowflake.encode_id(at, 0, 0, 0::bigint, import.layout);
+    millisecond := _snowflake.millisecond(_snowflake.time_of(tick, import.layout));
+
+    run := ('(' || _snowflake.setting(_snowflake.run_setting(millisecond)) || ')')::_snowflake.free_run;
+    IF run.table_id <> table_name OR run.millisecond <> millisecond THEN
+        run := _snowflake.swap_run(run, table_name, millisecond);
+    END IF;
+
+    IF run.tag = _snowflake.run_tag(table_name, millisecond) AND run.last_drawn < run.last_free THEN
+        run.last_drawn := run.last_drawn + 1;
+    ELSE
+        run.stretch := coalesce(run.stretch, 1);
+        LOOP
+            IF run.stretch > cardinality(import.stretches) THEN
+                import.stretches := import.stretches || _snowflake.lock_lane(import, tick, path);
+                PERFORM set_config(import_setting, import::text, true);
+            END IF;
+            -- This looks after the lock was granted, and so sees all that its last holder wrote.
+            free := _snowflake.first_free_ids(import,
+                coalesce(run.last_drawn + 1, tick + lower(import.stretches[run.stretch])),
+                tick + (upper(import.stretches[run.stretch]) - 1), path);
+            EXIT WHEN free.first_id <= free.last_id;
+            run.stretch := run.stretch + 1;
+            run.last_drawn := NULL;
+        END LOOP;
+        run := ROW(free.first_id, _snowflake.run_tag(table_name, millisecond), free.last_id,
+            table_name::oid, millisecond, run.stretch);
+    END IF;
+    PERFORM set_config(_snowflake.run_setting(millisecond), _snowflake.run_text(run), true);
+    RETURN run.last_drawn;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.draw_past_id IS
+    'internal: snowflake_id_at, where the time''s setting holds no run to draw from';

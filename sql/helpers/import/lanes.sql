@@ -1,0 +1,153 @@
+-- How importers keep out of each other's way.
+--
+-- An importer cannot see the rows of another's open transaction. So the IDs of every tick are cut
+-- into 64 equal lanes, and a transaction draws only from lanes on which it holds an advisory lock.
+-- One lock covers its lane in all ticks, so a table never has more than 64, whatever is imported.
+
+CREATE TYPE _snowflake.import AS (
+    table_id regclass,
+    key name,
+    layout @extschema@.snowflake_layout,
+    -- How many IDs share one time.
+    width bigint,
+    -- What the transaction has locked, as offsets into a tick, in the order in which it uses them.
+    stretches int8range[]
+);
+COMMENT ON TYPE _snowflake.import IS 'internal: what a transaction knows of a table that it fills';
+
+CREATE FUNCTION _snowflake.new_import(table_name regclass) RETURNS _snowflake.import
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    isolation CONSTANT text := current_setting('transaction_isolation');
+    generated name[];
+    in_primary_key name[];
+    import _snowflake.import;
+BEGIN
+    IF isolation IN ('repeatable read', 'serializable') THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = format('cannot find a free key at isolation level %s', isolation),
+            DETAIL = 'The transaction would miss the keys that others commit while it runs.',
+            HINT = 'Import after BEGIN ISOLATION LEVEL READ COMMITTED.';
+    END IF;
+
+    SELECT array_agg(attname ORDER BY attnum), array_agg(attname) FILTER (WHERE attnum = ANY (conkey))
+    INTO generated, in_primary_key
+    FROM pg_attribute
+    LEFT JOIN pg_constraint ON conrelid = attrelid AND contype = 'p'
+    WHERE attrelid = table_name AND attnum > 0
+        AND _snowflake.default_layout(table_name, attname) IS NOT NULL;
+    generated := coalesce(in_primary_key, generated, '{}');
+    IF cardinality(generated) <> 1 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('cannot tell which column of %s holds its IDs', table_name),
+            DETAIL = coalesce(
+                'These columns generate IDs: ' || nullif(array_to_string(generated, ', '), '') || '.',
+                'No column has a default that generates IDs.'),
+            HINT = 'Give the primary key a default such as snowflake_nextval(), which names its layout.';
+    END IF;
+
+    import.table_id := table_name;
+    -- This refuses a view, and a partition, whose importers would not meet those of its table.
+    import.key := (_snowflake.key_column(table_name, generated[1])).name;
+    import.layout := _snowflake.default_layout(table_name, import.key);
+    import.width := _snowflake.tick_width(import.layout);
+    import.stretches := '{}';
+    RETURN import;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.new_import IS 'internal: finds the key and the layout to import with';
+
+-- With row_security off, a policy that would hide taken keys raises an error instead. The caller's
+-- search_path is appended because planning expands the SQL functions in the table's indexes.
+CREATE FUNCTION _snowflake.first_free_ids(
+    import _snowflake.import, lowest bigint, highest bigint, path text, OUT first_id bigint,
+    OUT last_id bigint
+) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
+AS $$
+DECLARE
+    keys CONSTANT text := format(
+        'SELECT %2$I::bigint AS id FROM %1$s WHERE %2$I::bigint BETWEEN $1 AND $2',
+        import.table_id, import.key);
+    taken bigint;
+BEGIN
+    PERFORM set_config('search_path',
+        concat_ws(', ', 'pg_catalog', nullif(btrim(path), ''), 'pg_temp'), true);
+    EXECUTE concat(keys, ' ORDER BY 1 LIMIT 1') INTO taken USING lowest, highest;
+    IF taken IS DISTINCT FROM lowest THEN
+        first_id := lowest;
+        last_id := coalesce(taken - 1, highest);
+    ELSE
+        EXECUTE concat('SELECT id + 1, last_free FROM (
+                SELECT id, coalesce(lead(id) OVER (ORDER BY id) - 1, $2) AS last_free
+                FROM (', keys, ') AS keys
+            ) AS gaps WHERE last_free > id ORDER BY id LIMIT 1')
+        INTO first_id, last_id USING lowest, highest;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.first_free_ids IS
+    'internal: the first run of IDs between two bounds that no visible row has, or NULLs';
+
+-- Each turn of the sequence names a lane and a place in it, and no two turns within a tick's worth
+-- name the same. So IDs that one transaction drew and never inserted are the last to come again.
+CREATE FUNCTION _snowflake.lock_lane(import _snowflake.import, tick bigint, path text)
+    RETURNS int8range[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    lanes CONSTANT integer := least(import.width, 64);
+    size CONSTANT bigint := import.width / lanes;
+    -- Steps of the golden ratio leave the most room between the places. An odd one reaches them all.
+    step CONSTANT numeric := (size * 0.618034)::bigint | 1;
+    -- This is "snow" in ASCII, to keep clear of the small numbers that applications lock.
+    first_lock CONSTANT integer := 1936617335;
+    table_lock CONSTANT integer := import.table_id::oid::integer;
+    tried bigint[] := ARRAY(SELECT DISTINCT lower(s) / size FROM unnest(import.stretches) s);
+    turn bigint;
+    lane integer;
+    busy_turn bigint;
+    start bigint;
+BEGIN
+    <<search>>
+    BEGIN
+        WHILE cardinality(tried) < lanes LOOP
+            turn := nextval('_snowflake.import_turn');
+            lane := turn % lanes;
+            CONTINUE WHEN lane = ANY (tried);
+            tried := tried || lane::bigint;
+            -- A lane that is full at this time is left to those who import other times.
+            CONTINUE WHEN (_snowflake.first_free_ids(
+                import, tick + lane * size, tick + lane * size + (size - 1), path)).first_id IS NULL;
+            EXIT search WHEN pg_try_advisory_xact_lock(table_lock, first_lock + lane);
+            busy_turn := turn;
+        END LOOP;
+
+        IF busy_turn IS NULL THEN
+            RAISE program_limit_exceeded USING
+                MESSAGE = format('too many rows of %s have the time %s',
+                    import.table_id, _snowflake.time_of(tick, import.layout)),
+                DETAIL = format('Layout "%s" has %s IDs for one time, and all are taken.',
+                    _snowflake.layout_text(import.layout), import.width),
+                HINT = 'Pass finer times, or spread these rows out.';
+        ELSIF cardinality(import.stretches) > 0 THEN
+            -- Two importers that each waited for the other's lanes would deadlock.
+            RAISE lock_not_available USING
+                MESSAGE = format('other importers hold the IDs that %s has left for the time %s',
+                    import.table_id, _snowflake.time_of(tick, import.layout)),
+                DETAIL = format('Layout "%s" has %s IDs for one time. Importers take them in %s '
+                    'shares, and keep those until they commit.',
+                    _snowflake.layout_text(import.layout), import.width, lanes),
+                HINT = 'Try again when they have committed, or import with fewer connections.';
+        END IF;
+        turn := busy_turn;
+        lane := turn % lanes;
+        PERFORM pg_advisory_xact_lock(table_lock, first_lock + lane);
+    END;
+    start := lane * size + mod(turn / lanes * step, size);
+    RETURN array_remove(
+        ARRAY[int8range(start, (lane + 1) * size), int8range(lane * size, start)], 'empty');
+END
+$$;
+COMMENT ON FUNCTION _snowflake.lock_lane IS
+    'internal: locks one more lane that has room in a tick, and returns its stretches';

@@ -1,0 +1,194 @@
+-- Keys that come from somewhere else: stored ones from another generator, and future ones from a
+-- trigger, a sequence or the application.
+
+CREATE FUNCTION _snowflake.tick_width(layout @extschema@.snowflake_layout) RETURNS bigint
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.min_id(starts_at + interval '1 microsecond', layout)
+    FROM _snowflake.layout_info(layout)
+$$;
+COMMENT ON FUNCTION _snowflake.tick_width IS 'internal: how many IDs of a layout share one time';
+
+-- A day's slack covers any time zone, and a column of type date.
+CREATE FUNCTION _snowflake.agrees_sql(layout @extschema@.snowflake_layout) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format($sql$(CASE WHEN id BETWEEN 0 AND %L::bigint THEN pg_catalog.abs(
+            pg_catalog.date_part('epoch', at) - pg_catalog.date_part('epoch',
+                _snowflake.time_of(id, %3$L::%2$s.snowflake_layout))) <= 86400::float8
+        END IS TRUE)$sql$,
+        _snowflake.encode_id(ends_at - interval '1 microsecond', 0, 0, 0::bigint, layout)
+            + (_snowflake.tick_width(layout) - 1),
+        '@extschema@', layout)
+    FROM _snowflake.layout_info(layout)
+$$;
+COMMENT ON FUNCTION _snowflake.agrees_sql IS
+    'internal: a condition that holds where `id` is dated within a day of `at`';
+
+-- Only keys too large for a counter are sampled. `preset` is the one under which at least half of
+-- those that disagree with the time column would agree with it.
+CREATE FUNCTION _snowflake.compare_times(
+    key _snowflake.column, time_column name, layout @extschema@.snowflake_layout, caller_path text,
+    OUT sampled bigint, OUT disagreeing bigint, OUT preset text
+) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    presets CONSTANT text[] :=
+        '{twitter,discord,instagram,sonyflake,sonyflake2,mastodon,pgedge,js53,tsid}';
+    counts bigint[];
+BEGIN
+    SELECT _snowflake.sample(key.table_id, 16, ARRAY[
+        format('SELECT ARRAY[count(*), count(*) FILTER (WHERE disagrees), %s] FROM (SELECT *, NOT %s '
+            'AS disagrees FROM (SELECT %s AS id, CASE WHEN %4$I BETWEEN ''1970-01-01'' AND '
+            '''9999-01-01'' THEN %4$I::timestamptz END AS at FROM',
+            string_agg(format('count(*) FILTER (WHERE disagrees AND %s)',
+                _snowflake.agrees_sql(name::@extschema@.snowflake_layout)), ', ' ORDER BY place),
+            _snowflake.agrees_sql(layout), _snowflake.bigint_or_null_sql(quote_ident(key.name)),
+            time_column),
+        'OFFSET 0) AS stored WHERE id >= 4294967296 AND at IS NOT NULL) AS compared'
+    ], caller_path)
+    INTO counts FROM unnest(presets) WITH ORDINALITY AS p(name, place);
+    sampled := counts[1];
+    disagreeing := counts[2];
+    SELECT name INTO preset FROM unnest(presets, counts[3:]) AS p(name, fitting)
+    WHERE fitting > 0 AND 2 * fitting >= disagreeing ORDER BY fitting DESC, name;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.compare_times IS
+    'internal: how a sample of keys agrees with a time column, and which preset would agree better';
+
+CREATE FUNCTION _snowflake.other_generator_risk(
+    key _snowflake.column, layout @extschema@.snowflake_layout, caller_path text
+) RETURNS SETOF text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    label CONSTANT text := _snowflake.label(key);
+    best record;
+    example bigint;
+BEGIN
+    IF key.base_type = ANY ('{int2,int4,uuid}'::regtype[]) THEN
+        RETURN;
+    END IF;
+    SELECT * INTO best
+    FROM (
+        SELECT attname, attnum, attname ~* 'creat|insert|added' AS is_birth FROM pg_attribute
+        WHERE attrelid = key.table_id AND attnum > 0
+            AND (_snowflake.column_of(attrelid, attname)).base_type
+                = ANY ('{timestamptz,timestamp,date}'::regtype[])
+        ORDER BY 3 DESC, 2 LIMIT 4
+    ) AS times, _snowflake.compare_times(key, attname, layout, caller_path)
+    WHERE sampled > 0
+    ORDER BY disagreeing = 0 DESC, preset IS NULL, disagreeing::real / sampled, is_birth DESC, attnum;
+
+    IF best.preset IS NOT NULL THEN
+        RETURN NEXT format('Keys in %s seem to come from another generator: they disagree with %I '
+            'in layout "%s", and fit the preset "%4$s". Pass layout => ''%4$s'', or have '
+            'snowflake_rekey replace them afterwards.', label, best.attname, layout, best.preset);
+    ELSIF (2 * best.disagreeing <= best.sampled) IS NOT TRUE
+        AND (best.is_birth OR _snowflake.default_layout(key.table_id, key.name) IS NULL) THEN
+        example := _snowflake.sample(key.table_id, 16, ARRAY[
+            format('SELECT min(id) FROM (SELECT %s AS id FROM',
+                _snowflake.bigint_or_null_sql(quote_ident(key.name))),
+            format(') AS stored WHERE id >= %s', _snowflake.counter_limit(layout))
+        ], caller_path);
+        -- Keys from the layout's future are a blocker already.
+        IF example < _snowflake.min_id(_snowflake.now(), layout) THEN
+            RETURN NEXT format('Keys in %s may come from another generator: layout "%s" dates %s to '
+                '%s, and no time column agrees. If that is wrong, pass the layout that made them.',
+                label, layout, example,
+                to_char(_snowflake.time_of(example, layout) AT TIME ZONE 'UTC', 'YYYY-MM-DD'));
+        END IF;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.other_generator_risk IS
+    'internal: whether stored keys would be misdated in a layout';
+
+CREATE FUNCTION _snowflake.user_routines() RETURNS TABLE (routine oid, name name, body text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT p.oid, proname, lower(translate(
+        regexp_replace(prosrc COLLATE "C", '--[^' || chr(10) || ']*|/[*]([^*]|[*]+[^*/])*[*]+/', ' ', 'g'),
+        '"', ''))
+    FROM pg_proc p
+    WHERE pronamespace <> ALL ('{pg_catalog,information_schema,_snowflake}'::regnamespace[])
+        AND NOT starts_with(proname, 'snowflake_')
+        AND p.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e')
+$$;
+COMMENT ON FUNCTION _snowflake.user_routines IS
+    'internal: the bodies of the users'' routines, in lower case and without comments or quotes';
+
+-- Brackets and chr(92) keep these patterns free of backslashes, whose meaning depends on a setting.
+CREATE FUNCTION _snowflake.word_pattern(word text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT '(?<![[:alnum:]_])' || regexp_replace(lower(translate(word COLLATE "C", '"', '')),
+        '[[:punct:]]', repeat(chr(92), 3) || '&', 'g') || '(?![[:alnum:]_])'
+$$;
+COMMENT ON FUNCTION _snowflake.word_pattern IS 'internal: a regular expression for a name in a body';
+
+CREATE FUNCTION _snowflake.drawing_risks(a _snowflake.adoption) RETURNS SETOF text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH key AS (
+        SELECT _snowflake.label(a.key) AS label, attidentity, d.oid AS default_id,
+            pg_get_expr(adbin, adrelid) AS drawn_by
+        FROM pg_attribute LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE (attrelid, attnum) = ((a.key).table_id, (a.key).number)
+            AND _snowflake.default_layout(attrelid, attname) IS NULL
+    ), sequences AS (
+        SELECT seqrelid, relname, seqincrement, label FROM key, pg_sequence
+        JOIN pg_class c ON c.oid = seqrelid
+        WHERE seqrelid IN (
+            SELECT objid FROM pg_depend
+            WHERE (classid, refclassid, refobjid, refobjsubid)
+                = ('pg_class'::regclass, 'pg_class'::regclass, (a.key).table_id, (a.key).number)
+            UNION ALL
+            SELECT refobjid FROM pg_depend
+            WHERE (classid, objid, refclassid)
+                = ('pg_attrdef'::regclass, (SELECT default_id FROM key), 'pg_class'::regclass))
+    ), routines AS MATERIALIZED (
+        SELECT * FROM _snowflake.user_routines()
+    ), setters AS (
+        -- 7 is a BEFORE INSERT trigger for each row.
+        SELECT t.oid FROM pg_trigger t JOIN routines ON routine = tgfoid
+        WHERE tgrelid IN (SELECT table_id::oid FROM unnest(a.family))
+            AND tgtype & 7 = 7 AND tgparentid = 0 AND tgenabled <> 'D'
+            AND body ~ format('into( strict)?[[:space:]]+new[.]%1$s|new[.]%1$s[[:space:]]*:=|'
+                '(;|begin|then|else|loop)[[:space:]]*new[.]%1$s[[:space:]]*=',
+                _snowflake.word_pattern((a.key).name))
+    )
+    SELECT format('%s sets %s itself, and may keep it from getting IDs. Drop or change it.',
+        pg_describe_object('pg_trigger'::regclass, oid, 0), _snowflake.label(a.key))
+    FROM setters
+    UNION ALL
+    SELECT format('%s had no default, so the application may supply its keys. Only an INSERT that '
+        'leaves the key out gets an ID.', label)
+    FROM key WHERE default_id IS NULL AND attidentity = '' AND NOT EXISTS (TABLE setters)
+    UNION ALL
+    SELECT format('Sequence %s steps by %s, as it does for an ORM that calls it by name. Have the '
+        'application leave %s to its default.', seqrelid::regclass, seqincrement, label)
+    FROM sequences WHERE seqincrement <> 1
+    UNION ALL
+    SELECT DISTINCT format('Function %s uses sequence %s, which no longer gives the keys of %s. '
+        'Use INSERT ... RETURNING there.', routine::regprocedure, seqrelid::regclass, label)
+    FROM sequences, routines
+    WHERE body ~ _snowflake.word_pattern(relname)
+        OR body ~ 'lastval[[:space:]]*[(]|pg_get_serial_sequence' AND body ~ (
+            SELECT _snowflake.word_pattern(relname) FROM pg_class WHERE oid = (a.key).table_id)
+    UNION ALL
+    -- With no other sequence to answer from, lastval() fails aloud.
+    SELECT DISTINCT format('Clients that read a new key of %s with lastval(), as PDO and Doctrine '
+        'do, would get another table''s number. Make snowflake_serial() the default for them.', label)
+    FROM sequences
+    WHERE a.generator <> 'snowflake_serial'
+        AND CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')
+            THEN pg_sequence_last_value(seqrelid) IS NOT NULL END
+        AND EXISTS (
+            SELECT FROM pg_sequence other JOIN pg_class c ON c.oid = other.seqrelid
+            WHERE other.seqrelid <> sequences.seqrelid AND NOT starts_with(c.relname, 'snowflake_')
+                AND relnamespace <> '_snowflake'::regnamespace)
+$$;
+COMMENT ON FUNCTION _snowflake.drawing_risks IS
+    'internal: what draws or reads new keys in a way that a new default does not serve';

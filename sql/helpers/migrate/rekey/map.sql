@@ -1,0 +1,276 @@
+-- Which rows get new keys, and which keys they get.
+
+CREATE FUNCTION _snowflake.time_column(table_name regclass, column_name name)
+    RETURNS _snowflake.column
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    col CONSTANT _snowflake.column :=
+        _snowflake.named_column(table_name, column_name);
+BEGIN
+    IF col.base_type <> ALL ('{timestamptz,timestamp,date}'::regtype[]) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s is not a time column', _snowflake.label(col)),
+            DETAIL = format('Its type is %s.', col.base_type),
+            HINT = 'Pass a column of type timestamptz, timestamp or date.';
+    END IF;
+    RETURN col;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.time_column IS 'internal: the named column, checked to hold times';
+
+-- The fields are names and not numbers, so that a plan's statement can carry one to another server.
+CREATE TYPE _snowflake.dating AS (
+    table_id regclass,
+    key_name name,
+    time_name name,
+    -- The zone that times without one are read in.
+    time_zone text,
+    layout @extschema@.snowflake_layout,
+    -- The preset of another generator whose keys the table holds, if any.
+    former_preset text
+);
+COMMENT ON TYPE _snowflake.dating IS 'internal: how the rows of a table get their new keys';
+
+-- A query for each row's key and time, and whether the key is an old one. Those from a counter are
+-- tiny. A bigger one that is dated near the epoch may be a true ID of a young layout, and then it
+-- agrees with its row's time to within a day, whatever the column's type and zone.
+CREATE FUNCTION _snowflake.rows_sql(d _snowflake.dating) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format($query$
+        SELECT id, at, CASE
+            WHEN id < %4$L::bigint THEN true
+            WHEN id < %5$L::bigint THEN (at <= _snowflake.time_of(id, %7$L::%6$s.snowflake_layout)
+                + interval '24 hours') IS NOT TRUE
+            ELSE %8$s
+        END AS is_old
+        FROM (SELECT %2$I::bigint AS id, %3$I::timestamptz AS at FROM %1$s) AS stored
+        WHERE id IS NOT NULL$query$,
+        d.table_id, d.key_name, d.time_name, least(1::bigint << 32, counter_limit), counter_limit,
+        '@extschema@', d.layout,
+        CASE WHEN d.former_preset IS NULL THEN 'false'
+            ELSE _snowflake.agrees_sql(d.former_preset::@extschema@.snowflake_layout)
+                || ' AND NOT ' || _snowflake.agrees_sql(d.layout) END)
+    FROM _snowflake.counter_limit(d.layout) AS counter_limit
+$$;
+COMMENT ON FUNCTION _snowflake.rows_sql IS 'internal: a query that tells old rows from the others';
+
+CREATE FUNCTION _snowflake.check_times(
+    d _snowflake.dating, OUT misdated bigint, OUT earliest timestamptz, OUT latest timestamptz
+) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    label CONSTANT text := format('%s.%I', d.table_id, d.time_name);
+    info CONSTANT record := _snowflake.layout_info(d.layout);
+    -- The generator counts whole milliseconds, and a row may be dated within the present one.
+    present CONSTANT timestamptz :=
+        least(_snowflake.now() + interval '999 us', info.ends_at - interval '1 us');
+    nulls bigint;
+    strays bigint;
+    example bigint;
+BEGIN
+    EXECUTE format($query$
+        SELECT count(*) FILTER (WHERE CASE WHEN at BETWEEN $1 AND $2
+                THEN id < 0 OR id - id %% $3 <> _snowflake.encode_id(at, 0, 0, 0::bigint, $4) END),
+            min(at), max(at), count(*) - count(at),
+            count(*) FILTER (WHERE at NOT BETWEEN $1 AND $2),
+            coalesce(min(id) FILTER (WHERE at IS NULL),
+                min(id) FILTER (WHERE at NOT BETWEEN $1 AND $2))
+        FROM (%1$s) AS stored WHERE is_old$query$, _snowflake.rows_sql(d), '@extschema@')
+    INTO misdated, earliest, latest, nulls, strays, example
+    USING info.starts_at, present, _snowflake.tick_width(d.layout), d.layout;
+
+    IF nulls > 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s is null in rows that need a new key', label),
+            DETAIL = format('Rows without a time: %s. One has the key %s.', nulls, example),
+            HINT = 'Nothing was changed. Give those rows a time first.';
+    ELSIF strays > 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s has times %s', label, CASE
+                WHEN earliest < info.starts_at
+                    THEN format('before the epoch of layout "%s"', d.layout)
+                WHEN latest > _snowflake.now() THEN 'in the future of the generator'
+                ELSE format('past the end of layout "%s"', d.layout)
+            END),
+            DETAIL = format('Times run from %s to %s, and must lie from %s to %s. '
+                'Rows outside: %s. One has the key %s.',
+                earliest, latest, info.starts_at, present, strays, example),
+            HINT = 'Nothing was changed. Correct those times, or pass another time column.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.check_times IS
+    'internal: counts the keys that lack their row''s time; refuses times that no ID can carry';
+
+CREATE FUNCTION _snowflake.require_distinct_keys(d _snowflake.dating) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    key CONSTANT _snowflake.column := _snowflake.column_of(d.table_id, d.key_name);
+    repeated bigint;
+BEGIN
+    IF EXISTS (
+        SELECT FROM pg_index
+        WHERE indrelid = key.table_id AND indisunique AND indisvalid AND indimmediate
+            AND indpred IS NULL AND indnkeyatts = 1 AND indkey[0] = key.number
+    ) AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = key.table_id) THEN
+        RETURN;
+    END IF;
+    EXECUTE format('SELECT id FROM (%s) AS stored GROUP BY id '
+        'HAVING count(*) > 1 AND bool_or(is_old) LIMIT 1', _snowflake.rows_sql(d))
+    INTO repeated;
+    IF repeated IS NOT NULL THEN
+        RAISE unique_violation USING
+            MESSAGE = format('%s is not unique', _snowflake.label(key)),
+            DETAIL = format('Several rows have the key %s, and it maps to one ID.', repeated),
+            HINT = 'Nothing was changed. Give those rows different keys first.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.require_distinct_keys IS 'internal: refuses an old key that repeats';
+
+CREATE FUNCTION _snowflake.map_name(table_name regclass, given text) RETURNS text
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    home CONSTANT text := (
+        SELECT nspname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE pg_class.oid = table_name);
+    parts text[];
+BEGIN
+    IF given IS NULL THEN
+        RETURN _snowflake.free_name(table_name, '_rekey_map', '_');
+    END IF;
+    BEGIN
+        parts := parse_ident(given);
+    EXCEPTION WHEN invalid_parameter_value THEN
+        -- Its own error has no hint, and quotes the text however long it is.
+        parts := '{}';
+    END;
+    parts := CASE cardinality(parts) WHEN 1 THEN home || parts ELSE parts END;
+    IF cardinality(parts) <> 2 OR parts[2] <> parts[2]::name::text THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('map_table %L is not a table''s name', left(given, 200)),
+            DETAIL = 'A name has up to 63 bytes, and may follow a schema and a dot.',
+            HINT = 'Pass a name such as ''archive.order_keys''.';
+    END IF;
+    RETURN format('%I.%I', parts[1], parts[2]);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.map_name IS
+    'internal: the map table''s full name: the given one, or else a free one beside the table';
+
+CREATE FUNCTION _snowflake.map_schema(map text) RETURNS regnamespace
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    AS $$ SELECT to_regnamespace(quote_ident((parse_ident(map))[1])) $$;
+COMMENT ON FUNCTION _snowflake.map_schema IS 'internal: the schema in a map table''s name, or NULL';
+
+-- The map is always a new table: one that is there may be anyone's, and have any triggers.
+CREATE FUNCTION _snowflake.require_free_map(map text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    home CONSTANT regnamespace := _snowflake.map_schema(map);
+BEGIN
+    IF (parse_ident(map))[1] <> 'pg_temp' AND has_schema_privilege(home, 'CREATE') IS NOT TRUE THEN
+        RAISE USING
+            ERRCODE = CASE WHEN home IS NULL THEN '3F000' ELSE '42501' END,
+            MESSAGE = format('cannot create map table %s', map),
+            DETAIL = 'Its schema does not exist, or the caller may not create in it.',
+            HINT = 'Pass a map_table in another schema.';
+    ELSIF to_regclass(map) IS NOT NULL THEN
+        RAISE duplicate_table USING
+            MESSAGE = format('map table %s already exists', map),
+            DETAIL = 'The old and new keys go into a new table.',
+            HINT = 'Pass another map_table, or none to get a free name.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.require_free_map IS 'internal: refuses a map table that cannot be made';
+
+-- The IDs that share a time are handed out from the top down. A generator counts up from sequence
+-- 0, so the top is where it is least likely ever to have been: its IDs may be in hands that have
+-- not inserted them yet. Only sorts are used, which spill to disk.
+--
+-- A row whose tick is full gets `-1 - tick`, so that the caller can report that time.
+CREATE FUNCTION _snowflake.new_keys_sql(
+    d _snowflake.dating, earliest timestamptz, latest timestamptz
+) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format($query$
+        WITH placed AS (
+            SELECT id, at, is_old, CASE
+                WHEN is_old
+                    THEN _snowflake.encode_id(at, 0, 0, 0::bigint, %4$L::%3$s.snowflake_layout)
+                ELSE id - id %% %2$s
+            END AS tick
+            FROM (%1$s) AS stored
+            WHERE is_old OR id BETWEEN %5$L::bigint AND %6$L::bigint
+        ), ranked AS (
+            -- An old row's rank counts the old rows that come after it. A key that stays is ranked
+            -- by the free IDs above it, and so pushes down every old row of that rank or more.
+            SELECT id, tick, is_old, CASE
+                    WHEN is_old THEN row_number() OVER peers - 1
+                    ELSE tick + (%2$s - 1) - id - (row_number() OVER peers - 1)
+                END AS rank,
+                -- Right at the epoch, what looks like a counter's value may be a key from an
+                -- earlier call. Where all have their row's time, they stay.
+                bool_or(id NOT BETWEEN tick AND tick + (%2$s - 1)) OVER peers AS misdated
+            FROM placed
+            WINDOW peers AS (
+                PARTITION BY tick, is_old ORDER BY CASE WHEN is_old THEN at END DESC, id DESC
+                ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+        ), pushed AS (
+            SELECT id, tick, is_old, misdated, rank + count(*) FILTER (WHERE NOT is_old)
+                OVER (PARTITION BY tick ORDER BY rank, is_old ROWS UNBOUNDED PRECEDING) AS from_top
+            FROM ranked
+        )
+        SELECT id AS old_id,
+            CASE WHEN from_top < %2$s THEN tick + (%2$s - 1 - from_top) ELSE -1 - tick END AS new_id
+        FROM pushed WHERE is_old AND misdated$query$,
+        _snowflake.rows_sql(d), width || '::bigint', '@extschema@', d.layout,
+        _snowflake.encode_id(earliest, 0, 0, 0::bigint, d.layout),
+        _snowflake.encode_id(latest, 0, 0, 0::bigint, d.layout) + (width - 1))
+    FROM _snowflake.tick_width(d.layout) AS width
+$$;
+COMMENT ON FUNCTION _snowflake.new_keys_sql IS 'internal: a query for old and new keys';
+
+CREATE FUNCTION _snowflake.require_room(keys_sql text, layout @extschema@.snowflake_layout) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    lowest bigint;
+    left_over bigint;
+BEGIN
+    EXECUTE format('SELECT min(new_id), count(*) FROM (%s) AS map WHERE new_id < 0', keys_sql)
+    INTO lowest, left_over;
+    IF left_over > 0 THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('too many rows have the time %s',
+                _snowflake.time_of(-1 - lowest, layout)),
+            DETAIL = format('Layout "%s" has %s IDs for one time. Rows left without one: %s.',
+                layout, _snowflake.tick_width(layout), left_over),
+            HINT = 'Nothing was changed. Pass a column with finer times, or spread these rows out.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.require_room IS 'internal: refuses a time with more rows than IDs';
+
+-- The SET clause puts the time zone back on return.
+CREATE FUNCTION _snowflake.fill_map(map regclass, d _snowflake.dating, caller_path text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET jit = off
+AS $$
+DECLARE
+    times record;
+BEGIN
+    PERFORM set_config('TimeZone', d.time_zone, true);
+    PERFORM _snowflake.load_indexes(d.table_id, caller_path);
+    times := _snowflake.check_times(d);
+    EXECUTE format('INSERT INTO %s %s', map, _snowflake.new_keys_sql(d, times.earliest, times.latest));
+    PERFORM _snowflake.require_room(format('TABLE %s', map), d.layout);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.fill_map IS 'internal: gives each old key a new one';

@@ -1,0 +1,161 @@
+-- The routines that the steps of a re-keying call: they write the new keys, and check the result.
+
+-- Each column's new value is `lookup`, with %s for its present one. No value that it yields may be
+-- one that it changes: an updated row can move to a page that is still to come.
+--
+-- The statements run under the caller's search_path, for the sake of triggers and checks, so they
+-- name the schema of every operator.
+CREATE FUNCTION _snowflake.update_table(
+    table_id regclass, columns name[], only_in text[], lookup text, caller_path text
+) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    SET enable_tidscan = on SET enable_indexscan = on SET jit = off
+AS $$
+DECLARE
+    scope CONSTANT text := _snowflake.scope_sql(table_id) || ' AS target';
+    pages bigint;
+    has_triggers boolean;
+    batch bigint;
+    done bigint := 0;
+    changed bigint := 0;
+    due bigint;
+    assignments text;
+    is_due text;
+BEGIN
+    SELECT max(pg_relation_size(member)) / current_setting('block_size')::integer,
+        bool_or(EXISTS (SELECT FROM pg_trigger WHERE tgrelid = member AND tgenabled = 'A'))
+    INTO pages, has_triggers FROM _snowflake.with_partitions(ARRAY[table_id]);
+    batch := greatest(1024, pages / 100 + 1);
+
+    -- All of a row's columns change at once, so a check that compares them sees no half-way state.
+    SELECT string_agg(format('%1$I = coalesce(%2$s, target.%1$I)', name, new_value), ', '),
+        string_agg(new_value || ' IS NOT NULL', ' OR ')
+    INTO assignments, is_due
+    FROM unnest(columns, only_in) AS c(name, tables),
+        format('(CASE WHEN %s THEN %s END)', _snowflake.stored_in_sql('target', tables),
+            format(lookup, format('target.%I::pg_catalog.int8', name))) AS new_value;
+    IF has_triggers THEN
+        due := _snowflake.peek(
+            format('SELECT count(*) FROM %s WHERE %s', scope, is_due), ARRAY[table_id], caller_path);
+    END IF;
+
+    WHILE done < pages LOOP
+        changed := changed + _snowflake.run(format('UPDATE %s SET %s WHERE (%s)'
+            ' AND ctid OPERATOR(pg_catalog.>=) ''(%s,0)'''
+            ' AND ctid OPERATOR(pg_catalog.<) ''(%s,0)''',
+            scope, assignments, is_due, done, least(done + batch, pages)), caller_path);
+        done := least(done + batch, pages);
+        RAISE NOTICE 'updating %: % %% done, % rows changed', table_id, done * 100 / pages, changed;
+    END LOOP;
+
+    -- A trigger can skip a row, put its old key back, or drop it on its way to another partition.
+    IF has_triggers AND (changed < due OR _snowflake.peek(
+        format('SELECT EXISTS (SELECT FROM %s WHERE %s)', scope, is_due), '{}', caller_path)::boolean)
+    THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('a trigger kept rows of %s from getting their new keys', table_id),
+            DETAIL = format('Rows that were to change: %s.', due),
+            HINT = 'Nothing was changed. Disable the table''s ENABLE ALWAYS triggers first.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.update_table IS
+    'internal: replaces values in columns of a table, a range of pages at a time';
+
+CREATE FUNCTION _snowflake.apply_map(
+    map regclass, table_id regclass, columns name[], only_in text[], moves boolean, caller_path text
+) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- CASE spares most rows that stay a look into the map.
+    template CONSTANT text := '(CASE WHEN %%1$s OPERATOR(pg_catalog.>=) ''%s''::bigint '
+        'AND %%1$s OPERATOR(pg_catalog.<=) ''%s''::bigint THEN (SELECT %s FROM %s AS map WHERE '
+        'map.old_id OPERATOR(pg_catalog.=) (%%1$s OPERATOR(pg_catalog.-) ''%s''::bigint)) END)';
+    map_name CONSTANT text := replace(map::text, '%', '%%');
+    lowest bigint;
+    highest bigint;
+    top bigint;
+    overlap boolean;
+    shift bigint := 0;
+BEGIN
+    EXECUTE format('SELECT min(old_id), max(old_id), max(new_id), min(new_id) <= max(old_id) FROM %s',
+        map) INTO lowest, highest, top, overlap;
+    IF lowest IS NULL THEN
+        RETURN;
+    ELSIF overlap THEN
+        EXECUTE format('SELECT EXISTS (SELECT FROM %1$s a JOIN %1$s b ON a.new_id = b.old_id)', map)
+        INTO overlap;
+    END IF;
+    IF overlap THEN
+        IF moves AND '' <> ANY (only_in) THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('cannot re-key the partitions of %s', table_id),
+                DETAIL = 'Some new keys equal old ones, so rows would move twice, between partitions '
+                    'that differ in their foreign keys.',
+                HINT = 'Nothing was changed. Declare the foreign keys on the partitioned table.';
+        END IF;
+        -- One row's new key is another's old one, and a unique index looks at each row as it
+        -- changes. So the old keys first move out of the way, above all others.
+        SELECT greatest(top, highest, max(_snowflake.peek(
+            format('SELECT max(%I) FROM %s', name, table_id), ARRAY[table_id], caller_path)::bigint))
+            + 1 - lowest
+        INTO shift FROM unnest(columns) AS name;
+        PERFORM _snowflake.update_table(table_id, columns, only_in,
+            format(template, lowest, highest,
+                format('map.old_id OPERATOR(pg_catalog.+) ''%s''::bigint', shift), map_name, 0),
+            caller_path);
+    END IF;
+    PERFORM _snowflake.update_table(table_id, columns, only_in,
+        format(template, lowest + shift, highest + shift, 'map.new_id', map_name, shift), caller_path);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.apply_map IS 'internal: replaces each old key in a table by its new one';
+
+-- ALTER TABLE refuses a table with checks still deferred. There may be some from the caller's own
+-- work, and a row that this transaction has written queues them again at any update.
+CREATE FUNCTION _snowflake.run_deferred_checks(tables regclass[], caller_path text) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH deferrables AS (
+        -- SET CONSTRAINTS reaches every constraint of that name in the schema.
+        SELECT format('SET CONSTRAINTS %s.%I ', connamespace::regnamespace, conname) AS command,
+            bool_and(condeferred) AS deferred
+        FROM pg_constraint
+        WHERE has_schema_privilege(connamespace, 'USAGE')
+        GROUP BY connamespace, conname
+        HAVING bool_or(condeferrable AND (conrelid = ANY (tables) OR confrelid = ANY (tables)))
+    )
+    SELECT _snowflake.run_all(ARRAY(SELECT command || 'IMMEDIATE' FROM deferrables)
+        || ARRAY(SELECT command || 'DEFERRED' FROM deferrables WHERE deferred), caller_path)
+$$;
+COMMENT ON FUNCTION _snowflake.run_deferred_checks IS
+    'internal: runs the deferred checks of tables now, and defers later ones again';
+
+-- No generator may come to the time of a new key later on. That is a concern only for rows of the
+-- last moments, or with a clock that is wrong.
+CREATE FUNCTION _snowflake.leave_behind(latest timestamptz, layout @extschema@.snowflake_layout)
+    RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    generated_at timestamptz;
+BEGIN
+    -- Up to a second for the rest of the tick, and one for servers whose clocks lag.
+    PERFORM pg_sleep(least(2, extract(epoch FROM latest + interval '2s' - _snowflake.now())))
+    WHERE latest IS NOT NULL;
+    IF _snowflake.layout_text(layout) = 'daily' OR _snowflake.cannot_generate(layout) IS NOT NULL THEN
+        RETURN;
+    END IF;
+    -- This server's later IDs are above this one, wherever its clock goes.
+    generated_at := _snowflake.time_of(_snowflake.next_id(layout), layout);
+    IF generated_at <= latest THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'rows have times in the future of the generator',
+            DETAIL = format('The latest is %s, and new IDs are dated %s.', latest, generated_at),
+            HINT = 'Nothing was changed. Check the clock, and see snowflake_status.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.leave_behind IS
+    'internal: makes sure that IDs generated from now on are dated after a time';

@@ -1,0 +1,109 @@
+-- Keeping partitions ahead of the clock, and detaching those that have expired.
+
+CREATE FUNCTION _snowflake.gap_start(
+    parent regclass, layout @extschema@.snowflake_layout, current_start timestamptz
+) RETURNS timestamptz
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    current_id CONSTANT bigint := _snowflake.min_id(current_start, layout);
+    is_covered boolean;
+    newest_end bigint;
+    ended_at timestamptz;
+BEGIN
+    SELECT bool_or(ids @> current_id),
+        max(upper(ids)) FILTER (WHERE upper(ids) BETWEEN 1 AND current_id)
+    INTO is_covered, newest_end
+    FROM _snowflake.partitions(parent);
+    ended_at := _snowflake.time_of(newest_end, layout);
+
+    -- If the current period has a partition, no call was missed, and what ended long ago is imported
+    -- history. A bound inside a tick was not made from a time: it closes a partition of older serial
+    -- keys. In neither case are the years in between a gap.
+    IF NOT is_covered AND _snowflake.min_id(ended_at, layout) = newest_end THEN
+        RETURN ended_at;
+    END IF;
+    RETURN current_start;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.gap_start IS
+    'internal: since when a table has lacked partitions, or else the start of the current period';
+
+CREATE PROCEDURE _snowflake.maintain_partitions(
+    table_name regclass, every text, ahead integer, keep interval, layout @extschema@.snowflake_layout,
+    path text
+)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC'
+AS $$
+DECLARE
+    most_at_once CONSTANT integer := _snowflake.most_new_partitions();
+    callers_timeout CONSTANT text := current_setting('lock_timeout');
+    period record;
+    lifetime record;
+    at timestamptz;
+    labels text[];
+    ranges int8range[];
+    first_kept bigint;
+BEGIN
+    IF table_name IS NULL OR ahead IS NULL OR ahead < 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'a table and a number of periods ahead are required',
+            DETAIL = format('table_name is %L, and ahead is %L.', table_name, ahead),
+            HINT = 'Name a table. For the current period alone, pass ahead => 0.';
+    ELSIF ahead >= most_at_once THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = 'too many periods ahead',
+            DETAIL = format('ahead is %s, and must be below %s.', ahead, most_at_once),
+            HINT = 'Pass a smaller ahead, or a longer period.';
+    ELSIF keep < '1 hour' AND keep <> '0' THEN
+        -- keep => '12' means twelve seconds, and would detach every past partition.
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'keep must be at least an hour, or 0',
+            DETAIL = format('keep is %s. It is an interval, and does not count periods.', keep),
+            HINT = 'Give it a unit, such as keep => ''12 months''.';
+    ELSIF keep > '5000 years' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'keep must be at most 5000 years',
+            DETAIL = format('keep is %s.', keep),
+            HINT = 'To keep every partition, leave out keep.';
+    END IF;
+    period := _snowflake.period(every);
+    layout := _snowflake.lock_partitioned(table_name, layout);
+    -- By the wall clock, a leap that the generator ignores would expire every live partition.
+    at := _snowflake.now();
+    lifetime := _snowflake.layout_info(layout);
+    IF at < lifetime.starts_at OR at >= lifetime.ends_at THEN
+        RAISE sequence_generator_limit_exceeded USING
+            MESSAGE = format('the clock is outside the range of layout "%s"',
+                _snowflake.layout_text(layout)),
+            DETAIL = format('It is %s. The layout starts at %s and ends at %s.',
+                at, lifetime.starts_at, lifetime.ends_at),
+            HINT = 'Check the server''s clock and the layout''s epoch.';
+    END IF;
+
+    first_kept := _snowflake.min_id(at - keep, layout);
+    SELECT array_agg(label ORDER BY ids), array_agg(ids ORDER BY ids) INTO labels, ranges
+    FROM _snowflake.missing_partitions(table_name, every, layout,
+        greatest(_snowflake.gap_start(table_name, layout, date_trunc(period.unit, at)), at - keep),
+        date_trunc(period.unit, at) + ahead * period.length)
+    -- What the next call would detach is not worth creating.
+    WHERE (upper(ids) <= first_kept) IS NOT TRUE;
+    IF cardinality(ranges) > most_at_once THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('too many partitions of %s are missing', table_name),
+            DETAIL = format('%s are missing, from %s on. One call creates at most %s.',
+                cardinality(ranges), labels[1], most_at_once),
+            HINT = 'Call once with a longer period to cover the gap, or pass a shorter keep.';
+    END IF;
+
+    -- From here on, queries may queue behind the locks that we wait for.
+    PERFORM set_config('lock_timeout', _snowflake.lock_timeout(NULL), true);
+    -- Detaching locks the table and attaching its default partition. Queries lock them in that
+    -- order too, so the other order could deadlock.
+    CALL _snowflake.detach_partitions(table_name, first_kept, path);
+    CALL _snowflake.add_partitions(table_name, labels, ranges, path);
+    PERFORM set_config('lock_timeout', callers_timeout, true);
+END
+$$;
+COMMENT ON PROCEDURE _snowflake.maintain_partitions IS
+    'internal: snowflake_maintain_partitions itself';

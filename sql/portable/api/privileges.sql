@@ -1,0 +1,16 @@
+-- The rights that the first load starts with, whatever the owner's default privileges are. A later
+-- load keeps what the owner has granted and revoked since.
+
+CALL _snowflake.keep_to_owner('SCHEMA', '_snowflake');
+GRANT USAGE ON SCHEMA _snowflake TO PUBLIC;
+
+CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_configure(integer, integer)');
+CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_clock(boolean)');
+
+GRANT EXECUTE ON FUNCTION
+    @extschema@.snowflake_nextval(), @extschema@.snowflake_nextval(@extschema@.snowflake_layout),
+    @extschema@.snowflake_id(), @extschema@.snowflake_id(@extschema@.snowflake_layout),
+    @extschema@.snowflake_serial(), @extschema@.snowflake_serial(@extschema@.snowflake_layout),
+    @extschema@.snowflake_lastval(), @extschema@._snowflake_status()
+TO PUBLIC;
+GRANT SELECT ON @extschema@.snowflake_status TO PUBLIC;

@@ -1,0 +1,5 @@
+-- Watching the generator.
+
+CREATE VIEW @extschema@.snowflake_status AS SELECT * FROM @extschema@._snowflake_status();
+COMMENT ON VIEW @extschema@.snowflake_status IS
+    'whether this database can generate IDs, and if not, why';

@@ -1,0 +1,32 @@
+-- Time in the portable edition: Unix milliseconds, as in the extension's engine.
+--
+-- Bodies that start with RETURN are bound when they are created, and are inlined into their callers.
+
+-- A numeric, so that it also holds the infinities.
+CREATE FUNCTION _snowflake.exact_ms(at timestamptz) RETURNS numeric
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN extract(epoch FROM at AT TIME ZONE interval '0') * 1000;
+COMMENT ON FUNCTION _snowflake.exact_ms(timestamptz) IS
+    'internal: a time in Unix milliseconds, with their fraction';
+
+CREATE FUNCTION _snowflake.unix_ms(at timestamptz) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN floor(_snowflake.exact_ms(at))::bigint;
+COMMENT ON FUNCTION _snowflake.unix_ms(timestamptz) IS 'internal: a time in whole Unix milliseconds';
+
+-- By days, since multiplying an interval rounds after the year 2255.
+CREATE FUNCTION _snowflake.time_at(ms bigint) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN (timestamp '1970-01-01' + make_interval(
+        days => (ms / 86400000)::integer, secs => (ms % 86400000)::float8 / 1000))
+        AT TIME ZONE interval '0';
+COMMENT ON FUNCTION _snowflake.time_at(bigint) IS 'internal: the time of some Unix milliseconds';
+
+CREATE FUNCTION _snowflake.iso_time(ms bigint) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN CASE WHEN ms NOT BETWEEN -62135596800000 AND 253402207200999 THEN ms::text ELSE
+        to_char(_snowflake.time_at(ms) AT TIME ZONE interval '0',
+            'YYYY-MM-DD"T"HH24:MI:SS' || CASE WHEN ms % 1000 <> 0 THEN '.MS' ELSE '' END || '"Z"')
+    END;
+COMMENT ON FUNCTION _snowflake.iso_time(bigint) IS
+    'internal: Unix milliseconds in ISO 8601, or as a number past the year 9999';

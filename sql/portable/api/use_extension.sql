@@ -1,0 +1,67 @@
+-- The way from the portable edition to the extension. The way back is in ../load.sql.
+
+CREATE PROCEDURE @extschema@.snowflake_use_extension()
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
+AS $$
+DECLARE
+    helpers CONSTANT oid := '_snowflake'::regnamespace;
+    routines CONSTANT regprocedure[] :=
+        (_snowflake.portable_edition()).routines::regprocedure[]
+        || ARRAY(SELECT oid::regprocedure FROM pg_proc WHERE pronamespace = helpers);
+    reattach text[];
+    until bigint;
+    statement text;
+    detail text;
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_available_extensions WHERE name = 'snowflake_id') THEN
+        RAISE feature_not_supported USING
+            MESSAGE = 'the extension snowflake_id is not installed on this server',
+            DETAIL = 'Its files must be in place before a database can use it.',
+            HINT = 'Nothing was changed. See docs/installing.md.';
+    END IF;
+    reattach := @extschema@._snowflake_detach(routines::oid[]
+        || '@extschema@.snowflake_layout'::regtype::oid
+        || '@extschema@.snowflake_status'::regclass::oid);
+    -- After the tables' locks, whose holders may still be drawing IDs. This one lasts until the end.
+    PERFORM _snowflake.lock_generator();
+    until := _snowflake.issued_until();
+
+    -- Nothing cascades, so any other object of the user's stops the move instead of vanishing.
+    BEGIN
+        DROP VIEW @extschema@.snowflake_status;
+        DROP TABLE _snowflake.restored;
+        ALTER DOMAIN @extschema@.snowflake_layout DROP CONSTRAINT is_a_layout;
+        EXECUTE 'DROP ROUTINE ' || array_to_string(routines, ', ');
+        EXECUTE 'DROP TYPE @extschema@.snowflake_layout, ' || (
+            SELECT string_agg(t.oid::regtype::text, ', ')
+            FROM pg_type t LEFT JOIN pg_class c ON c.oid = t.typrelid
+            WHERE t.typnamespace = helpers AND t.typarray <> 0 AND coalesce(c.relkind, 'c') = 'c');
+        EXECUTE 'DROP SEQUENCE @extschema@.snowflake_reservation, ' || (
+            SELECT string_agg(oid::regclass::text, ', ')
+            FROM pg_class WHERE relnamespace = helpers AND relkind = 'S');
+        DROP SCHEMA _snowflake;
+    EXCEPTION WHEN dependent_objects_still_exist THEN
+        GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+        RAISE dependent_objects_still_exist USING
+            MESSAGE = 'some objects cannot be moved to the extension in place',
+            DETAIL = detail,
+            HINT = 'Nothing was changed. Drop them, and create them again afterwards.';
+    END;
+
+    CREATE EXTENSION snowflake_id SCHEMA @extschema@;
+    INSERT INTO _snowflake.restored VALUES (until);
+    SELECT reason INTO detail FROM @extschema@.snowflake_status
+    WHERE worker_id IS NULL OR NOT ready AND reason NOT LIKE '% does not fit layout %';
+    IF FOUND THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'the extension could not generate IDs in this database',
+            DETAIL = format('Its status says: %s.', detail),
+            HINT = 'Nothing was changed. Give the server a worker ID, check its clock, and try again.';
+    END IF;
+    FOREACH statement IN ARRAY reattach LOOP
+        EXECUTE statement;
+    END LOOP;
+END
+$$;
+COMMENT ON PROCEDURE @extschema@.snowflake_use_extension() IS
+    'replaces the portable edition with the extension, and keeps defaults, views and policies';
