@@ -1,14 +1,6 @@
 -- Keys that come from somewhere else: stored ones from another generator, and future ones from a
 -- trigger, a sequence or the application.
 
-CREATE FUNCTION _snowflake.tick_width(layout @extschema@.snowflake_layout) RETURNS bigint
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT _snowflake.min_id(starts_at + interval '1 microsecond', layout)
-    FROM _snowflake.layout_info(layout)
-$$;
-COMMENT ON FUNCTION _snowflake.tick_width IS 'internal: how many IDs of a layout share one time';
-
 -- A day's slack covers any time zone, and a column of type date.
 CREATE FUNCTION _snowflake.agrees_sql(layout @extschema@.snowflake_layout) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

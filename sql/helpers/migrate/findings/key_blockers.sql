@@ -22,16 +22,6 @@ $$;
 COMMENT ON FUNCTION _snowflake.cannot_generate IS
     'internal: why this server cannot generate in a layout, or NULL';
 
-CREATE FUNCTION _snowflake.counter_limit(layout @extschema@.snowflake_layout) RETURNS bigint
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    -- 30 days, whatever the time zone. In the default layout that is all keys below 10^16.
-    SELECT _snowflake.min_id(starts_at + interval '720 hours', layout)
-    FROM _snowflake.layout_info(layout)
-$$;
-COMMENT ON FUNCTION _snowflake.counter_limit IS
-    'internal: keys below this decode so near the epoch that they may come from a counter';
-
 -- A plain cast would turn '007' into 7 and round 1.5, and so could make two keys one.
 CREATE FUNCTION _snowflake.is_bigint(digits text) RETURNS boolean
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
