@@ -19,7 +19,7 @@ pub struct DecodedTime<'p> {
 /// The column whose time `expr` is. The time is in an ID's high bits, so it rises with the ID.
 pub fn rises_with<'p>(relation: Relation<'p>, expr: Expr<'p>) -> Option<usize> {
     let time = DecodedTime::of(relation, expr)?;
-    (time.layout.is_repeatable() && !time.layout.reads_columns()).then_some(time.column)
+    time.layout.is_same_for_all_rows().then_some(time.column)
 }
 
 impl<'p> DecodedTime<'p> {

@@ -30,8 +30,8 @@ impl<'p> Relation<'p> {
         // SAFETY: the lists hold what their names say. The restrictions are put back at the end,
         // and an error ends the planner's run.
         unsafe {
-            // A foreign table's estimate is its wrapper's business.
-            if ignored.is_empty() || !(*self.rel).fdwroutine.is_null() {
+            // A foreign table's wrapper, or an extension that scans the table, has its own estimate.
+            if ignored.is_empty() || !self.has_only_plain_scans() {
                 return;
             }
             let (root, rel) = (self.root, self.rel);

@@ -110,6 +110,19 @@ impl<'p> Expr<'p> {
         unsafe { !pg_sys::contain_volatile_functions(self.0) && !pg_sys::contain_subplans(self.0) }
     }
 
+    /// Whether all the rows of one run of a query get the same value from it. Besides columns, an
+    /// aggregate, a window or a set can tell rows apart, as `count(*)` does without reading any.
+    pub fn is_same_for_all_rows(self) -> bool {
+        // SAFETY: `self` is an expression, in which the planner has replaced the subqueries.
+        self.is_repeatable()
+            && !self.reads_columns()
+            && unsafe {
+                !pg_sys::contain_agg_clause(self.0)
+                    && !pg_sys::contain_window_function(self.0)
+                    && !pg_sys::expression_returns_set(self.0)
+            }
+    }
+
     /// The bytes of a `text` constant that is not null, in the database's encoding.
     pub fn constant_text(self) -> Option<&'p [u8]> {
         // SAFETY: the cast follows the node's tag, and `text` is stored as `bytea` is.

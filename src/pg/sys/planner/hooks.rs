@@ -3,6 +3,9 @@
 //! A `planner_hook` would miss a connection's first query, as nothing has loaded the library by
 //! then. A support function is called during constant folding, which loads it, and the hooks here
 //! all run after that.
+//!
+//! We add our paths before we call the hooks of extensions that were loaded earlier. So whichever
+//! was loaded first, another extension finds them among PostgreSQL's, and replaces them with those.
 
 use std::sync::OnceLock;
 
@@ -115,10 +118,15 @@ unsafe extern "C-unwind" fn scan_hook(
 ) {
     // SAFETY: as in `info_hook`.
     unsafe {
+        let is_ours = is_marked(root);
+        if is_ours {
+            offer_orders(root, rel);
+        }
         if let Some(earlier) = EARLIER_SCAN_HOOK {
             earlier(root, rel, number, entry);
         }
-        if is_marked(root) {
+        // This comes last, as it takes away conditions that only the making of paths needs.
+        if is_ours {
             visit_scans(root, rel);
         }
     }
@@ -133,11 +141,11 @@ unsafe extern "C-unwind" fn upper_hook(
 ) {
     // SAFETY: as in `info_hook`.
     unsafe {
-        if let Some(earlier) = EARLIER_UPPER_HOOK {
-            earlier(root, stage, input, output, extra);
-        }
         if stage == UpperRelationKind::UPPERREL_ORDERED && is_marked(root) {
             visit_sort(root, input, output);
+        }
+        if let Some(earlier) = EARLIER_UPPER_HOOK {
+            earlier(root, stage, input, output, extra);
         }
     }
 }
@@ -162,6 +170,22 @@ unsafe extern "C-unwind" fn visit_filters(root: *mut PlannerInfo, rel: *mut RelO
 
 #[pg_guard]
 #[inline(never)]
+unsafe extern "C-unwind" fn offer_orders(root: *mut PlannerInfo, rel: *mut RelOptInfo) {
+    // SAFETY: the planner is working on `rel`.
+    let relation = unsafe { Relation::new(root, rel) };
+    // An extension that was loaded later may have replaced the paths before it called us.
+    if relation.is_empty() || !relation.has_only_plain_scans() {
+        return;
+    }
+    if relation.has_members() {
+        relation.add_partitions_in_order(visitor().rises_with);
+    } else {
+        relation.add_ordered_index_scans(visitor().rises_with);
+    }
+}
+
+#[pg_guard]
+#[inline(never)]
 unsafe extern "C-unwind" fn visit_scans(root: *mut PlannerInfo, rel: *mut RelOptInfo) {
     // SAFETY: the planner is working on `rel`, and the visitor cannot keep what it is lent.
     let relation = unsafe { Relation::new(root, rel) };
@@ -170,10 +194,6 @@ unsafe extern "C-unwind" fn visit_scans(root: *mut PlannerInfo, rel: *mut RelOpt
     }
     if relation.has_members() {
         relation.add_up_members();
-        relation.add_partitions_in_order(visitor().rises_with);
-    } else {
-        // This comes first, as the review may take away conditions that only indexes need.
-        relation.add_ordered_index_scans(visitor().rises_with);
     }
     (visitor().review_scans)(relation);
 }

@@ -6,12 +6,12 @@
 use std::ptr::null_mut;
 
 use pgrx::is_a;
-use pgrx::pg_sys::{self, IndexOptInfo, IndexPath, NodeTag, ScanDirection};
+use pgrx::pg_sys::{self, IndexOptInfo, IndexPath, NodeTag};
 
 use super::expr::Expr;
 use super::list;
 use super::relation::Relation;
-use super::sort_keys::{DIRECTIONS, RisesWith, SortColumn};
+use super::sort_keys::{DIRECTIONS, RisesWith, SortColumn, TimeOrder};
 
 /// Up to PostgreSQL 16, searching a later column by `= ANY` takes the rows out of order.
 const ARRAY_SEARCHES_KEEP_ORDER: bool =
@@ -31,7 +31,7 @@ impl<'p> Relation<'p> {
                     let columns = sort_columns(index);
                     for direction in DIRECTIONS {
                         if let Some(order) = self.order_by_time(&columns, time, direction) {
-                            self.add_scan(index, order, direction);
+                            self.add_scan(index, order);
                         }
                     }
                 }
@@ -40,13 +40,8 @@ impl<'p> Relation<'p> {
     }
 
     /// # Safety
-    /// `index` must be one of the table's, and give its rows in `order` when read in `direction`.
-    unsafe fn add_scan(
-        self,
-        index: *mut IndexOptInfo,
-        order: *mut pg_sys::List,
-        direction: ScanDirection::Type,
-    ) {
+    /// `index` must be one of the table's, and give its rows in `order`.
+    unsafe fn add_scan(self, index: *mut IndexOptInfo, order: TimeOrder) {
         // SAFETY: the new paths are made as PostgreSQL's `build_index_paths` makes them.
         unsafe {
             let Some((clauses, is_index_only)) = self.search_of(index) else { return };
@@ -58,8 +53,8 @@ impl<'p> Relation<'p> {
                     clauses,
                     null_mut(),
                     null_mut(),
-                    order,
-                    direction,
+                    order.keys,
+                    order.direction,
                     is_index_only,
                     (*rel).lateral_relids,
                     1.0,
@@ -67,9 +62,10 @@ impl<'p> Relation<'p> {
                 )
                 .cast()
             };
-            pg_sys::add_path(rel, scan(false));
-            if (*index).amcanparallel && (*rel).consider_parallel && (*rel).lateral_relids.is_null()
-            {
+            let serial = scan(false);
+            (*serial).parallel_safe &= order.is_parallel_safe;
+            pg_sys::add_path(rel, serial);
+            if (*index).amcanparallel && order.is_parallel_safe && (*rel).lateral_relids.is_null() {
                 let parallel = scan(true);
                 if (*parallel).parallel_workers > 0 {
                     pg_sys::add_partial_path(rel, parallel);

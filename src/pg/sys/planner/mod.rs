@@ -9,6 +9,7 @@ mod function;
 mod hooks;
 mod index_order;
 mod list;
+mod other_scans;
 mod partition_order;
 mod relation;
 mod shape;

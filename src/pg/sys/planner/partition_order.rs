@@ -9,15 +9,15 @@ use pgrx::pg_sys::{self, CostSelector, Path, ScanDirection, UpperRelationKind};
 use super::expr::Expr;
 use super::list;
 use super::relation::Relation;
-use super::sort_keys::{DIRECTIONS, RisesWith, SortColumn};
+use super::sort_keys::{DIRECTIONS, RisesWith, SortColumn, TimeOrder};
 
 const CRITERIA: [CostSelector::Type; 2] = [CostSelector::STARTUP_COST, CostSelector::TOTAL_COST];
 
 impl<'p> Relation<'p> {
     pub(super) fn add_partitions_in_order(self, rises_with: RisesWith) {
-        for (order, _) in self.partition_orders(rises_with) {
+        for order in self.partition_orders(rises_with) {
             for criterion in CRITERIA {
-                if let Some(path) = self.concatenate(order, criterion, rises_with) {
+                if let Some(path) = self.concatenate(order.keys, criterion, rises_with) {
                     // SAFETY: the path is this relation's, to which no other has referred yet.
                     unsafe { pg_sys::add_path(self.rel, path) };
                 }
@@ -41,6 +41,10 @@ impl<'p> Relation<'p> {
             if (*root).sort_pathkeys.is_null() || (*(*root).parse).hasTargetSRFs {
                 return;
             }
+            // This relation's own paths cannot be asked: `sorted` has freed those that it rejected.
+            if !self.is_partitioned() || !self.is_scanned_plainly_by(sorted) {
+                return;
+            }
             let target = (*root).upper_targets[UpperRelationKind::UPPERREL_ORDERED as usize];
             for criterion in CRITERIA {
                 if let Some(path) = self.concatenate((*root).sort_pathkeys, criterion, rises_with) {
@@ -59,27 +63,30 @@ impl<'p> Relation<'p> {
         rises_with: RisesWith,
     ) -> Option<*mut Path> {
         let mut partitions = self.partitions();
-        let parts = if let [only] = partitions[..] {
-            vec![only.concatenate(order, criterion, rises_with)?]
+        let nested = |partition: Self| {
+            let may_open = partition.is_partitioned() && partition.has_only_plain_scans();
+            may_open.then(|| partition.concatenate(order, criterion, rises_with))?
+        };
+        // An append is no safer for workers than its parts, so a lone part speaks for itself.
+        let (parts, is_parallel_safe) = if let [only] = partitions[..] {
+            (vec![nested(only)?], true)
         } else {
-            let (_, direction) =
-                self.partition_orders(rises_with).into_iter().find(|&(kept, _)| {
-                    // SAFETY: both lists hold path keys.
-                    unsafe { pg_sys::pathkeys_contained_in(order, kept) }
-                })?;
-            if direction == ScanDirection::BackwardScanDirection {
+            let kept = self.partition_orders(rises_with).into_iter().find(|kept| {
+                // SAFETY: both lists hold path keys.
+                unsafe { pg_sys::pathkeys_contained_in(order, kept.keys) }
+            })?;
+            if kept.direction == ScanDirection::BackwardScanDirection {
                 partitions.reverse();
             }
             let path_of = |partition: Self| {
-                let nested = partition.concatenate(order, criterion, rises_with);
-                nested.unwrap_or_else(|| partition.best_path(order, criterion))
+                nested(partition).unwrap_or_else(|| partition.best_path(order, criterion))
             };
-            partitions.into_iter().map(path_of).collect()
+            (partitions.into_iter().map(path_of).collect(), kept.is_parallel_safe)
         };
         let (parts, none) = (list::of(parts), null_mut());
         // SAFETY: the paths are those of this relation's members, and need no other relation.
-        Some(unsafe {
-            pg_sys::create_append_path(
+        unsafe {
+            let append = pg_sys::create_append_path(
                 self.root,
                 self.rel,
                 parts,
@@ -89,9 +96,10 @@ impl<'p> Relation<'p> {
                 0,
                 false,
                 -1.0,
-            )
-            .cast()
-        })
+            );
+            (*append).path.parallel_safe &= is_parallel_safe;
+            Some(append.cast())
+        }
     }
 
     /// Where no path has the order, the plan for an ordered append sorts that partition's rows.
@@ -105,13 +113,22 @@ impl<'p> Relation<'p> {
         }
     }
 
+    /// An extension that scans a partitioned table as a whole may take any of these fields away, so
+    /// that the planner does not make its paths anew from those of the partitions.
+    fn is_partitioned(self) -> bool {
+        // SAFETY: `rel` lives for `'p`.
+        let rel = unsafe { &*self.rel };
+        let has_bounds = !rel.part_scheme.is_null() && !rel.boundinfo.is_null();
+        has_bounds && rel.nparts > 0 && !rel.part_rels.is_null()
+    }
+
     /// The partitions that are left after pruning, in the order of their bounds.
     fn partitions(self) -> Vec<Self> {
         // SAFETY: the array has `nparts` elements, which are null for pruned partitions.
         unsafe {
             let rel = &*self.rel;
             // With lateral references, every path depends on another relation's row.
-            if rel.part_rels.is_null() || !rel.lateral_relids.is_null() || self.is_empty() {
+            if !self.is_partitioned() || !rel.lateral_relids.is_null() || self.is_empty() {
                 return Vec::new();
             }
             let all = std::slice::from_raw_parts(rel.part_rels, rel.nparts as usize).iter();
@@ -120,11 +137,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// The orders by time that the partitions' bounds have, each with the direction that gives it.
-    fn partition_orders(
-        self,
-        rises_with: RisesWith,
-    ) -> Vec<(*mut pg_sys::List, ScanDirection::Type)> {
+    /// The orders by time that the partitions' bounds have.
+    fn partition_orders(self, rises_with: RisesWith) -> Vec<TimeOrder> {
         if self.partitions().len() < 2 {
             return Vec::new();
         }
@@ -132,8 +146,7 @@ impl<'p> Relation<'p> {
         let mut orders = Vec::new();
         for time in self.rising_times(rises_with) {
             for direction in DIRECTIONS {
-                let order = self.order_by_time(&columns, time, direction);
-                orders.extend(order.map(|order| (order, direction)));
+                orders.extend(self.order_by_time(&columns, time, direction));
             }
         }
         orders

@@ -36,6 +36,17 @@ pub(super) struct RisingTime<'p> {
     column: usize,
 }
 
+/// An order of rows that has such a time in it.
+#[derive(Clone, Copy)]
+pub(super) struct TimeOrder {
+    pub keys: *mut pg_sys::List,
+    pub direction: ScanDirection::Type,
+    /// Whether a parallel worker can compute the keys. It cannot if, say, the layout comes from an
+    /// outer query's row, which workers are never sent. PostgreSQL does not check the keys of a path
+    /// before it has workers compute them for a merge, so the path itself must be kept from workers.
+    pub is_parallel_safe: bool,
+}
+
 impl<'p> Relation<'p> {
     pub(super) fn rising_times(self, rises_with: RisesWith) -> Vec<RisingTime<'p>> {
         let times = self.sortable_times().into_iter();
@@ -83,7 +94,7 @@ impl<'p> Relation<'p> {
         columns: &[SortColumn<'p>],
         time: RisingTime<'p>,
         direction: ScanDirection::Type,
-    ) -> Option<*mut pg_sys::List> {
+    ) -> Option<TimeOrder> {
         let place = columns.iter().position(|column| {
             column.family == pg_sys::INTEGER_BTREE_FAM_OID
                 && matches!(column.expr.shape(), Shape::Column { number } if number == time.column)
@@ -91,12 +102,17 @@ impl<'p> Relation<'p> {
         let mut columns = columns.to_vec();
         let (family, input_type) = (time_family(), pg_sys::TIMESTAMPTZOID);
         columns.insert(place, SortColumn { expr: time.expr, family, input_type, ..columns[place] });
-        // SAFETY: both lists hold path keys.
+        // SAFETY: both lists hold path keys, and the columns are expressions of the query.
         unsafe {
             let all = self.path_keys(&columns, direction);
             let useful = pg_sys::truncate_useless_pathkeys(self.root, self.rel, all);
             let keys = list::pointers::<pg_sys::PathKey>(useful);
-            keys.into_iter().any(|key| (*key).pk_eclass == time.class).then_some(useful)
+            let is_safe = |column: &SortColumn| pg_sys::is_parallel_safe(self.root, column.expr.0);
+            keys.into_iter().any(|key| (*key).pk_eclass == time.class).then(|| TimeOrder {
+                keys: useful,
+                direction,
+                is_parallel_safe: (*self.rel).consider_parallel && columns.iter().all(is_safe),
+            })
         }
     }
 
