@@ -3,11 +3,9 @@
 //! The result is an expression that the executor evaluates, so a prepared statement follows the
 //! session's time zone when that changes.
 
-use super::calendar_bounds::{self, DAY, EARLIEST};
+use super::calendar_bounds::{self, DAY};
 use super::key_range::End;
-use crate::engine::base::time::UnixMs;
 use crate::pg::sys::planner::{Comparison, Entry, Expr, Function, Shape, Type};
-use crate::pg::sys::timestamp::Timestamptz;
 
 /// A date counts as the local time of its midnight. A zone of `None` is the session's.
 #[derive(Clone, Copy)]
@@ -47,7 +45,7 @@ impl<'p> CalendarValue<'p> {
 
     /// One end of the times for which `value <comparison> operand` can hold. `at` is `operand` as
     /// a `timestamptz`. `None` if the functions of `calendar_bounds` are not beside `decoder`.
-    pub fn close_bound(
+    pub fn time_bound(
         &self,
         decoder: Function,
         end: End,
@@ -82,34 +80,6 @@ impl<'p> CalendarValue<'p> {
             (bound, inclusive) = (decoder.call_sibling(name, entry, &arguments)?, true);
         }
         Some(bound)
-    }
-
-    /// Serves until `ALTER EXTENSION ... UPDATE`, as the catalog of 1.0.0 lacks the functions that
-    /// a close bound calls. It is `at`, moved by as much as the steps can move a time in any zone.
-    pub fn rough_bound(&self, end: End, at: Expr<'p>) -> Option<Expr<'p>> {
-        let mut reach = 0;
-        for step in &self.steps {
-            reach += match *step {
-                // A zone may be set to a week ahead of UTC, and the session's to a week behind.
-                CalendarStep::ToLocal { zone } | CalendarStep::ToInstant { zone } => {
-                    if zone.is_some() { 15 * DAY } else { 2 * DAY }
-                }
-                // Truncation never makes a time later.
-                CalendarStep::Truncate { .. } if end == End::First => 0,
-                CalendarStep::Truncate { unit } => {
-                    calendar_bounds::longest_period(unit.constant_text()?)
-                }
-            };
-            if reach > 2000 * 365 * DAY {
-                return None;
-            }
-        }
-        // These limits lose no ID, and keep the sum from overflowing.
-        let latest = Timestamptz(Timestamptz::from(UnixMs::LAST).0 - reach);
-        let at = Function::EARLIER_INSTANT.call(&[at, Expr::timestamptz(latest)]);
-        let at = Function::LATER_INSTANT.call(&[at, Expr::timestamptz(Timestamptz(EARLIEST))]);
-        let shift = Expr::interval(if end == End::First { -reach } else { reach });
-        Some(Function::ADD_TO_INSTANT.call(&[at, shift]))
     }
 }
 

@@ -15,7 +15,7 @@ const HOUR: i64 = 3_600_000_000;
 pub const DAY: i64 = 24 * HOUR;
 
 /// Between these two, the years 100 and 200,000 or so, no calendar arithmetic can overflow.
-pub const EARLIEST: i64 = -1900 * 365 * DAY;
+const EARLIEST: i64 = -1900 * 365 * DAY;
 pub const LATEST: i64 = 198_000 * 365 * DAY;
 
 /// The longest that a period lasts, for each unit from a microsecond to a millennium.
@@ -69,7 +69,7 @@ fn local_bound(bound: i64, upper: bool, inclusive: bool, zone: &[u8]) -> i64 {
 }
 
 /// Asks `date_trunc` itself, so that every spelling of a unit means what it does there.
-pub fn longest_period(unit: &[u8]) -> i64 {
+fn longest_period(unit: &[u8]) -> i64 {
     let start = calendar::truncate(unit, 0);
     let reaches_the_next = |length: &i64| calendar::truncate(unit, start + length) > start;
     PERIODS.into_iter().find(reaches_the_next).expect("no unit is longer than a millennium")

@@ -3,11 +3,11 @@
 use super::bounds;
 use super::calendar::CalendarValue;
 use super::decoded_time::DecodedTime;
-use super::key_range::{End, KeyRange, RangeFit};
+use super::key_range::{End, RangeFit, TimeTest};
 use crate::pg::sys::planner::{Comparison, Expr, Function, Relation, Shape, Type};
 
 /// `None` if `condition` is not about an ID's time in `relation`, or is best left alone.
-pub fn key_range<'p>(relation: Relation<'p>, condition: Expr<'p>) -> Option<KeyRange<'p>> {
+pub fn time_test<'p>(relation: Relation<'p>, condition: Expr<'p>) -> Option<TimeTest<'p>> {
     match condition.shape() {
         Shape::CompareTimes(left, comparison, right) => {
             let sides = [(left, comparison, right), (right, comparison.mirrored(), left)];
@@ -27,13 +27,11 @@ pub fn key_range<'p>(relation: Relation<'p>, condition: Expr<'p>) -> Option<KeyR
         // Another range type over timestamptz may order its values in another way.
         Shape::Contains { range, element } if range.result_type() == Type::TSTZRANGE => {
             let time = searchable(relation, element, &[range])?;
-            KeyRange::new(relation, time, RangeFit::Exact, End::BOTH, |end| end.id_in(time, range))
+            Some(TimeTest::new(time, RangeFit::Exact, End::BOTH, move |end| end.id_in(time, range)))
         }
         // The planner adds this test for `min` and `max`. As a range, it skips null keys unread.
         Shape::IsNotNull(time) => {
-            KeyRange::new(relation, searchable(relation, time, &[])?, RangeFit::Exact, &[], |_| {
-                None
-            })
+            Some(TimeTest::new(searchable(relation, time, &[])?, RangeFit::Exact, &[], |_| None))
         }
         _ => None,
     }
@@ -45,15 +43,14 @@ fn compared<'p>(
     comparison: Comparison,
     operand: Expr<'p>,
     fit: RangeFit,
-) -> Option<KeyRange<'p>> {
+) -> Option<TimeTest<'p>> {
     // A join on equal times can hash or merge, which a join on a range cannot.
     if comparison == Comparison::Equal && operand.reads_columns() {
         return None;
     }
     let time = searchable(relation, time, &[operand])?;
-    let at = instant(time, operand)?;
-    let bound = |end: End| end.id_at(time, at, comparison.admits_equal());
-    KeyRange::new(relation, time, fit, End::set_by(comparison), bound)
+    let bound = move |end: End| end.id_at(time, instant(time, operand)?, comparison.admits_equal());
+    Some(TimeTest::new(time, fit, End::set_by(comparison), bound))
 }
 
 /// A date, a truncated time or a local time, compared with a value.
@@ -62,7 +59,7 @@ fn on_the_calendar<'p>(
     expr: Expr<'p>,
     comparison: Comparison,
     operand: Expr<'p>,
-) -> Option<KeyRange<'p>> {
+) -> Option<TimeTest<'p>> {
     let value = CalendarValue::of(expr)?;
     let inputs = [value.arguments(), vec![operand]].concat();
     // A join might work out the costly ends for every pair of rows.
@@ -70,12 +67,11 @@ fn on_the_calendar<'p>(
         return None;
     }
     let time = searchable(relation, value.source, &inputs)?;
-    let at = instant(time, operand)?;
-    let bound = |end: End| {
-        let close = value.close_bound(time.decoder, end, comparison, operand, at);
-        end.id_at(time, close.or_else(|| value.rough_bound(end, at))?, true)
+    let bound = move |end: End| {
+        let at = instant(time, operand)?;
+        end.id_at(time, value.time_bound(time.decoder, end, comparison, operand, at)?, true)
     };
-    KeyRange::new(relation, time, RangeFit::WideAndCostly, End::set_by(comparison), bound)
+    Some(TimeTest::new(time, RangeFit::WideAndCostly, End::set_by(comparison), bound))
 }
 
 /// `(time, id) < (at, key)` holds for the IDs dated before `at`, and for those dated at it that are
@@ -85,13 +81,13 @@ fn keyset_page<'p>(
     row: &[Expr<'p>],
     comparison: Comparison,
     operands: &[Expr<'p>],
-) -> Option<KeyRange<'p>> {
+) -> Option<TimeTest<'p>> {
     let time = searchable(relation, row[0], operands)?;
     let is_its_key = matches!(row[1].shape(), Shape::Column { number } if number == time.column);
     if !is_its_key || !relation.is_read_by(row[1]) {
         return None;
     }
-    let (at, key) = (instant(time, operands[0])?, as_bigint(operands[1])?);
+    let (at, key) = (operands[0], as_bigint(operands[1])?);
     // Where no bigint lies beyond `key`, the null leaves only the IDs of other times.
     let step = |limit, by| Function::ADD_BIGINTS.call(&[key.null_if(limit), Expr::bigint(by)]);
     let key = match comparison {
@@ -99,14 +95,15 @@ fn keyset_page<'p>(
         Comparison::Greater => step(i64::MAX, 1),
         _ => key,
     };
-    let bound = |end: End| {
+    let bound = move |end: End| {
+        let at = instant(time, at)?;
         let (of_other_times, with_ties) = (end.id_at(time, at, false)?, end.id_at(time, at, true)?);
         Some(match end {
             End::First => of_other_times.least(Function::LARGER_BIGINT.call(&[with_ties, key])),
             End::Last => of_other_times.greatest(Function::SMALLER_BIGINT.call(&[with_ties, key])),
         })
     };
-    KeyRange::new(relation, time, RangeFit::Exact, End::set_by(comparison), bound)
+    Some(TimeTest::new(time, RangeFit::Exact, End::set_by(comparison), bound))
 }
 
 /// Any other comparison of rows that start with the time. Their later fields decide between equal
@@ -116,7 +113,7 @@ fn led_by_time<'p>(
     time: Expr<'p>,
     comparison: Comparison,
     operand: Expr<'p>,
-) -> Option<KeyRange<'p>> {
+) -> Option<TimeTest<'p>> {
     let comparison = match comparison {
         Comparison::Less => Comparison::AtMost,
         Comparison::Greater => Comparison::AtLeast,

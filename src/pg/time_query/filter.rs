@@ -3,9 +3,9 @@
 //! It looks under `AND` and `OR` only, where null and false mean the same, and where a wider part
 //! makes a wider whole. The planner has already pushed `NOT` down into comparisons.
 
-use super::conditions;
 use super::decoded_time::DecodedTime;
 use super::key_range::RangeFit;
+use super::{budget, conditions};
 use crate::pg::sys::planner::{Expr, Relation, Shape};
 
 /// A condition with a range of the key in the place of each of its tests of a time.
@@ -31,8 +31,9 @@ fn in_conjunction<'p>(
     allows_costly: bool,
 ) -> Vec<Option<KeyCondition<'p>>> {
     let range_of = |&term| {
-        let range = conditions::key_range(relation, term);
-        range.filter(|range| allows_costly || range.fit != RangeFit::WideAndCostly)
+        let test = conditions::time_test(relation, term);
+        test.filter(|test| allows_costly || test.fit != RangeFit::WideAndCostly)?
+            .key_range(relation)
     };
     let ranges: Vec<_> = terms.iter().map(range_of).collect();
     let alongside: Vec<_> = ranges.iter().flatten().collect();
@@ -59,7 +60,7 @@ fn within<'p>(
             combine(&terms, in_conjunction(relation, &terms, allows_costly()), Expr::and)
         }
         Shape::Or(arms) => {
-            let allows_costly = allows_costly();
+            let allows_costly = arms.len() <= budget::MOST_ARMS && allows_costly();
             let new = arms.iter().flat_map(|&arm| in_conjunction(relation, &[arm], allows_costly));
             combine(&arms, new.collect(), Expr::or)
         }

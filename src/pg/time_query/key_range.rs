@@ -72,6 +72,43 @@ pub enum RangeFit {
     WideAndCostly,
 }
 
+/// A condition on an ID's time that has a range of the key.
+///
+/// Recognising one is cheap enough to do for each of thousands of partitions. Working out its range
+/// is not, so that is a step of its own.
+pub struct TimeTest<'p> {
+    pub time: DecodedTime<'p>,
+    pub fit: RangeFit,
+    set: &'static [End],
+    bound: Box<dyn Fn(End) -> Option<Expr<'p>> + 'p>,
+}
+
+impl<'p> TimeTest<'p> {
+    /// `bound` gives the ID at each of the ends that are `set`.
+    pub fn new(
+        time: DecodedTime<'p>,
+        fit: RangeFit,
+        set: &'static [End],
+        bound: impl Fn(End) -> Option<Expr<'p>> + 'p,
+    ) -> Self {
+        Self { time, fit, set, bound: Box::new(bound) }
+    }
+
+    /// `None` if a function that an end needs is missing, or is not permitted.
+    pub fn key_range(self, relation: Relation<'p>) -> Option<KeyRange<'p>> {
+        let Self { time, fit, set, bound } = self;
+        let id_at = |end: End| {
+            let id = if set.contains(&end) {
+                bound(end)
+            } else {
+                end.id_at(time, Expr::timestamptz(end.infinity()), true)
+            };
+            Some(relation.fold(id?))
+        };
+        Some(KeyRange { time, fit, first: id_at(End::First)?, last: id_at(End::Last)?, set })
+    }
+}
+
 /// Both ends are included. The planner does not know that no integer lies between 99 and 100, so
 /// `id > 99` would not prune a partition that ends before 100.
 pub struct KeyRange<'p> {
@@ -85,25 +122,6 @@ pub struct KeyRange<'p> {
 }
 
 impl<'p> KeyRange<'p> {
-    /// `bound` gives the ID at each of the ends that are `set`.
-    pub fn new(
-        relation: Relation<'p>,
-        time: DecodedTime<'p>,
-        fit: RangeFit,
-        set: &'static [End],
-        bound: impl Fn(End) -> Option<Expr<'p>>,
-    ) -> Option<Self> {
-        let id_at = |end: End| {
-            let id = if set.contains(&end) {
-                bound(end)
-            } else {
-                end.id_at(time, Expr::timestamptz(end.infinity()), true)
-            };
-            Some(relation.fold(id?))
-        };
-        Some(Self { time, fit, first: id_at(End::First)?, last: id_at(End::Last)?, set })
-    }
-
     /// The condition on the key, less what the ranges that must hold `alongside` make needless.
     pub fn condition(&self, alongside: &[&Self]) -> Expr<'p> {
         let is_needed = |end: End| {
@@ -117,6 +135,7 @@ impl<'p> KeyRange<'p> {
         let purpose = |end: End| Purpose {
             is_guard: !self.set.is_empty() && !self.set.contains(&end),
             is_for_search_only: self.fit == RangeFit::WideAndCostly,
+            is_beside_original: false,
         };
         let (key, mut terms) = (self.time.key, Vec::new());
         if is_needed(End::First) {

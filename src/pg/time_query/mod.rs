@@ -4,6 +4,7 @@
 //! count as scans in the order of its time (`sys::planner`).
 
 mod bounds;
+mod budget;
 mod calendar;
 mod calendar_bounds;
 mod conditions;
@@ -21,6 +22,7 @@ use crate::pg::sys::planner::{self, Visitor};
 pub fn install() {
     planner::install_hooks(Visitor {
         rewrite_filters: rewrite::filters,
+        review_inheritance: budget::withhold_costly_ranges,
         review_scans: scans::review,
         rises_with: decoded_time::rises_with,
     });

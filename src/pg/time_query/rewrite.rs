@@ -36,8 +36,8 @@ pub fn filters(relation: Relation) {
             }
             // The two share the parts that are not about the time, which then run twice.
             if term.is_repeatable() {
-                // A union is visited once for each branch, and may have its range already.
-                let mut added = relation.normalize(&[on_key.expr]);
+                // An outer query may have handed the range down along with the condition.
+                let mut added = relation.normalize(&[on_key.expr.beside_original()]);
                 added.retain(|new| !terms.contains(new));
                 has_changed |= !added.is_empty();
                 new_terms.extend(added);
@@ -70,12 +70,8 @@ fn passes_on_a_value<'p>(term: Expr<'p>, conditions: &[Expr<'p>]) -> bool {
 /// and `max(id)` adds the null test by itself. So the null test of a column on which we have put a
 /// range is spelled as a range too, which does no harm.
 fn protect_default_partitions(relation: Relation) {
-    let conditions = relation.conditions().into_iter().flat_map(Expr::simple_conditions);
-    let keys = conditions.filter_map(|condition| match condition.shape() {
-        Shape::CompareKey(key, _) => column_of(relation, key),
-        _ => None,
-    });
-    let keys: Vec<_> = keys.collect();
+    let comparisons = relation.conditions().into_iter().flat_map(Expr::key_comparisons);
+    let keys: Vec<_> = comparisons.filter_map(|(key, _)| column_of(relation, key)).collect();
     if !keys.is_empty() {
         relation.replace_filters(&mut |terms| without_null_tests(relation, terms, &keys));
     }

@@ -4,6 +4,7 @@ use pgrx::pg_sys::{self, InvalidOid, MinMaxOp, NodeTag};
 use pgrx::{IntoDatum, PgBox};
 
 use super::expr::{Comparison, Expr, Purpose, Type};
+use super::shape::Shape;
 use crate::pg::sys::timestamp::Timestamptz;
 
 impl Expr<'_> {
@@ -39,11 +40,6 @@ impl Expr<'_> {
         Self::constant(pg_sys::TEXTOID, value)
     }
 
-    pub fn interval(microseconds: i64) -> Self {
-        let value = pgrx::datum::Interval::new(0, 0, microseconds);
-        Self::constant(pg_sys::INTERVALOID, value.expect("the parts have no mixed signs"))
-    }
-
     fn constant(kind: pg_sys::Oid, value: impl IntoDatum) -> Self {
         let value = value.into_datum().expect("no caller passes an option");
         let (mut length, mut by_value) = (0, false);
@@ -62,6 +58,24 @@ impl Expr<'_> {
         unsafe {
             (*node).location = purpose.to_position();
             Self::new(node)
+        }
+    }
+
+    /// The same condition, with [`Purpose::is_beside_original`] set in each of our comparisons.
+    pub fn beside_original(self) -> Self {
+        let each =
+            |parts: Vec<Self>| parts.into_iter().map(Self::beside_original).collect::<Vec<_>>();
+        match self.shape() {
+            Shape::And(terms) => Self::and(&each(terms)),
+            Shape::Or(arms) => Self::or(&each(arms)),
+            // SAFETY: a comparison of ours is an operation, and it is the new copy that changes.
+            Shape::CompareKey(_, purpose) => unsafe {
+                let mut copy = PgBox::<pg_sys::OpExpr>::alloc_node(NodeTag::T_OpExpr);
+                *copy = *self.0.cast();
+                copy.location = Purpose { is_beside_original: true, ..purpose }.to_position();
+                Self::new(copy.into_pg())
+            },
+            _ => self,
         }
     }
 

@@ -71,8 +71,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Keeps a single table's scans from testing rows against `needless`. The paths that search an
-    /// index by one of those conditions go on doing so.
+    /// Keeps the relation's scans, and the members that are yet to be built, from testing rows against
+    /// `needless`. The paths that search an index by one of those conditions go on doing so.
     pub fn stop_testing(self, needless: &[Expr<'p>]) {
         if needless.is_empty() {
             return;

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use pgrx::{FromDatum, is_a, pg_sys};
+use pgrx::pg_sys;
 
 use super::list;
 
@@ -44,19 +44,28 @@ pub struct Purpose {
     pub is_guard: bool,
     /// Another condition implies it, so no row needs to be tested against it.
     pub is_for_search_only: bool,
+    /// The condition that it was made from is still there, so the two say the same thing twice.
+    pub is_beside_original: bool,
 }
 
 impl Purpose {
     const FIRST_POSITION: i32 = -1000;
 
     pub(super) fn to_position(self) -> i32 {
-        Self::FIRST_POSITION + i32::from(self.is_guard) + 2 * i32::from(self.is_for_search_only)
+        Self::FIRST_POSITION
+            + i32::from(self.is_guard)
+            + 2 * i32::from(self.is_for_search_only)
+            + 4 * i32::from(self.is_beside_original)
     }
 
     pub(super) fn from_position(position: i32) -> Option<Self> {
         let bits =
-            position.checked_sub(Self::FIRST_POSITION).filter(|bits| (0..4).contains(bits))?;
-        Some(Self { is_guard: bits & 1 != 0, is_for_search_only: bits & 2 != 0 })
+            position.checked_sub(Self::FIRST_POSITION).filter(|bits| (0..8).contains(bits))?;
+        Some(Self {
+            is_guard: bits & 1 != 0,
+            is_for_search_only: bits & 2 != 0,
+            is_beside_original: bits & 4 != 0,
+        })
     }
 }
 
@@ -121,17 +130,6 @@ impl<'p> Expr<'p> {
                     && !pg_sys::contain_window_function(self.0)
                     && !pg_sys::expression_returns_set(self.0)
             }
-    }
-
-    /// The bytes of a `text` constant that is not null, in the database's encoding.
-    pub fn constant_text(self) -> Option<&'p [u8]> {
-        // SAFETY: the cast follows the node's tag, and `text` is stored as `bytea` is.
-        unsafe {
-            let is_constant = is_a(self.0, pg_sys::NodeTag::T_Const);
-            let node = is_constant.then(|| &*self.0.cast::<pg_sys::Const>())?;
-            let is_missing = node.constisnull || node.consttype != pg_sys::TEXTOID;
-            <&[u8]>::from_datum(node.constvalue, is_missing)
-        }
     }
 }
 

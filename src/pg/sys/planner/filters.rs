@@ -3,8 +3,10 @@
 //! A *filter* is a list of conditions that must all hold: of `WHERE`, of a join, or of row-level
 //! security. In all of them, null and false mean the same.
 
+use std::collections::HashSet;
+
 use pgrx::is_a;
-use pgrx::pg_sys::{self, NodeTag};
+use pgrx::pg_sys::{self, NodeTag, RestrictInfo};
 
 use super::expr::Expr;
 use super::list;
@@ -75,9 +77,14 @@ impl<'p> Relation<'p> {
     unsafe fn replace_in_list<T>(self, place: *mut *mut T, replace: ReplaceFilter<'_, 'p>) {
         // SAFETY: as the caller promises.
         unsafe {
-            if let Some(terms) = replace(&Expr::each((*place).cast())) {
-                *place = Expr::list(&self.normalize(&terms)).cast();
-            }
+            let old = Expr::each((*place).cast());
+            let Some(terms) = replace(&old) else { return };
+            // Normalizing copies. In a join of many tables, each would copy all the others' terms.
+            let old: HashSet<_> = old.into_iter().map(|term| term.0).collect();
+            let normal = terms.into_iter().flat_map(|term| {
+                if old.contains(&term.0) { vec![term] } else { self.normalize(&[term]) }
+            });
+            *place = Expr::list(&normal.collect::<Vec<_>>()).cast();
         }
     }
 
@@ -87,17 +94,48 @@ impl<'p> Relation<'p> {
     /// # Safety
     /// The relation must be a union.
     unsafe fn replace_in_restrictions(self, replace: ReplaceFilter<'_, 'p>) {
-        // SAFETY: the list holds restrictions. Others may point to them too, so they are copied.
+        // SAFETY: the list holds restrictions, and is replaced by a new one.
         unsafe {
-            for cell in list::cells((*self.rel).baserestrictinfo) {
-                let clause = (*cell.ptr_value.cast::<pg_sys::RestrictInfo>()).clause;
-                if let Some(terms) = replace(&Expr::each(pg_sys::make_ands_implicit(clause))) {
-                    cell.ptr_value = pg_sys::copyObjectImpl(cell.ptr_value);
-                    let copy = &mut *cell.ptr_value.cast::<pg_sys::RestrictInfo>();
-                    copy.clause = Expr::and(&self.normalize(&terms)).0.cast();
-                    copy.orclause = std::ptr::null_mut();
-                }
-            }
+            let infos = list::pointers::<RestrictInfo>((*self.rel).baserestrictinfo).into_iter();
+            let replaced = infos.flat_map(|info| {
+                let Some(terms) = replace(&Expr::each(pg_sys::make_ands_implicit((*info).clause)))
+                else {
+                    return vec![info];
+                };
+                // Each gets its own restriction, so that a range can be dropped without the rest.
+                self.normalize(&terms).into_iter().map(|term| with_clause(info, term)).collect()
+            });
+            (*self.rel).baserestrictinfo = list::of(replaced);
         }
+    }
+
+    /// Lets the executor prune partitions by what `implied_by` gives for each restriction. This is
+    /// for a relation whose members have been planned, so none of them gets the new conditions.
+    pub fn prune_also_by(self, implied_by: impl Fn(Expr<'p>) -> Vec<Expr<'p>>) {
+        if !self.has_members() || !self.has_only_plain_scans() {
+            return;
+        }
+        // SAFETY: the list holds restrictions, and is replaced by a new one.
+        unsafe {
+            let mut all = list::pointers::<RestrictInfo>((*self.rel).baserestrictinfo);
+            for info in all.clone() {
+                let implied = implied_by(Expr::new((*info).clause));
+                all.extend(implied.into_iter().map(|clause| with_clause(info, clause)));
+            }
+            (*self.rel).baserestrictinfo = list::of(all);
+        }
+    }
+}
+
+/// A copy of `info`, to which others may point, that tests `clause` instead.
+///
+/// # Safety
+/// `info` must be a restriction, and `clause` must read no other relations than it does.
+unsafe fn with_clause(info: *mut RestrictInfo, clause: Expr) -> *mut RestrictInfo {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let copy = pg_sys::copyObjectImpl(info.cast()).cast::<RestrictInfo>();
+        ((*copy).clause, (*copy).orclause) = (clause.0.cast(), std::ptr::null_mut());
+        copy
     }
 }

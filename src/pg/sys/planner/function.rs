@@ -29,9 +29,6 @@ impl Function {
     pub const TRUNCATE_INSTANT: Self = Self::built_in(pg_sys::F_DATE_TRUNC_TEXT_TIMESTAMPTZ);
     pub const TRUNCATE_IN_ZONE: Self = Self::built_in(pg_sys::F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT);
     pub const EARLIER_DATE: Self = Self::built_in(pg_sys::F_DATE_SMALLER);
-    pub const EARLIER_INSTANT: Self = Self::built_in(pg_sys::F_TIMESTAMPTZ_SMALLER);
-    pub const LATER_INSTANT: Self = Self::built_in(pg_sys::F_TIMESTAMPTZ_LARGER);
-    pub const ADD_TO_INSTANT: Self = Self::built_in(pg_sys::F_TIMESTAMPTZ_PL_INTERVAL);
     pub const BIGINT_OF_SMALLINT: Self = Self::built_in(pg_sys::F_INT8_INT2);
     pub const BIGINT_OF_INTEGER: Self = Self::built_in(pg_sys::F_INT8_INT4);
     pub const SMALLER_BIGINT: Self = Self::built_in(pg_sys::F_INT8SMALLER);

@@ -20,6 +20,8 @@ use super::{list, switch};
 pub struct Visitor {
     /// Runs while the conditions on the relation can still change.
     pub rewrite_filters: fn(Relation),
+    /// Runs on a member's parent, just before the member copies its restrictions.
+    pub review_inheritance: fn(Relation),
     /// Runs once the planner has found its ways to scan the relation, before it joins any.
     pub review_scans: fn(Relation),
     pub rises_with: RisesWith,
@@ -161,11 +163,11 @@ unsafe extern "C-unwind" fn visit_filters(root: *mut PlannerInfo, rel: *mut RelO
     let relation = unsafe { Relation::new(root, rel) };
     // A partition takes its conditions from its parent, which has been visited. A `UNION ALL` is no
     // table, so the hook meets it only through its branches.
-    match relation.parent() {
-        None => (visitor().rewrite_filters)(relation),
-        Some(parent) if parent.is_union() => (visitor().rewrite_filters)(parent),
-        Some(_) => {}
+    let Some(parent) = relation.parent() else { return (visitor().rewrite_filters)(relation) };
+    if parent.is_union() && relation.is_first_table_of(parent) {
+        (visitor().rewrite_filters)(parent);
     }
+    (visitor().review_inheritance)(parent);
 }
 
 #[pg_guard]

@@ -48,7 +48,7 @@ impl<'p> Relation<'p> {
         }
     }
 
-    pub(super) fn parent(self) -> Option<Self> {
+    pub fn parent(self) -> Option<Self> {
         // SAFETY: a link lives for `'p`.
         self.numbered(unsafe { (*self.link()?).parent_relid })
     }
@@ -63,12 +63,34 @@ impl<'p> Relation<'p> {
         }
     }
 
+    /// Whether it is the first table among its parent's members.
+    pub(super) fn is_first_table_of(self, parent: Self) -> bool {
+        // SAFETY: the list holds links, and the array has an entry for every relation.
+        unsafe {
+            let links = list::cells((*self.root).append_rel_list).iter();
+            let links = links.map(|cell| &*cell.ptr_value.cast::<pg_sys::AppendRelInfo>());
+            let mut members = links.filter(|link| link.parent_relid == parent.number());
+            let first = members.find(|link| {
+                let entry = *(*self.root).simple_rte_array.add(link.child_relid as usize);
+                (*entry).rtekind == RTEKind::RTE_RELATION
+            });
+            first.is_some_and(|link| link.child_relid == self.number())
+        }
+    }
+
+    /// How many relations the query has so far. The planner makes room for all of a table's members
+    /// that pruning has left before it builds the first one, so those count already.
+    pub fn relations_in_query(self) -> usize {
+        // SAFETY: `root` lives for `'p`. Relations are numbered from 1.
+        unsafe { (*self.root).simple_rel_array_size as usize - 1 }
+    }
+
     pub(super) fn has_members(self) -> bool {
         // SAFETY: the entry lives for `'p`.
         unsafe { (*self.range_table_entry()).inh }
     }
 
-    pub(super) fn is_union(self) -> bool {
+    pub fn is_union(self) -> bool {
         // SAFETY: `rel` lives for `'p`.
         self.has_members() && unsafe { (*self.rel).rtekind == RTEKind::RTE_SUBQUERY }
     }

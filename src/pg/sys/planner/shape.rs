@@ -112,6 +112,14 @@ impl<'p> Expr<'p> {
             _ => vec![self],
         }
     }
+
+    /// The key and the purpose of each of those conditions that [`Expr::compare_key`] made.
+    pub fn key_comparisons(self) -> impl Iterator<Item = (Self, Purpose)> {
+        self.simple_conditions().into_iter().filter_map(|condition| match condition.shape() {
+            Shape::CompareKey(key, purpose) => Some((key, purpose)),
+            _ => None,
+        })
+    }
 }
 
 fn operation<'p>(node: &pg_sys::OpExpr, operands: &[Expr<'p>]) -> Shape<'p> {
