@@ -123,8 +123,7 @@ bench:
 	$(MAKE) bench PG_CONFIG=$(call pg_config_of,18)
 else
 bench: setup-cluster stage
-	SNOWFLAKE_STAGE=$(STAGE) SNOWFLAKE_HEADERS=$(shell $(PG_CONFIG) --includedir-server) \
-	  cargo run -p bench -- $(T)
+	SNOWFLAKE_STAGE=$(STAGE) cargo run -p bench -- $(T)
 endif
 
 # Tests
@@ -248,6 +247,7 @@ lint: setup-lint
 	scripts/cargo-pg.sh $(PG_CONFIG) clippy --all-targets --features model -- --deny warnings
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 	cppcheck --quiet --error-exitcode=1 --enable=warning,portability -DPG_FUNCTION_ARGS=void \
-	  '-DLOCAL_FCINFO(name,n)=FunctionCallInfo name = arguments(n)' bench/floor.c tests/harness/disk.c
+	  '-DLOCAL_FCINFO(name,n)=FunctionCallInfo name = arguments(n)' bench/floor.c tests/harness/disk.c \
+	  tests/harness/outside.c
 	scripts/lint-clients.sh
 	scripts/lint-packaging.sh

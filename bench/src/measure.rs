@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use harness::{Config, Conn, Server, repository};
+use harness::{Config, Conn, Server};
 
 /// A server that writes and caches as one in production does.
 pub fn production() -> Config {
@@ -16,10 +16,7 @@ pub fn production() -> Config {
 
 /// Creates the functions of `floor.c`.
 pub fn create_yardsticks(server: &Server) {
-    let headers = std::env::var("SNOWFLAKE_HEADERS").expect("run this through make");
-    let fallback = repository().join("scripts/include");
-    let options = ["-isystem", &headers, "-idirafter", fallback.to_str().unwrap()];
-    let library = server.compile("bench/floor.c", &options);
+    let library = server.compile_extension("bench/floor.c");
     let library = library.display();
     server.connect().run(&format!(
         "CREATE FUNCTION floor_call() RETURNS bigint AS '{library}' LANGUAGE c;

@@ -235,13 +235,20 @@ impl Server {
     }
 
     /// Makes a shared library that this server can load, from a C file in the repository.
-    pub fn compile(&self, source: &str, options: &[&str]) -> PathBuf {
+    fn compile(&self, source: &str, options: &[&str]) -> PathBuf {
         let source = crate::stage::repository().join(source);
         let library = self.dir().join(source.file_name().unwrap()).with_extension("so");
         let mut cc = Command::new("cc");
         cc.args(["-O2", "-shared", "-fPIC", "-Wall", "-Werror"]).args(options);
         output(cc.arg("-o").arg(&library).arg(source));
         library
+    }
+
+    /// The same for a C file that is written against PostgreSQL's headers.
+    pub fn compile_extension(&self, source: &str) -> PathBuf {
+        let headers = self.config.stage.headers();
+        let fallback = crate::stage::repository().join("scripts/include");
+        self.compile(source, &["-isystem", &headers, "-idirafter", fallback.to_str().unwrap()])
     }
 
     pub fn stop(&mut self, how: Stop) {

@@ -1,6 +1,7 @@
 //! The private copy of PostgreSQL that `scripts/stage.sh` made.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Mutex;
 
 use crate::process::{output, scratch_dir, unprivileged};
@@ -43,6 +44,14 @@ impl Stage {
 
     pub fn bindir(&self) -> PathBuf {
         self.root.join(self.bin).canonicalize().unwrap()
+    }
+
+    /// The folder of the server's headers, which stay with the PostgreSQL that was copied.
+    pub(crate) fn headers(&self) -> String {
+        let folder =
+            output(Command::new(self.bindir().join("pg_config")).arg("--includedir-server"));
+        let copy = self.root.canonicalize().unwrap().join("with");
+        folder.trim().trim_start_matches(copy.to_str().unwrap()).into()
     }
 
     /// Puts a new cluster at `data`. Unpacking one is ten times quicker than `initdb`.

@@ -1,6 +1,6 @@
 //! Sorting by an ID's time, its least and greatest value, and keyset pages all read along the key.
 
-use harness::{Config, Conn, Server};
+use harness::{Conn, Server};
 
 use super::shop::{plan, rows_read, shop};
 
@@ -151,6 +151,27 @@ fn rows_of_equal_time_are_still_sorted_by_the_next_column() {
             format!("SELECT amount FROM orders ORDER BY snowflake_time(id), {order} LIMIT 3");
         assert!(plan(&mut conn, &query).contains("Index"));
         assert_eq!(conn.text(&query), amounts);
+    }
+}
+
+#[test]
+fn a_layout_that_differs_between_rows_without_reading_them_is_sorted() {
+    let server = shop();
+    let mut conn = server.connect();
+    conn.run("SET enable_sort = off");
+    let either =
+        |test| format!("CASE WHEN {test} THEN 'js53' ELSE 'twitter'::snowflake_layout END");
+    let keys = "(VALUES (1), (2), (2), (3)) keys (id)";
+    conn.run(&format!("INSERT INTO orders SELECT DISTINCT id FROM {keys}"));
+    for (layout, rest) in [
+        ("unnest('{js53, twitter}'::snowflake_layout[])".into(), "WHERE id < 4".into()),
+        (either("row_number() OVER () = 2"), "WHERE id < 4".into()),
+        (either("count(*) = 2"), format!("JOIN {keys} USING (id) GROUP BY id")),
+    ] {
+        let query = format!("SELECT snowflake_time(id, {layout})::text FROM orders {rest}");
+        let times: Vec<String> =
+            conn.column(&format!("{query} ORDER BY snowflake_time(id, {layout})"));
+        assert!(times.is_sorted() && times.first() != times.last(), "{query}\n{times:?}");
     }
 }
 

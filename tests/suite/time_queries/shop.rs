@@ -23,6 +23,17 @@ pub fn shop() -> Server {
     server
 }
 
+/// Makes parallel plans pay for the smallest tables.
+pub fn with_free_workers() -> Config {
+    let settings = [
+        "parallel_setup_cost",
+        "parallel_tuple_cost",
+        "min_parallel_table_scan_size",
+        "min_parallel_index_scan_size",
+    ];
+    settings.into_iter().fold(Config::default(), |config, name| config.set(name, "0"))
+}
+
 pub fn plan(conn: &mut Conn, query: &str) -> String {
     conn.text(&format!("EXPLAIN (COSTS OFF) {query}"))
 }

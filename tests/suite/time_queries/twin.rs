@@ -3,7 +3,11 @@
 //! The schemas `keyed` and `twin` have relations of the same names, so one text serves for both.
 
 use fastrand::Rng;
-use harness::{Config, Conn};
+use harness::{Conn, Server};
+
+use super::other_scans::{connections_beside_outside, move_outside};
+use super::shop::with_free_workers;
+use super::twin_queries::{TwinQueries, ZONES, without_decoding};
 
 const SEED: u64 = 20_240_310;
 const QUERIES_PER_LAYOUT: usize = 250;
@@ -14,28 +18,6 @@ const LAYOUTS: [(&str, i64); 5] = [
     ("sonyflake", 10),
     ("daily", 1000),
     ("time=39 worker=4 sequence=20 unit=7ms epoch=2015-06-30T23:59:59.123Z", 7),
-];
-const ZONES: [&str; 6] = [
-    "UTC",
-    "America/New_York",
-    "America/Havana",
-    "Australia/Lord_Howe",
-    "Asia/Kathmandu",
-    "Pacific/Kiritimati",
-];
-const UNITS: [&str; 9] =
-    ["milliseconds", "second", "minute", "hour", "day", "week", "month", "quarter", "century"];
-const RELATIONS: [&str; 10] = [
-    "plain",
-    "by_tenant",
-    "backwards",
-    "by_time",
-    "parted",
-    "defaulted",
-    "nested",
-    "secured",
-    "united",
-    "united",
 ];
 
 /// Three keys share each time, and the other columns are in another order than the keys.
@@ -88,6 +70,8 @@ const TABLES: &str = "
     CREATE INDEX ON parted_a (id); CREATE INDEX ON parted_c (id);
     CREATE INDEX ON defaulted (id, n);
     CREATE INDEX ON nested (id, n);
+    CREATE FUNCTION restricted(layout snowflake_layout) RETURNS snowflake_layout
+        LANGUAGE plpgsql STABLE PARALLEL RESTRICTED AS 'BEGIN RETURN layout; END';
     ALTER TABLE secured ENABLE ROW LEVEL SECURITY;
     CREATE POLICY most ON secured USING (n % 3 <> 0);
     GRANT ALL ON SCHEMA base, keyed, twin TO app;
@@ -108,183 +92,100 @@ const TABLES: &str = "
     CREATE VIEW keyed.united AS TABLE keyed.plain UNION ALL TABLE keyed.parted;
     CREATE VIEW twin.united AS TABLE twin.plain UNION ALL TABLE twin.parted";
 
-struct TwinQueries {
-    rng: Rng,
-    /// The time and the key of every row that has them.
-    rows: Vec<(String, String)>,
-}
-
-impl TwinQueries {
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.rng.usize(..choices.len())].clone()
-    }
-
-    /// A time, a key, a unit and a zone. The first two are mostly those of one row, or next to them.
-    fn arguments(&mut self) -> [String; 4] {
-        let (at, id) = self.pick(&self.rows.clone());
-        let at = match self.rng.u8(..12) {
-            0 => self.pick(&["NULL", "'infinity'", "'-infinity'"]).into(),
-            1 => format!("'{at}'::timestamptz + '{} us'", self.pick(&[-1, 1, 500])),
-            _ => format!("'{at}'"),
-        };
-        let id = match self.rng.u8(..6) {
-            0 => self.pick(&["NULL", "0", "-9223372036854775808", "9223372036854775807"]).into(),
-            _ => format!("{id} + {}", self.pick(&[0, 0, -1, 1])),
-        };
-        let [unit, zone] = [self.pick(&UNITS), self.pick(&ZONES)].map(|name| format!("'{name}'"));
-        [format!("({at})::timestamptz"), format!("({id})::bigint"), unit, zone]
-    }
-
-    fn condition(&mut self, alias: &str, depth: u8) -> String {
-        let test = self.pick(&["<", "<=", ">=", ">"]);
-        let or_equal = self.pick(&[test, "="]);
-        let calendar = self.pick(&[
-            "@::date",
-            "date_trunc($3, @)",
-            "date_trunc($3, @, $4)",
-            "date_trunc($3, @ AT TIME ZONE $4)",
-            "(@ AT TIME ZONE $4)::date",
-            "date_trunc($3, @::date)",
-        ]);
-        let same = calendar.replace('@', "$1");
-        let value = self.pick(&[&same, &same, "$1", "$1::date", "$1::timestamp"]);
-        let condition = match self.rng.u8(..if depth == 0 { 11 } else { 15 }) {
-            0..2 => format!("(@, #id) {test} ($1, $2)"),
-            2 => format!("({}, $2) {test} (@, #id)", self.pick(&["$1", "$1::timestamp"])),
-            3 => format!("(@, {}) {test} ($1, 60)", self.pick(&["#n", "#id"])),
-            4..8 => format!("{calendar} {or_equal} {value}"),
-            8 => format!("@ {or_equal} $1"),
-            9 => self.pick(&["#tenant = 1", "#tenant IN (0, 2)", "#n > 0", "#id IS NULL"]).into(),
-            10 => self.pick(&["@ IS NOT NULL", "#id IS NOT NULL", "true"]).into(),
-            11 => format!("NOT ({})", self.condition(alias, 0)),
-            _ => {
-                let [left, right] = [(); 2].map(|()| self.condition(alias, depth - 1));
-                format!("({left} {} {right})", self.pick(&["AND", "AND", "OR"]))
-            }
-        };
-        condition.replace('@', "#created_at").replace('#', &format!("{alias}."))
-    }
-
-    /// The columns of an order that has the time in it, and that order.
-    fn order(&mut self, alias: &str) -> (String, String) {
-        let columns = self.pick::<&[&str]>(&[
-            &["created_at"],
-            &["created_at", "id"],
-            &["created_at", "id"],
-            &["created_at", "n"],
-            &["created_at", "id", "n"],
-            &["tenant", "created_at", "id"],
-        ]);
-        let ways = ["ASC", "DESC", "ASC", "DESC", "DESC NULLS LAST", "NULLS FIRST"];
-        let usual = self.pick(&ways);
-        let mut way = || if self.rng.u8(..5) == 0 { self.pick(&ways) } else { usual };
-        let columns: Vec<_> = columns.iter().map(|column| format!("{alias}.{column}")).collect();
-        let order: Vec<_> = columns.iter().map(|column| format!("{column} {}", way())).collect();
-        (columns.join(", "), order.join(", "))
-    }
-
-    /// Each query gives only what its order decides, so that its text is the same for any plan.
-    fn query(&mut self) -> String {
-        let (a, b) = (self.pick(&RELATIONS), self.pick(&RELATIONS));
-        let (one, two) = (self.condition("a", 2), self.condition("b", 1));
-        let from = format!("FROM {a} a WHERE {one}");
-        let (columns, order) = self.order("a");
-        let limit = self.pick(&["", "LIMIT 7", "LIMIT 4 OFFSET 4", "FETCH FIRST 2 ROWS WITH TIES"]);
-        let join = self.pick(&["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]);
-        let on = self.pick(&["a.created_at = b.created_at", "a.id = b.id", "a.n = b.n + 1"]);
-        match self.rng.u8(..13) {
-            0..4 => format!("SELECT {columns} {from} ORDER BY {order} {limit}"),
-            4..6 => format!("SELECT min(created_at), max(created_at) {from}"),
-            6 => format!("SELECT DISTINCT {columns} {from} ORDER BY {order} {limit}"),
-            7 => format!("SELECT {columns}, sum(n) {from} GROUP BY {columns} ORDER BY {order}"),
-            8 => format!("SELECT n, sum(n) OVER (ORDER BY {order}) {from} ORDER BY 1, 2"),
-            9 => format!(
-                "SELECT {columns} FROM {a} a {join} {b} b ON {on} AND {two} ORDER BY {order} {limit}"
-            ),
-            10 => format!(
-                "SELECT a.n, b.n FROM {a} a {join} {b} b ON {on} WHERE {one} {} {two} ORDER BY 1, 2",
-                self.pick(&["AND", "OR"])
-            ),
-            11 => format!(
-                "SELECT * FROM generate_series(0, 2) t, LATERAL
-                     (SELECT {columns} {from} AND tenant = t ORDER BY {order} LIMIT 3) first
-                 ORDER BY t, first"
-            ),
-            _ => format!(
-                "SELECT {columns} FROM {a} a WHERE tenant IN (1, 3) AND n IN (SELECT n FROM {b} b WHERE {two})
-                 ORDER BY {order} {limit}"
-            ),
-        }
-    }
-
-    /// Mostly they push the planner towards the key's order, which these few rows would not.
-    fn settings(&mut self) -> String {
-        let mut settings = format!(
-            "SET timezone = '{}'; SET plan_cache_mode = force_{}_plan;
-             SET max_parallel_workers_per_gather = {};",
-            self.pick(&ZONES),
-            self.pick(&["generic", "custom"]),
-            if self.rng.u8(..40) == 0 { 2 } else { 0 }
-        );
-        for method in ["seqscan", "bitmapscan", "sort", "hashjoin", "hashagg", "nestloop"] {
-            settings += &format!("SET enable_{method} = {};", self.rng.u8(..4) == 0);
-        }
-        for work in ["join", "aggregate"] {
-            settings += &format!("SET enable_partitionwise_{work} = {};", self.rng.bool());
-        }
-        settings
-    }
-}
-
 /// The plan of the query in `schema`, and its rows after the time zone has changed under that plan.
 fn run(conn: &mut Conn, schema: &str, query: &str, arguments: &str, zone: &str) -> [String; 2] {
     conn.run(&format!(
         "SET search_path = {schema}, public; DEALLOCATE ALL;
-         PREPARE q (timestamptz, bigint, text, text) AS {query}"
+         PREPARE q (timestamptz, bigint, text, text, snowflake_layout) AS {query}"
     ));
     let plan = conn.text(&format!("EXPLAIN EXECUTE q({arguments})"));
     [plan, conn.text(&format!("SET LOCAL timezone = '{zone}'; EXECUTE q({arguments})"))]
 }
 
+fn server() -> Server {
+    let server = with_free_workers().set("jit", "off").start();
+    server.connect().run("CREATE ROLE app");
+    server
+}
+
+fn seeded() -> Rng {
+    Rng::with_seed(std::env::var("TWIN_SEED").map_or(SEED, |seed| seed.parse().unwrap()))
+}
+
+fn create_tables(conn: &mut Conn, (layout, unit): (&str, i64)) {
+    conn.run("RESET ROLE; RESET ALL; DROP SCHEMA IF EXISTS base, keyed, twin, outside CASCADE");
+    let tables = TABLES.replace(":layout", &format!("'{layout}'"));
+    conn.run(&tables.replace(":unit", &unit.to_string()));
+}
+
+/// Compares the answers to random queries, and returns their plans in `keyed`.
+fn compare(conn: &mut Conn, layout: &str, rng: Rng, count: usize) -> Vec<String> {
+    let rows = conn.text("SELECT created_at, id FROM base.source WHERE id IS NOT NULL ORDER BY id");
+    let rows = rows.lines().map(|row| row.split_once('|').unwrap());
+    let rows = rows.map(|(at, id)| (at.into(), id.into())).collect();
+    let mut queries = TwinQueries { rng, rows };
+    let forcing =
+        if conn.major_version() < 16 { "force_parallel_mode" } else { "debug_parallel_query" };
+
+    let (mut plans, mut with_rows) = (Vec::new(), 0);
+    for _ in 0..count {
+        let (query, settings) = (queries.query(), queries.settings(forcing));
+        let arguments = format!("{}, '{layout}'", queries.arguments().join(", "));
+        let zone = queries.pick(&ZONES);
+        conn.run(&settings);
+        let [plan, found] = run(conn, "keyed", &query, &arguments, zone);
+        conn.run("SET max_parallel_workers_per_gather = 0");
+        let [_, expected] = run(conn, "twin", &without_decoding(&query), &arguments, zone);
+        assert_eq!(found, expected, "{settings}\n{query}\nwith {arguments} in {zone}\n{plan}");
+        with_rows += usize::from(found.len() > 1);
+        plans.push(plan);
+    }
+    assert!(with_rows > count / 2, "only {with_rows} found rows");
+    plans
+}
+
+#[track_caller]
+fn assert_often_has(plans: &[String], nodes: &[&str]) {
+    for node in nodes {
+        let count = plans.iter().filter(|plan| plan.contains(node)).count();
+        assert!(count >= 3, "only {count} plans had {node}");
+    }
+}
+
 #[test]
 fn every_kind_of_query_gives_the_rows_of_a_twin_with_a_plain_column() {
-    let mut config = Config::default().set("jit", "off").empty();
-    for free in ["parallel_setup_cost", "parallel_tuple_cost"] {
-        config = config.set(free, "0");
-    }
-    for size in ["min_parallel_table_scan_size", "min_parallel_index_scan_size"] {
-        config = config.set(size, "0");
-    }
-    let server = config.start();
-    let mut conn = server.connect();
-    conn.run("CREATE ROLE app; CREATE EXTENSION snowflake_id");
-
-    let seed = std::env::var("TWIN_SEED").map_or(SEED, |seed| seed.parse().unwrap());
-    let mut rng = Rng::with_seed(seed);
-    let mut seen = [("Index Cond: ((id", 0), ("Merge Append", 0), ("Merge Join", 0), ("Gather", 0)];
+    let server = server();
+    let (mut conn, mut rng, mut all) = (server.connect(), seeded(), Vec::new());
     for (layout, unit) in LAYOUTS {
-        let tables = TABLES.replace(":layout", &format!("'{layout}'"));
-        conn.run(&tables.replace(":unit", &unit.to_string()));
-        let rows = conn.text("SELECT created_at, id FROM source WHERE id IS NOT NULL ORDER BY id");
-        let rows = rows.lines().map(|row| row.split_once('|').unwrap());
-        let rows = rows.map(|(at, id)| (at.into(), id.into())).collect();
-        let mut queries = TwinQueries { rng: rng.fork(), rows };
-
-        let (mut unsorted, mut with_rows) = (0, 0);
-        for _ in 0..QUERIES_PER_LAYOUT {
-            let (query, settings) = (queries.query(), queries.settings());
-            let (arguments, zone) = (queries.arguments().join(", "), queries.pick(&ZONES));
-            conn.run(&settings);
-            let [plan, found] = run(&mut conn, "keyed", &query, &arguments, zone);
-            let [_, expected] = run(&mut conn, "twin", &query, &arguments, zone);
-            assert_eq!(found, expected, "{settings}\n{query}\nwith {arguments} in {zone}\n{plan}");
-            unsorted += usize::from(plan.contains("Index") && !plan.contains("Sort  ("));
-            with_rows += usize::from(found.len() > 1);
-            seen.iter_mut().for_each(|(node, count)| *count += usize::from(plan.contains(*node)));
-        }
+        create_tables(&mut conn, (layout, unit));
+        let plans = compare(&mut conn, layout, rng.fork(), QUERIES_PER_LAYOUT);
+        let is_unsorted = |plan: &&String| plan.contains("Index") && !plan.contains("Sort  (");
+        let unsorted = plans.iter().filter(is_unsorted).count();
         assert!(unsorted > QUERIES_PER_LAYOUT / 10, "only {unsorted} needed no sort");
-        assert!(with_rows > QUERIES_PER_LAYOUT / 2, "only {with_rows} found rows");
-        conn.run("RESET ROLE; RESET ALL; DROP SCHEMA base, keyed, twin CASCADE");
+        all.extend(plans);
     }
-    assert!(seen.iter().all(|&(_, count)| count >= 3), "{seen:?}");
+    assert_often_has(
+        &all,
+        &["Index Cond: ((id", "Merge Append", "Merge Join", "InitPlan", "SubPlan"],
+    );
+    assert_often_has(&all, &["Gather Merge", "Parallel Index", "Parallel Append", "Single Copy"]);
+}
+
+#[test]
+fn the_twins_agree_beside_an_extension_that_keeps_rows_outside_the_heap() {
+    let server = server();
+    let mut rng = seeded();
+    for (mut conn, (layout, unit)) in connections_beside_outside(&server).into_iter().zip(LAYOUTS) {
+        create_tables(&mut conn, (layout, unit));
+        conn.run("RESET ROLE");
+        // Plain tables, a partition, a partition that has partitions, and a partitioned table.
+        for table in ["plain", "by_time", "secured", "parted_a", "nested_0", "defaulted"] {
+            move_outside(&mut conn, table, "n % 4 = 1");
+        }
+        for way in ["last", "first"] {
+            conn.run(&format!("SET ROLE app; SET outside.way = {way}"));
+            let plans = compare(&mut conn, layout, rng.fork(), QUERIES_PER_LAYOUT / 2);
+            assert_often_has(&plans, &["Custom Scan (Outside)", "Index Cond: ((id"]);
+        }
+    }
 }
