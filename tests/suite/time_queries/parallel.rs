@@ -58,20 +58,38 @@ fn workers_merge_by_time_only_in_a_layout_that_they_are_sent() {
     }
 }
 
-/// Workers may also run a plan that is not split among them: the inner side of a join, or with
-/// `debug_parallel_query` the whole query.
+/// Each worker of a parallel join reads all of the inner side, here by `v` and then by time.
 #[test]
-fn a_merge_of_partitions_by_a_time_that_only_the_leader_knows_stays_in_the_leader() {
+fn the_inner_side_of_a_parallel_join_is_not_ordered_by_a_time_that_only_the_leader_knows() {
     let server = server();
     let mut conn = server.connect();
-    let layout = format!("leaders_layout({})", conn.pid());
-    conn.run("SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_seqscan = off");
-    for table in ["parted", "hashed", "bare"] {
-        // Only the order of the index scans is left to choose by, as each costs the same.
-        let query = format!(
-            "SELECT a.v FROM plain a JOIN {table} b ON a.v + 1 > b.v
-             WHERE a.id < 2::bigint << 22 ORDER BY snowflake_time(b.id, {layout})"
+    let restricted = format!("leaders_layout({})", conn.pid());
+    conn.run(
+        "CREATE TABLE by_v (LIKE plain) PARTITION BY RANGE (v, id);
+         CREATE TABLE by_v_0 PARTITION OF by_v FOR VALUES FROM (0, 0) TO (9000, 0)
+             WITH (parallel_workers = 0);
+         CREATE TABLE by_v_1 PARTITION OF by_v FOR VALUES FROM (9000, 0) TO (MAXVALUE, MAXVALUE)
+             WITH (parallel_workers = 0);
+         INSERT INTO by_v TABLE plain;
+         CREATE INDEX ON plain (v); CREATE INDEX ON hashed (v, id);
+         ANALYZE;
+         SET enable_hashjoin = off; SET enable_nestloop = off; SET enable_seqscan = off;
+         SET enable_parallel_append = off; SET parallel_tuple_cost = 1",
+    );
+    // The partitions of the one are merged from their indexes, and those of the other are sorted.
+    for table in ["hashed", "by_v"] {
+        let query = |layout: &str| {
+            format!(
+                "SELECT b.v FROM plain a JOIN {table} b USING (v) WHERE a.v + b.v = 14
+                 ORDER BY b.v, snowflake_time(b.id, {layout})"
+            )
+        };
+        let plan = plan(&mut conn, &query("'twitter'"));
+        let in_workers = plan.split_once("Gather").map_or("", |(_, below)| below);
+        assert!(
+            in_workers.contains("Merge Join") && in_workers.contains("snowflake_time("),
+            "{plan}"
         );
-        assert_eq!(conn.text(&query), "1", "{}", plan(&mut conn, &query));
+        assert_eq!(conn.text(&query(&restricted)), "7");
     }
 }

@@ -165,8 +165,12 @@ impl TwinQueries {
     /// Each query gives only what its order decides, so that its text is the same for any plan.
     fn inner_query(&mut self) -> String {
         let (a, b) = (self.relation(), self.relation());
-        let one =
-            if self.rng.u8(..40) == 0 { Self::many_days("a") } else { self.condition("a", 2) };
+        let one = match self.rng.u8(..40) {
+            0 => Self::many_days("a"),
+            // A condition on the time would keep workers from the table wherever its layout does.
+            1..10 => "a.n % 7 <> 0".into(),
+            _ => self.condition("a", 2),
+        };
         let two = self.condition("b", 1);
         let from = format!("FROM {a} a WHERE {one}");
         let (columns, order) = self.order("a");
