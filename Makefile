@@ -6,12 +6,13 @@ T ?=
 
 MAJORS := 14 15 16 17 18
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" snowflake_id.control)
+RELEASES := $(shell scripts/sql.sh releases)
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 CARGO_LIBRARY := $(TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/libsnowflake_id.so
 # The stores' clients, which are the same for every PostgreSQL.
 PROGRAM := $(dir $(CARGO_LIBRARY))snowflake_id_stores
 SCRIPT := $(TARGET_DIR)/snowflake_id--$(VERSION).sql
-UPDATE_SCRIPTS := $(patsubst %,$(TARGET_DIR)/snowflake_id--%--$(VERSION).sql,$(shell scripts/sql.sh releases))
+UPDATE_SCRIPTS := $(RELEASES:%=$(TARGET_DIR)/snowflake_id--%--$(VERSION).sql)
 # A folder's time changes when a file is removed from it.
 SQL_SOURCES := $(shell find sql -type d -o -name '*.sql' -o -name '*.list') scripts/sql.sh snowflake_id.control
 PORTABLE := $(TARGET_DIR)/snowflake_id_portable.sql
@@ -102,10 +103,10 @@ stage: setup-server build
 	scripts/stage.sh create $(PG_CONFIG)
 	$(MAKE) install DESTDIR=$(STAGE)/with
 
-# Also one with release 1.0.0 in it, which tests reach as Stage::released().
+# Also one for each earlier release, which tests reach as Stage::released().
 .PHONY: stage-released
 stage-released: stage
-	scripts/stage-released.sh $(PG_CONFIG) $(STAGE)/released
+	for release in $(RELEASES); do scripts/stage-released.sh $$release $(PG_CONFIG) $(STAGE)/$$release || exit; done
 
 demo: stage
 	scripts/demo.sh $(STAGE)/bin
@@ -205,7 +206,7 @@ test-frameworks: setup-frameworks
 	scripts/clients.sh orms
 	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test ecosystem -- frameworks::$(T)
 
-# From release 1.0.0 to this tree, while clients insert.
+# From each earlier release to this tree, while clients insert.
 .PHONY: test-update
 test-update: setup-update stage-released
 	SNOWFLAKE_STAGE=$(STAGE) PG_CONFIG=$(PG_CONFIG) \

@@ -8,7 +8,8 @@ fn the_releases_hand_a_number_back_and_forth<S: Store>() {
     let store = S::start();
     let released = || {
         let proxy = Proxy::to(store.port());
-        let config = Config::leased(&store.url_at(proxy.port())).pool(1).stage(Stage::released());
+        let config =
+            Config::leased(&store.url_at(proxy.port())).pool(1).stage(Stage::released("1.0.0"));
         let server = config.clock("-30").start();
         Member { load: Load::trickle(&server.conninfo()), server, proxy }
     };
@@ -31,7 +32,8 @@ fn the_releases_hand_a_number_back_and_forth<S: Store>() {
 fn neither_release_makes_the_other_wait<S: Store>() {
     let store = S::start();
     let config = Config::leased(&store.url()).set("snowflake_id.lease_ttl", "1h");
-    let mut servers = [config.clone().start_accepting(), config.stage(Stage::released()).start()];
+    let mut servers =
+        [config.clone().start_accepting(), config.stage(Stage::released("1.0.0")).start()];
     let loads = servers.each_ref().map(|server| Load::trickle(&server.conninfo()));
     for turn in 0..4 {
         assert_ne!(servers[0].leased_worker(), servers[1].leased_worker());

@@ -19,12 +19,16 @@ mod with_release_1_0_0 {
 
     #[test]
     fn on_redis() {
-        super::soak::<Redis>([Stage::current(), Stage::released(), Stage::current()]);
+        super::soak::<Redis>([Stage::current(), Stage::released("1.0.0"), Stage::current()]);
     }
 
     #[test]
     fn on_zookeeper() {
-        super::soak::<ZooKeeper>([Stage::released(), Stage::current(), Stage::released()]);
+        super::soak::<ZooKeeper>([
+            Stage::released("1.0.0"),
+            Stage::current(),
+            Stage::released("1.0.0"),
+        ]);
     }
 }
 

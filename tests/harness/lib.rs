@@ -6,6 +6,7 @@
 mod certificates;
 mod conn;
 mod daemon;
+mod decoys;
 mod editions;
 mod etcd;
 mod ids;
@@ -26,6 +27,7 @@ mod zookeeper;
 pub use certificates::{Certificates, write_file};
 pub use conn::Conn;
 pub use daemon::Daemon;
+pub use decoys::{DECOYS, bound_to_role};
 pub use editions::PORTABLE;
 pub use etcd::Etcd;
 pub use ids::{Ledger, time_of};

@@ -24,12 +24,17 @@ impl Stage {
         Self::at(root.into())
     }
 
-    /// The same PostgreSQL with release 1.0.0, which `make stage-released` puts there. Tests share
-    /// it, so none may change its files.
-    pub fn released() -> Self {
-        let root = Self::current().root.join("released");
-        assert!(root.exists(), "release 1.0.0 is not staged: the make target needs stage-released");
+    /// The same PostgreSQL with an earlier release, which `make stage-released` puts there. Tests
+    /// share it, so none may change its files.
+    pub fn released(version: &str) -> Self {
+        let root = Self::current().root.join(version);
+        assert!(root.exists(), "{version} is not staged: the make target needs stage-released");
         Self::at(root)
+    }
+
+    /// The portable edition of a stage from [`Stage::released`].
+    pub fn portable(&self) -> String {
+        std::fs::read_to_string(self.root.join("portable.sql")).unwrap()
     }
 
     /// A stage that a test has made for itself.

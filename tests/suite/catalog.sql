@@ -51,7 +51,18 @@ fact (class, objid, rank, fact) AS (
         seqtypid::regtype, seqstart, seqmin, seqmax, seqincrement, seqcache, seqcycle)
     FROM pg_sequence
   UNION ALL
-    SELECT 'pg_class', unnest(extconfig), 4, 'dumped with the database' FROM pg_extension
+    SELECT 'pg_class', relid, 4, 'dumped with the database ' || condition
+    FROM pg_extension, unnest(extconfig, extcondition) AS config (relid, condition)
+  UNION ALL
+    SELECT 'pg_class', conrelid, 5, conname || ' ' || pg_get_constraintdef(oid)
+    FROM pg_constraint JOIN member ON objid = conrelid WHERE contype <> 'n'
+  UNION ALL
+    SELECT 'pg_class', tgrelid, 6, pg_get_triggerdef(oid) || ', enabled ' || tgenabled::text
+    FROM pg_trigger JOIN member ON objid = tgrelid
+  UNION ALL
+    SELECT 'pg_event_trigger', oid, 1,
+        format('%s of %s runs %s, enabled %s', evtevent, evttags, evtfoid::regproc, evtenabled)
+    FROM pg_event_trigger
   UNION ALL
     SELECT 'pg_operator', oid, 1, concat_ws(', ', oprcode,
         'commutator ' || nullif(oprcom, 0)::regoperator, 'negator ' || nullif(oprnegate, 0)::regoperator,

@@ -1,6 +1,7 @@
 //! Black-box tests against real servers, one file per behaviour.
 
 mod adopt;
+mod captures;
 mod catalog;
 mod clock;
 mod containers;

@@ -1,4 +1,4 @@
-//! A private PostgreSQL that starts with release 1.0.0, and gets today's files while it runs.
+//! A private PostgreSQL that starts with an earlier release, and gets today's files while it runs.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -24,10 +24,10 @@ fn pg_config() -> String {
 }
 
 impl Installation {
-    pub fn of_release() -> Self {
+    pub fn of_release(version: &str) -> Self {
         let mut installation = Self { dir: scratch_dir(), released_inode: 0 };
         let script = repository().join("scripts/stage-released.sh");
-        output(Command::new(script).arg(pg_config()).arg(installation.root()));
+        output(Command::new(script).arg(version).arg(pg_config()).arg(installation.root()));
         // The link keeps the file's number from being given to the new library.
         let kept = installation.dir.path().join("released.so");
         fs::hard_link(installation.library_file(), &kept).unwrap();

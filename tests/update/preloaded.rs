@@ -6,9 +6,9 @@ use crate::clients::{Inserter, assert_unique_and_stored, through_outage};
 use crate::installation::{Installation, Library};
 use crate::shop;
 
-fn a_rolling_update_keeps_leases_and_counters<S: Store>() {
+fn a_rolling_update_keeps_leases_and_counters<S: Store>(version: &str) {
     let (store, counters) = (S::start(), Redis::start());
-    let installation = Installation::of_release();
+    let installation = Installation::of_release(version);
     // With two numbers for two servers, a restarted one must take over its own old record.
     let config = Config::leased(&store.url())
         .pool(2)
@@ -47,11 +47,16 @@ fn a_rolling_update_keeps_leases_and_counters<S: Store>() {
 }
 
 #[test]
-fn a_rolling_update_keeps_leases_in_redis() {
-    a_rolling_update_keeps_leases_and_counters::<Redis>();
+fn a_rolling_update_from_1_0_0_keeps_leases_in_redis() {
+    a_rolling_update_keeps_leases_and_counters::<Redis>("1.0.0");
 }
 
 #[test]
-fn a_rolling_update_keeps_leases_in_zookeeper() {
-    a_rolling_update_keeps_leases_and_counters::<ZooKeeper>();
+fn a_rolling_update_from_1_0_0_keeps_leases_in_zookeeper() {
+    a_rolling_update_keeps_leases_and_counters::<ZooKeeper>("1.0.0");
+}
+
+#[test]
+fn a_rolling_update_from_1_1_0_keeps_leases_in_redis() {
+    a_rolling_update_keeps_leases_and_counters::<Redis>("1.1.0");
 }

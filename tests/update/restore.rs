@@ -1,4 +1,4 @@
-//! What 1.0.0 dumped, today's extension restores.
+//! What an earlier release dumped, today's extension restores.
 
 use harness::{Config, Stage, output};
 
@@ -6,12 +6,16 @@ use crate::clients::INSERT;
 use crate::shop;
 
 #[test]
-fn a_dump_of_the_release_restores_above_its_ids_with_the_clock_behind() {
-    let source = Config::default().stage(Stage::released()).start();
+fn a_dump_of_each_release_restores_above_its_ids_with_the_clock_behind() {
+    crate::RELEASES.into_iter().for_each(restore_a_dump_of);
+}
+
+fn restore_a_dump_of(version: &str) {
+    let source = Config::default().stage(Stage::released(version)).start();
     let mut conn = source.connect();
     shop::create_roles(&source);
     shop::fill(&mut conn);
-    assert_eq!(shop::version(&mut conn), "1.0.0");
+    assert_eq!(shop::version(&mut conn), version);
     conn.run(INSERT);
     // This one is in no table, so only the reservation remembers it.
     let (last_id, contents) = (conn.next_id(), shop::contents(&mut conn));
@@ -28,7 +32,7 @@ fn a_dump_of_the_release_restores_above_its_ids_with_the_clock_behind() {
         output(target.tool(tool).args(options).arg(&dump));
 
         let mut conn = target.connect();
-        assert_ne!(shop::version(&mut conn), "1.0.0");
+        assert_ne!(shop::version(&mut conn), version);
         assert_eq!(shop::contents(&mut conn), contents, "{format}");
         assert!(target.connect_with("user=app").one::<i64>(INSERT) > last_id, "{format}");
     }

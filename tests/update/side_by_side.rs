@@ -53,12 +53,16 @@ fn assert_one_identity(server: &Server, first: &mut Conn, second: &mut Conn, wor
 
 #[test]
 fn no_insert_fails_and_no_id_repeats_before_the_update_after_it_and_after_a_crash() {
-    let installation = Installation::of_release();
+    crate::RELEASES.into_iter().for_each(update_beside_the_library_of);
+}
+
+fn update_beside_the_library_of(version: &str) {
+    let installation = Installation::of_release(version);
     let mut server = Config::default().stage(installation.stage()).clock("+0").start();
     let mut old = server.connect();
     shop::create_roles(&server);
     shop::fill(&mut old);
-    assert_eq!(shop::version(&mut old), "1.0.0");
+    assert_eq!(shop::version(&mut old), version);
     let contents = shop::contents(&mut old);
     let mut inserters = vec![Inserter::staying(&server), Inserter::reconnecting(&server)];
 
@@ -79,13 +83,13 @@ fn no_insert_fails_and_no_id_repeats_before_the_update_after_it_and_after_a_cras
     };
     assert_side_by_side(&mut old, &mut new);
     assert_one_identity(&server, &mut old, &mut new, 7);
-    // The procedures of 1.0.0 still work, with the new library under them.
+    // The old procedures still work, with the new library under them.
     new.run("BEGIN; CALL snowflake_maintain_partitions('events', 'year', 2); ROLLBACK");
 
     old.refuses("ALTER EXTENSION snowflake_id UPDATE", "55000", "new connection");
-    assert_eq!(shop::version(&mut new), "1.0.0");
+    assert_eq!(shop::version(&mut new), version);
     new.run("ALTER EXTENSION snowflake_id UPDATE");
-    assert_ne!(shop::version(&mut new), "1.0.0");
+    assert_ne!(shop::version(&mut new), version);
     assert_side_by_side(&mut old, &mut new);
     assert_one_identity(&server, &mut new, &mut old, 2);
     new.run(
@@ -113,29 +117,12 @@ fn no_insert_fails_and_no_id_repeats_before_the_update_after_it_and_after_a_cras
 }
 
 #[test]
-fn the_updated_catalog_equals_a_new_one_and_keeps_the_users_grants() {
-    let installation = Installation::of_release();
-    let server = Config::default().stage(installation.stage()).start();
-    shop::create_roles(&server);
-    shop::fill(&mut server.connect());
-    installation.install_current();
-    let mut fresh = server.create_database("fresh");
-    shop::fill(&mut fresh);
-    let fresh = shop::catalog(&mut fresh);
-
-    let mut conn = server.connect();
-    assert_ne!(shop::catalog(&mut conn), fresh);
-    conn.run("ALTER EXTENSION snowflake_id UPDATE");
-    let updated = shop::catalog(&mut conn);
-    let only_in = |one: &[String], other: &[String]| -> Vec<String> {
-        one.iter().filter(|line| !other.contains(line)).cloned().collect()
-    };
-    assert_eq!((only_in(&updated, &fresh), only_in(&fresh, &updated)), (vec![], vec![]));
+fn the_old_library_joins_memory_that_the_new_one_made_and_its_reservation_outlives_a_crash() {
+    crate::RELEASES.into_iter().for_each(join_with_the_library_of);
 }
 
-#[test]
-fn the_old_library_joins_memory_that_the_new_one_made_and_its_reservation_outlives_a_crash() {
-    let installation = Installation::of_release();
+fn join_with_the_library_of(version: &str) {
+    let installation = Installation::of_release(version);
     let mut server = Config::default().stage(installation.stage()).clock("+0").start();
     shop::create_roles(&server);
     shop::fill(&mut server.connect());
@@ -165,6 +152,6 @@ fn the_old_library_joins_memory_that_the_new_one_made_and_its_reservation_outliv
     server.launch();
     server.assert_clock_off_by(-2 * 86_400_000);
     let mut conn = server.connect();
-    assert_eq!(shop::version(&mut conn), "1.0.0");
+    assert_eq!(shop::version(&mut conn), version);
     assert_above(draw(&mut conn), last);
 }

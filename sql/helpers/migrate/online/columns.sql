@@ -70,7 +70,7 @@ BEGIN
     NEW.%2$I := target;
     RETURN NEW;
 END
-$body$, column_name, shadow, base_type, CASE
+$body$, column_name, shadow, (pg_identify_object('pg_type'::regclass, base_type, 0)).identity, CASE
         WHEN map IS NULL THEN format('target := %s;', _snowflake.as_bigint(
             (NULL, NULL, NULL, base_type)::_snowflake.column, 'source'))
         ELSE format($lookup$SELECT new_id INTO target FROM %1$s WHERE old_id = source;

@@ -43,7 +43,7 @@ BEGIN
                 AS tick
             FROM unnest($1, $2) AS fresh(id, at)
         ), numbered AS MATERIALIZED (
-            SELECT id, tick, CASE WHEN tick IS NULL THEN %2$s.snowflake_nextval($4)
+            SELECT id, tick, CASE WHEN tick IS NULL THEN _snowflake.next_id($4)
                 ELSE row_number() OVER (PARTITION BY tick ORDER BY at, id) + coalesce(
                     (SELECT new_id FROM %1$s WHERE new_id BETWEEN tick AND tick + ($5 - 1)
                         ORDER BY new_id DESC LIMIT 1), tick - 1)
@@ -53,7 +53,7 @@ BEGIN
             INSERT INTO %1$s SELECT id, new_id FROM numbered ON CONFLICT DO NOTHING RETURNING 1
         )
         SELECT (SELECT count(*) FROM inserted), min(tick) FROM numbered WHERE new_id - tick >= $5
-    $query$, map, '@extschema@')
+    $query$, map)
     INTO entered, full_tick USING ids, times, present, layout, width;
     IF full_tick IS NOT NULL THEN
         RAISE program_limit_exceeded USING
