@@ -4,7 +4,7 @@ ARG PG_MAJOR=18
 ARG BASE=postgres:${PG_MAJOR}-bookworm
 
 FROM postgres:${PG_MAJOR}-bookworm AS build
-RUN apt-get update && apt-get install --yes --no-install-recommends make
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates make
 WORKDIR /source
 COPY . .
 # This installs the compiler and the headers too. The image sets PG_MAJOR.
@@ -12,3 +12,6 @@ RUN make install PG_CONFIG="/usr/lib/postgresql/$PG_MAJOR/bin/pg_config" DESTDIR
 
 FROM ${BASE}
 COPY --from=build /installed/ /
+# The official image has no authorities to check a lease store's certificate with. They are copied,
+# as BASE may not run as root, and under another name, as it may have a list of its own.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/snowflake_id-authorities.pem

@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 yamllint --strict -d '{extends: default, rules: {document-start: disable, line-length: {max: 110}}}' \
   packaging/container packaging/monitoring
-POSTGRES_PASSWORD=unused docker-compose --file packaging/container/compose.yaml config --quiet
+HOSTNAME=unused POSTGRES_PASSWORD=unused \
+  docker-compose --file packaging/container/compose.yaml config --quiet
 promtool check rules packaging/monitoring/alerts.yaml
 sed -n 's/^RUN //p' Dockerfile | shellcheck --shell=sh -

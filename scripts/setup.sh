@@ -48,6 +48,7 @@ needs_cluster() {
   want zookeeper exists /usr/share/zookeeper/bin/zkServer.sh
   want etcd-server has etcd
   want etcd-client has etcdctl
+  want libnss-wrapper exists '/usr/lib*/libnss_wrapper.so' '/usr/lib/*/libnss_wrapper.so'
 }
 
 # PG_CONFIG is Debian's here.

@@ -1,20 +1,37 @@
+# Apply ../kubernetes-rbac.yaml in the same namespace first.
 apiVersion: postgresql.cnpg.io/v1
 kind: Cluster
 metadata:
   name: shop
+  namespace: shop
 spec:
   instances: 3
   # Build the Dockerfile with CloudNativePG's own image as BASE, and push it. The operator reads
   # PostgreSQL's version from the start of the tag.
   imageName: registry.example/postgresql:18.1-snowflake-id
   postgresql:
+    shared_preload_libraries: [snowflake_id]
     parameters:
-      # The instances share the number, since only the primary generates. Another cluster that
-      # shares IDs with this one needs another, and so does one that is restored from its backup.
-      snowflake_id.worker_id: "1"
+      # Each instance leases a number of its own when it becomes the primary. So does a cluster that
+      # is restored from a backup, if its URL names this namespace too.
+      snowflake_id.lease_url: kubernetes:///shop
   bootstrap:
     initdb:
       postInitApplicationSQL:
         - CREATE EXTENSION snowflake_id
   storage:
     size: 1Gi
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: shop-snowflake-id
+  namespace: shop
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: snowflake-id
+subjects:
+  # The operator makes this account for the pods, and names it after the cluster.
+  - kind: ServiceAccount
+    name: shop

@@ -1,7 +1,9 @@
-# From this folder: POSTGRES_PASSWORD=... docker compose up --build
+# From this folder: HOSTNAME=$(hostname) POSTGRES_PASSWORD=... docker compose up --build
 services:
   postgres:
     build: ../..
+    # The machine's own name tells a reboot from a snapshot of the volume on another machine.
+    hostname: ${HOSTNAME:?pass this machine's name}
     # Each server that shares IDs with this one needs another number.
     command: [postgres, -c, snowflake_id.worker_id=1]
     environment:

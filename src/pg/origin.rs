@@ -2,6 +2,7 @@
 //! `engine::lease::origin`.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::{env, fs, io};
 
 use super::settings;
@@ -13,6 +14,8 @@ use crate::engine::lease::origin::{OriginNote, SuspectedCopy};
 
 /// Every process of the server runs in the data directory.
 const FILE: &str = "snowflake_id.origin";
+/// Linux gives this fixed number to the namespace that holds the machine's own host name.
+const MACHINES_NAMES: &str = "uts:[4026531838]";
 
 /// Logs a suspicion, or else brings the note up to date. Call it when the settings take effect.
 pub fn check(settings: &Settings) {
@@ -46,13 +49,23 @@ pub fn accept(settings: &Settings) -> Result<(), AcceptError> {
 }
 
 fn own_note(settings: &Settings) -> Option<OriginNote> {
+    let file = fs::metadata("PG_VERSION").ok()?;
     Some(OriginNote {
         datacenter: settings.datacenter,
         worker: settings.worker.filter(|_| !settings.leased)?,
         host: server::host_name(),
         directory: env::current_dir().ok()?.display().to_string(),
-        inode: fs::metadata("PG_VERSION").ok()?.ino(),
+        inode: file.ino(),
+        volume: volume_in_container(file.dev()),
     })
+}
+
+/// Outside a container a new host name always counts: a virtual machine that was cloned with its
+/// memory differs in nothing else.
+fn volume_in_container(device: u64) -> Option<String> {
+    fs::read_link("/proc/self/ns/uts").ok().filter(|names| names != Path::new(MACHINES_NAMES))?;
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{} {device}", boot.trim()))
 }
 
 /// A note that a crash has torn counts as none.

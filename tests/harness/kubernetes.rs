@@ -69,7 +69,15 @@ impl Kubernetes {
 
     /// Puts a new token in the place of the old one, as the kubelet does.
     pub fn renew_token(&self) {
-        write_file(&self.file("token"), &self.kubectl("create token snowflake-id --duration=24h"));
+        self.use_account("snowflake-id");
+    }
+
+    /// Makes the token one of this service account's.
+    pub fn use_account(&self, name: &str) {
+        write_file(
+            &self.file("token"),
+            &self.kubectl(&format!("create token {name} --duration=24h")),
+        );
     }
 
     fn furnish(&self) {

@@ -15,6 +15,9 @@ pub struct OriginNote {
     pub directory: String,
     /// Of a file that PostgreSQL never replaces. It tells a copy in a container that looks the same.
     pub inode: u64,
+    /// In a container: the kernel's boot ID and the file's device. If these and `inode` are the
+    /// same, it is the very same file. Notes of release 1.1.0 lack it.
+    pub volume: Option<String>,
 }
 
 /// Every role may read the message, so only the detail, which goes to the log, names the place.
@@ -28,9 +31,11 @@ pub struct SuspectedCopy {
 impl OriginNote {
     /// Compares the note that was found with the one that this server would write.
     pub fn suspect(self, own: &Self) -> Option<SuspectedCopy> {
+        // A container gets a new host name each time that it is created.
+        let is_same_volume = own.volume.is_some() && self.volume == own.volume;
         let difference = if (self.datacenter, self.worker) != (own.datacenter, own.worker) {
             return None;
-        } else if self.host != own.host {
+        } else if self.host != own.host && !is_same_volume {
             "on another host"
         } else if self.directory != own.directory {
             "in another data directory"
@@ -72,6 +77,7 @@ mod tests {
             host: "db1".into(),
             directory: "/data".into(),
             inode: 7,
+            volume: None,
         };
         let difference = |noted: OriginNote| noted.suspect(&own()).map(|copy| copy.difference);
         let elsewhere = || OriginNote { host: "db2".into(), ..own() };

@@ -68,7 +68,11 @@ impl KubernetesStore {
         let bearer = token.map(|token| format!("Bearer {}", token.trim()));
         let path = format!("{}{suffix}", self.leases);
         let call = HttpCall { method, path: &path, authorization: bearer.as_deref(), body };
-        self.http.call(&self.address, &call)
+        let reply = self.http.call(&self.address, &call);
+        if !reply.as_ref().is_ok_and(|reply| reply.status < 500) {
+            self.http.pass_over(&self.address);
+        }
+        reply
     }
 
     fn query(&self, workers: &Range<i64>) -> String {

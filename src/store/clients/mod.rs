@@ -1,5 +1,6 @@
 //! The clients of the stores, and the loop that answers a background worker with one of them.
 
+mod addresses;
 mod documents;
 mod etcd;
 mod files;

@@ -9,7 +9,7 @@ use crate::engine::lease::protocol::StoreError;
 
 const DEFAULT_PORT: u16 = 5432;
 /// We keep our own time limits and try the hosts in order, and these weaken nothing.
-const IGNORED: [&str; 13] = [
+const IGNORED: [&str; 12] = [
     "client_encoding",
     "connect_timeout",
     "fallback_application_name",
@@ -19,7 +19,6 @@ const IGNORED: [&str; 13] = [
     "keepalives_interval",
     "load_balance_hosts",
     "sslcompression",
-    "sslnegotiation",
     "sslsni",
     "target_session_attrs",
     "tcp_user_timeout",
@@ -148,8 +147,13 @@ fn typed_host(text: &str) -> Result<(String, u16), StoreError> {
 fn tls(parts: &mut UrlParts) -> Result<(SslMode, TlsFiles), StoreError> {
     let mut files = parts.take_tls_files(["sslrootcert", "sslcert", "sslkey"])?;
     let trusts_system = files.cacert.take_if(|file| file.as_os_str() == "system").is_some();
-    let as_in_jdbc = keyword(parts, "ssl").filter(|word| word == "true").map(|_| "require".into());
-    let mode = match keyword(parts, "sslmode").or(as_in_jdbc).as_deref() {
+    let as_in_jdbc = match keyword(parts, "ssl").as_deref() {
+        None | Some("false") => false,
+        Some("true") => true,
+        Some(_) => return Err(bad("ssl must be true or false")),
+    };
+    let is_direct = keyword(parts, "sslnegotiation").is_some_and(|word| word == "direct");
+    let mode = match keyword(parts, "sslmode").or(as_in_jdbc.then(|| "require".into())).as_deref() {
         None | Some("verify-full") if trusts_system => SslMode::VerifyFull,
         _ if trusts_system => return Err(bad("sslrootcert=system needs sslmode=verify-full")),
         Some("disable") => SslMode::Disable,
@@ -165,5 +169,10 @@ fn tls(parts: &mut UrlParts) -> Result<(SslMode, TlsFiles), StoreError> {
             ));
         }
     };
+    if (as_in_jdbc || is_direct)
+        && matches!(mode, SslMode::Disable | SslMode::Allow | SslMode::Prefer)
+    {
+        return Err(bad("ssl=true and sslnegotiation=direct need sslmode=require or stricter"));
+    }
     Ok((mode, files))
 }

@@ -124,6 +124,9 @@ fn a_bad_url_is_refused_with_its_cause() {
         ("postgresql://app@db?sslmode=on", "sslmode must be"),
         ("postgresql://app@db?sslmode=verify-ca", "needs sslrootcert"),
         ("postgresql://app@db?sslrootcert=system&sslmode=require", "needs sslmode=verify-full"),
+        ("postgresql://app@db?sslmode=disable&ssl=true", "need sslmode=require"),
+        ("postgresql://app@db?sslnegotiation=direct", "need sslmode=require"),
+        ("postgresql://app@db?ssl=1", "ssl must be"),
         ("postgresql://app@db?sslcrl=/f", "the options are"),
         (&long, "longer than"),
     ] {

@@ -1,5 +1,6 @@
 //! What every store must do. Each test here runs on all five.
 
+mod addresses;
 mod copies;
 mod fencing;
 mod getting_started;

@@ -1,7 +1,7 @@
 //! etcd's elections, restores, TLS and users.
 
 use harness::{
-    Certificates, Config, Etcd, Load, Stop, Store, assert_unique, eventually, free_port,
+    Certificates, Config, Etcd, EtcdFront, Load, Stop, Store, assert_unique, eventually, free_port,
     scratch_dir, write_file,
 };
 
@@ -10,19 +10,75 @@ fn patient(url: &str) -> Config {
     Config::leased(url).set("snowflake_id.lease_ttl", "1h")
 }
 
-#[test]
-fn an_election_makes_nobody_wait() {
+fn url_of(ports: &[u16]) -> String {
+    let hosts: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+    format!("etcd://{}/deep/prefix", hosts.join(","))
+}
+
+fn cluster_with_its_leader_first() -> [Etcd; 3] {
     let mut cluster = Etcd::start_cluster();
     cluster.sort_by_cached_key(|member| !member.is_leader());
-    let hosts = cluster.each_ref().map(|member| format!("127.0.0.1:{}", member.port()));
-    let url = format!("etcd://{}/deep/prefix", hosts.join(","));
-    let _long_wait = patient(&url).start_accepting();
-    let holder = Config::leased(&url).set("snowflake_id.lease_ttl", "8s").start();
-    assert_eq!(holder.leased_worker(), 1);
+    cluster
+}
 
+fn replace_leader(cluster: &mut [Etcd; 3]) {
     cluster[0].stop();
     eventually("another leader is elected", || cluster[1..].iter().any(Etcd::is_leader));
-    let newcomer = patient(&url).start();
+}
+
+#[test]
+fn a_learner_leads_to_another_endpoint() {
+    let etcd = Etcd::start();
+    let learner = EtcdFront::as_learner(&etcd);
+    let server = patient(&url_of(&[learner.port(), etcd.port()])).start();
+    eventually("the learner refuses", || learner.refusals() > 0);
+    server.connect().run("SELECT snowflake_accept_store()");
+    assert_eq!(server.leased_worker(), 0);
+}
+
+#[test]
+fn an_election_makes_nobody_wait() {
+    let cluster = cluster_with_its_leader_first();
+    let url = url_of(&cluster.each_ref().map(Etcd::port));
+    nobody_waits_after_an_election(cluster, &url);
+}
+
+#[test]
+fn an_election_makes_nobody_wait_where_only_root_sees_the_members() {
+    let cluster = cluster_with_its_leader_first();
+    let fronts = cluster.each_ref().map(EtcdFront::hiding_members);
+    nobody_waits_after_an_election(cluster, &url_of(&fronts.each_ref().map(EtcdFront::port)));
+}
+
+#[test]
+fn a_lease_outlasts_an_election_where_one_endpoint_hides_the_members() {
+    let mut cluster = cluster_with_its_leader_first();
+    let front = EtcdFront::hiding_members(&cluster[1]);
+    let holder = Config::leased(&url_of(&[front.port()])).set("snowflake_id.lease_ttl", "20s");
+    let holder = holder.start_accepting();
+    holder.leased_worker();
+
+    let (before, mut conn) = (front.refusals(), holder.connect());
+    replace_leader(&mut cluster);
+    eventually("the member list is refused", || front.refusals() > before);
+    let refused_at = conn.text("SELECT clock_timestamp()");
+    let is_renewed = format!(
+        "SELECT clock_timestamp() + lease_expires_in > '{refused_at}'::timestamptz + '19s'
+         FROM snowflake_status"
+    );
+    eventually("the lease is renewed", || {
+        conn.next_id();
+        conn.text(&is_renewed) == "t"
+    });
+}
+
+fn nobody_waits_after_an_election(mut cluster: [Etcd; 3], url: &str) {
+    let _long_wait = patient(url).start_accepting();
+    let holder = Config::leased(url).set("snowflake_id.lease_ttl", "8s").start();
+    assert_eq!(holder.leased_worker(), 1);
+
+    replace_leader(&mut cluster);
+    let newcomer = patient(url).start();
     assert_eq!(newcomer.leased_worker(), 2);
     let loads = [&holder, &newcomer].map(|server| Load::trickle(&server.conninfo()));
     loads.iter().for_each(Load::flows);
@@ -30,9 +86,13 @@ fn an_election_makes_nobody_wait() {
 }
 
 /// The number is free in the old data, and the newcomer has seen nothing newer.
-fn a_newcomer_waits_after(save: impl Fn(&mut Etcd), restore: impl Fn(&mut Etcd)) {
-    let mut etcd = Etcd::start();
-    let mut holder = patient(&etcd.url()).start_accepting();
+fn a_newcomer_waits_after(
+    mut etcd: Etcd,
+    url: &str,
+    save: impl Fn(&mut Etcd),
+    restore: impl Fn(&mut Etcd),
+) {
+    let mut holder = patient(url).start_accepting();
     holder.stop(Stop::Fast);
     save(&mut etcd);
     holder.launch();
@@ -41,22 +101,42 @@ fn a_newcomer_waits_after(save: impl Fn(&mut Etcd), restore: impl Fn(&mut Etcd))
     // Otherwise the holder would notice the loss on the newcomer's behalf.
     holder.stop(Stop::Immediate);
     restore(&mut etcd);
-    patient(&etcd.url()).start().wait_for_reason("waiting out a store");
+    patient(url).start().wait_for_reason("waiting out a store");
 }
 
 #[test]
 fn a_restored_snapshot_is_waited_out_by_a_server_that_saw_nothing_newer() {
-    a_newcomer_waits_after(|etcd| etcd.take_snapshot(), Etcd::restart_from_snapshot);
+    let etcd = Etcd::start();
+    let url = etcd.url();
+    a_newcomer_waits_after(etcd, &url, |etcd| etcd.take_snapshot(), Etcd::restart_from_snapshot);
+}
+
+fn copy_files(etcd: &mut Etcd) {
+    etcd.stop();
+    etcd.copy_files();
+    etcd.launch();
 }
 
 #[test]
 fn restored_files_are_waited_out_by_a_server_that_saw_nothing_newer() {
-    let copy = |etcd: &mut Etcd| {
+    let etcd = Etcd::start();
+    let url = etcd.url();
+    a_newcomer_waits_after(etcd, &url, copy_files, Etcd::restart_from_files);
+}
+
+/// Two endpoints that lead to one member make no cluster.
+#[test]
+fn restored_files_are_waited_out_where_only_root_sees_the_members() {
+    let etcd = Etcd::start();
+    let fronts = [(); 2].map(|()| EtcdFront::hiding_members(&etcd));
+    let url = url_of(&fronts.each_ref().map(EtcdFront::port));
+    // A second start leads to a later term than the holder noted, as an election would.
+    let restore = |etcd: &mut Etcd| {
+        etcd.restart_from_files();
         etcd.stop();
-        etcd.copy_files();
         etcd.launch();
     };
-    a_newcomer_waits_after(copy, Etcd::restart_from_files);
+    a_newcomer_waits_after(etcd, &url, copy_files, restore);
 }
 
 #[test]

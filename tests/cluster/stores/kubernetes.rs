@@ -1,6 +1,6 @@
 //! Kubernetes' service accounts, rights and paged lists.
 
-use harness::{Config, Kubernetes, Store, eventually};
+use harness::{Config, Kubernetes, Load, Store, assert_unique, eventually, repository};
 
 /// A new server with this TTL would wait for two hours after any sign of lost data.
 fn patient(url: &str) -> Config {
@@ -67,4 +67,45 @@ fn objects_that_a_backup_tool_brings_back_are_waited_out() {
     let lines: Vec<_> = backup.lines().filter(|line| !is_assigned(line)).collect();
     kubernetes.submit("create", &lines.join("\n"));
     patient(&kubernetes.url()).start().wait_for_reason("waiting out a store");
+}
+
+/// The operator is not run. It names the pods' service account after the cluster.
+#[test]
+fn the_instances_of_the_cloudnative_pg_example_never_share_a_number() {
+    let example = repository().join("packaging/container/cloudnative-pg.yaml");
+    let example = std::fs::read_to_string(example).unwrap();
+    let (cluster, binding) = example.split_once("\n---\n").unwrap();
+    let value = |key: &str| cluster.lines().find_map(|line| line.trim().strip_prefix(key)).unwrap();
+
+    let kubernetes = Kubernetes::start();
+    kubernetes.kubectl(&format!("create serviceaccount {}", value("name: ")));
+    kubernetes.submit("create", binding);
+    kubernetes.use_account(value("name: "));
+    let url = format!("{}?{}", value("snowflake_id.lease_url: "), kubernetes.url_options());
+    let config = Config::default()
+        .unset("snowflake_id.worker_id")
+        .set(
+            "shared_preload_libraries",
+            value("shared_preload_libraries: ").trim_matches(['[', ']']),
+        )
+        .set("snowflake_id.lease_url", &url)
+        .variable("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+        .variable("KUBERNETES_SERVICE_PORT", &kubernetes.port().to_string());
+    let primary = config.clone().empty().start();
+    primary.connect().run(value("- "));
+    primary.accept_store();
+
+    // The operator promotes one standby. The other stands for a cluster restored from a backup.
+    let standbys = [(); 2].map(|()| config.clone().start_standby_of(&primary));
+    let servers = [&primary, &standbys[0], &standbys[1]];
+    let mut workers = vec![primary.leased_worker()];
+    for standby in &standbys {
+        standby.promote();
+        workers.push(standby.leased_worker());
+        assert_eq!(standby.connect().text("SELECT ready, reason FROM snowflake_status"), "t|");
+    }
+    assert_eq!(workers, [0, 1, 2]);
+    let loads = servers.map(|server| Load::trickle(&server.conninfo()));
+    loads.iter().for_each(Load::flows);
+    assert_unique(loads);
 }

@@ -3,6 +3,7 @@
 mod ensemble;
 mod etcd;
 mod kubernetes;
+mod libpq;
 mod postgresql;
 mod redis;
 mod zookeeper;

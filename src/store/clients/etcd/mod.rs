@@ -67,18 +67,23 @@ impl EtcdStore {
     }
 
     fn raft_index(&mut self) -> Result<Option<u64>, StoreError> {
-        if self.shows_status {
-            match self.gateway.call("/v3/maintenance/status", &json!({})) {
-                Err(StoreError::Denied(_)) => self.shows_status = false,
-                status => return Ok(number(&status?.body["raftIndex"])),
-            }
+        if !self.shows_status {
+            return Ok(None);
         }
-        Ok(None)
+        let status = self.gateway.call_if_permitted("/v3/maintenance/status")?;
+        self.shows_status = status.is_some();
+        Ok(status.and_then(|status| number(&status.body["raftIndex"])))
     }
 
-    fn has_one_member(&mut self) -> Result<bool, StoreError> {
-        let list = self.gateway.call("/v3/cluster/member/list", &json!({}))?;
-        Ok(items(&list.body["members"]).len() <= 1)
+    /// False also if we cannot tell. A learner has no vote, so it keeps no write from being lost.
+    fn has_several_voters(&mut self) -> Result<bool, StoreError> {
+        if let Some(list) = self.gateway.call_if_permitted("/v3/cluster/member/list")? {
+            let members = items(&list.body["members"]).iter();
+            return Ok(members.filter(|member| member["isLearner"] != true).count() > 1);
+        }
+        // Any user may read its own keys, and a learner serves no such read.
+        let read = json!({ "key": self.encoded(DocumentKey::Pool) });
+        self.gateway.reaches_two_members("/v3/kv/range", &read)
     }
 }
 
@@ -141,10 +146,10 @@ impl DocumentStore for EtcdStore {
             Continuity::Broken
         } else if present.term == noted.term {
             Continuity::Unbroken
-        } else if self.has_one_member()? {
-            Continuity::Broken
-        } else {
+        } else if self.has_several_voters()? {
             Continuity::Outdated
+        } else {
+            Continuity::Broken
         })
     }
 }

@@ -2,17 +2,20 @@
 
 mod secured;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 use ureq::Agent;
-use ureq::http::{Method, Request};
-use ureq::unversioned::resolver::DefaultResolver;
-use ureq::unversioned::transport::{Connector, TcpConnector};
+use ureq::config::Config;
+use ureq::http::{Method, Request, Uri};
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{Connector, NextTimeout, TcpConnector};
 
 use self::secured::TlsConnector;
+use super::addresses::Turn;
 use super::tls::{self, Scrutiny};
 use crate::engine::base::time::UnixMs;
 use crate::engine::lease::protocol::StoreError;
@@ -27,6 +30,8 @@ pub struct HttpClient {
     timeout: Duration,
     /// It is kept only after a success, so a failure makes the next call read the files again.
     agent: Option<Agent>,
+    /// By host and port.
+    turns: BTreeMap<String, Turn>,
 }
 
 pub struct HttpCall<'a> {
@@ -46,7 +51,7 @@ pub struct HttpReply {
 impl HttpClient {
     /// `store` is its name in errors, and `timeout` bounds each call as a whole.
     pub fn new(store: &'static str, tls: Option<TlsFiles>, timeout: Duration) -> Self {
-        Self { store, tls, timeout, agent: None }
+        Self { store, tls, timeout, agent: None, turns: BTreeMap::new() }
     }
 
     pub fn call(&mut self, to: &Address, call: &HttpCall) -> Result<HttpReply, StoreError> {
@@ -58,6 +63,12 @@ impl HttpClient {
         Ok(reply)
     }
 
+    /// Makes the next call to `to` start with another address of its name.
+    pub fn pass_over(&mut self, to: &Address) {
+        self.agent = None;
+        self.turns.entry(to.to_string()).or_default().pass();
+    }
+
     fn new_agent(&self) -> Result<Agent, StoreError> {
         let tls = self.tls.as_ref().map(|files| tls::config(files, Scrutiny::IssuerAndName));
         let connector = TcpConnector::default().chain(TlsConnector(tls.transpose()?.map(Arc::new)));
@@ -66,7 +77,7 @@ impl HttpClient {
         let config = Agent::config_builder().proxy(None).max_redirects(0);
         let config = config.http_status_as_error(false).timeout_global(Some(self.timeout));
         let config = config.user_agent("snowflake_id").build();
-        Ok(Agent::with_parts(config, connector, DefaultResolver::default()))
+        Ok(Agent::with_parts(config, connector, InTurn(self.turns.clone())))
     }
 
     fn explain(&self, error: ureq::Error) -> StoreError {
@@ -81,6 +92,24 @@ impl HttpClient {
             }
             error => StoreError::Unreachable(error.to_string()),
         }
+    }
+}
+
+/// Looks names up as usual, and puts the address first whose turn it is.
+#[derive(Debug)]
+struct InTurn(BTreeMap<String, Turn>);
+
+impl Resolver for InTurn {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        config: &Config,
+        limit: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let mut addresses = DefaultResolver::default().resolve(uri, config, limit)?;
+        let turn = uri.authority().and_then(|host| self.0.get(host.as_str()));
+        turn.copied().unwrap_or_default().arrange(&mut addresses);
+        Ok(addresses)
     }
 }
 

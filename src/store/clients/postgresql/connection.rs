@@ -2,18 +2,20 @@
 //! may read its errors.
 
 use std::error::Error as _;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::config::{self, ChannelBinding, TargetSessionAttrs};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::{Client, Config, Error, NoTls, SimpleQueryMessage, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::passfile;
 use crate::engine::lease::protocol::StoreError;
-use crate::store::clients::files;
 use crate::store::clients::tls::{self, Scrutiny};
+use crate::store::clients::{addresses, files};
 use crate::store::url::{PostgresHost, PostgresUrl, SslMode};
 
 pub struct PostgresConnection {
@@ -36,7 +38,7 @@ pub struct PostgresFailure {
 }
 
 impl PostgresConnection {
-    /// Connects on first use. `timeout` bounds the attempt on each host, and each transaction.
+    /// Connects on first use. `timeout` bounds the attempt on each address, and each transaction.
     pub fn new(url: PostgresUrl, timeout: Duration) -> Self {
         Self { url, timeout, open: None }
     }
@@ -69,9 +71,12 @@ impl PostgresConnection {
     fn connect(&self) -> Result<OpenClient, PostgresFailure> {
         let mut failures = Vec::new();
         for host in &self.url.hosts {
-            match self.connect_to(host) {
-                Ok(open) => return Ok(open),
-                Err(failure) => failures.push(failure),
+            let addresses = addresses_of(host).map_err(|error| failures.push(error.into()));
+            for address in addresses.unwrap_or_default() {
+                match self.connect_to(host, address) {
+                    Ok(open) => return Ok(open),
+                    Err(failure) => failures.push(failure),
+                }
             }
         }
         // That one host is down or a standby is normal, so any other failure says more.
@@ -80,11 +85,15 @@ impl PostgresConnection {
         Err(failures.into_iter().min_by_key(is_normal).expect("a URI has a host"))
     }
 
-    fn connect_to(&self, host: &PostgresHost) -> Result<OpenClient, PostgresFailure> {
-        let mut config = self.config_for(host)?;
+    fn connect_to(
+        &self,
+        host: &PostgresHost,
+        address: Option<IpAddr>,
+    ) -> Result<OpenClient, PostgresFailure> {
+        let mut config = self.config_for(host, address)?;
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| StoreError::NoClient(error.to_string()))?;
-        let mode = if host.name.starts_with('/') { SslMode::Disable } else { self.url.ssl_mode };
+        let mode = if address.is_none() { SslMode::Disable } else { self.url.ssl_mode };
         let mut attempt = |has_tls: bool| -> Result<_, PostgresFailure> {
             if !has_tls {
                 config.ssl_mode(config::SslMode::Disable);
@@ -97,8 +106,8 @@ impl PostgresConnection {
                 config::SslMode::Require
             });
             let scrutiny = match mode {
-                SslMode::VerifyFull => Scrutiny::IssuerAndName,
-                SslMode::VerifyCa => Scrutiny::Issuer,
+                SslMode::VerifyFull => Scrutiny::LibpqIssuerAndName,
+                SslMode::VerifyCa => Scrutiny::LibpqIssuer,
                 _ => Scrutiny::Nothing,
             };
             let tls = MakeRustlsConnect::new(tls::config(&self.url.tls, scrutiny)?);
@@ -106,19 +115,30 @@ impl PostgresConnection {
         };
         let starts_with_tls = !matches!(mode, SslMode::Disable | SslMode::Allow);
         let mut client = attempt(starts_with_tls)?;
-        // As libpq does, try the other way if the handshake or pg_hba.conf has refused this one.
-        if matches!(mode, SslMode::Allow | SslMode::Prefer)
-            && client.as_ref().is_err_and(may_be_about_tls)
-        {
+        // As libpq does, try the other way if pg_hba.conf has refused this one. libpq also goes on
+        // in the clear after a failed handshake. We do not, as it knows keys and ciphers that we lack.
+        let refusal = client.as_ref().err().and_then(Error::code).map(SqlState::code);
+        if matches!(
+            (mode, refusal),
+            (SslMode::Prefer, Some("28000")) | (SslMode::Allow, Some("28000" | "28P01"))
+        ) {
             client = attempt(!starts_with_tls)?;
         }
         Ok(OpenClient { client: client.map_err(|error| explain(&error))?, runtime })
     }
 
-    fn config_for(&self, host: &PostgresHost) -> Result<Config, StoreError> {
+    fn config_for(
+        &self,
+        host: &PostgresHost,
+        address: Option<IpAddr>,
+    ) -> Result<Config, StoreError> {
         let PostgresUrl { user, database, application_name, .. } = &self.url;
         let mut config = Config::new();
-        config.host(&host.name).port(host.port).user(user).dbname(database);
+        // The handshake needs a well-formed name even if the certificate is not checked against it.
+        let is_malformed = tls::server_name(&host.name).is_err();
+        let stand_in = address.filter(|_| is_malformed && self.url.ssl_mode != SslMode::VerifyFull);
+        config.host(stand_in.map_or_else(|| host.name.clone(), |address| address.to_string()));
+        config.port(host.port).user(user).dbname(database);
         config
             .application_name(application_name)
             .target_session_attrs(TargetSessionAttrs::ReadWrite);
@@ -127,7 +147,7 @@ impl PostgresConnection {
             Some(false) => ChannelBinding::Disable,
             None => ChannelBinding::Prefer,
         });
-        if let Some(address) = host.address {
+        if let Some(address) = address {
             config.hostaddr(address);
         }
         if let Some(options) = &self.url.options {
@@ -157,6 +177,17 @@ impl PostgresConnection {
     }
 }
 
+/// `None` stands for a Unix socket. tokio-postgres could look a name up itself, but an address that
+/// hangs would then use up the time of all.
+fn addresses_of(host: &PostgresHost) -> Result<Vec<Option<IpAddr>>, StoreError> {
+    if host.address.is_some() || host.name.starts_with('/') {
+        return Ok(vec![host.address]);
+    }
+    let found = addresses::resolve(&host.name, host.port);
+    let found = found.map_err(|error| StoreError::Unreachable(error.to_string()))?;
+    Ok(found.iter().map(|address| Some(address.ip())).collect())
+}
+
 async fn start<Tls>(config: &Config, tls: Tls) -> Result<Client, Error>
 where
     Tls: MakeTlsConnect<Socket, Stream: Send + 'static>,
@@ -164,10 +195,6 @@ where
     let (client, connection) = config.connect(tls).await?;
     tokio::spawn(connection);
     Ok(client)
-}
-
-fn may_be_about_tls(error: &Error) -> bool {
-    error.code().map_or_else(|| error.to_string().contains("TLS"), |code| code.code() == "28000")
 }
 
 fn explain(error: &Error) -> PostgresFailure {
@@ -185,6 +212,9 @@ fn explain(error: &Error) -> PostgresFailure {
         "" if words.contains("password missing") => {
             StoreError::Denied("PostgreSQL wants a password".into())
         }
+        "" if words.contains("HandshakeFailure") => StoreError::Unreachable(format!(
+            "{words}; the server must offer TLS 1.2 or later, with a key of RSA, P-256, P-384 or Ed25519"
+        )),
         "" | "53300" => StoreError::Unreachable(words),
         code if code.starts_with("08") || code.starts_with("57") => StoreError::Unreachable(words),
         _ => StoreError::Unusable(words),

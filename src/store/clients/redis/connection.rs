@@ -6,6 +6,7 @@ use redis::{ErrorKind, RedisError, RedisResult};
 
 use super::socket::RedisSocket;
 use crate::engine::lease::protocol::StoreError;
+use crate::store::clients::addresses::Turn;
 use crate::store::clients::files;
 use crate::store::clients::tls::{self, Scrutiny};
 use crate::store::url::RedisUrl;
@@ -13,13 +14,14 @@ use crate::store::url::RedisUrl;
 pub struct RedisConnection {
     url: RedisUrl,
     timeout: Duration,
+    turn: Turn,
     open: Option<RedisSocket>,
 }
 
 impl RedisConnection {
     /// Connects on first use. `timeout` bounds connecting, and each read and write.
     pub fn new(url: RedisUrl, timeout: Duration) -> Self {
-        Self { url, timeout, open: None }
+        Self { url, timeout, turn: Turn::default(), open: None }
     }
 
     /// Runs `commands`, twice if Redis had closed the connection, as it does with idle ones. So
@@ -32,14 +34,18 @@ impl RedisConnection {
         // and after a failover the host's name may lead to another server.
         loop {
             let reused = self.open.is_some();
-            let mut connection = self.open.take().map_or_else(|| self.connect(), Ok)?;
+            let connection = self.open.take().map_or_else(|| self.connect(), Ok);
+            let mut connection = connection.inspect_err(|_| self.turn.pass())?;
             match commands(&mut connection) {
                 Ok(reply) => {
                     self.open = Some(connection);
                     return Ok(reply);
                 }
                 Err(error) if reused && error.is_connection_dropped() => {}
-                Err(error) => return Err(self.explain(&error)),
+                Err(error) => {
+                    self.turn.pass();
+                    return Err(self.explain(&error));
+                }
             }
         }
     }
@@ -48,7 +54,7 @@ impl RedisConnection {
         let RedisUrl { login, address, database, tls } = &self.url;
         let tls =
             tls.as_ref().map(|files| tls::config(files, Scrutiny::IssuerAndName)).transpose()?;
-        let mut socket = RedisSocket::open(address, tls, self.timeout)
+        let mut socket = RedisSocket::open(address, self.turn, tls, self.timeout)
             .map_err(|error| self.explain(&error.into()))?;
         if let Some(login) = login {
             let user = Some(&login.user).filter(|user| !user.is_empty());

@@ -2,13 +2,14 @@
 //! cannot be given our rule for certificates.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Duration;
 
 use redis::{ConnectionLike, Parser, RedisResult, Value};
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
 
+use crate::store::clients::addresses::{self, Turn};
 use crate::store::clients::tls;
 use crate::store::url::Address;
 
@@ -21,10 +22,17 @@ pub struct RedisSocket {
 }
 
 impl RedisSocket {
-    pub fn open(to: &Address, tls: Option<ClientConfig>, timeout: Duration) -> io::Result<Self> {
-        let mut tcp = Err(io::Error::other("the host has no address"));
-        for address in (to.host.as_str(), to.port).to_socket_addrs()? {
-            tcp = tcp.or_else(|_| TcpStream::connect_timeout(&address, timeout));
+    pub fn open(
+        to: &Address,
+        turn: Turn,
+        tls: Option<ClientConfig>,
+        timeout: Duration,
+    ) -> io::Result<Self> {
+        let mut addresses = addresses::resolve(&to.host, to.port)?;
+        turn.arrange(&mut addresses);
+        let mut tcp = TcpStream::connect_timeout(&addresses[0], timeout);
+        for address in &addresses[1..] {
+            tcp = tcp.or_else(|_| TcpStream::connect_timeout(address, timeout));
         }
         let tcp = tcp?;
         tcp.set_nodelay(true)?;

@@ -4,6 +4,7 @@
 //! ZooKeeper's restart from an old snapshot, and the restart shows only in the ID of a new session.
 //! The old client might also never get through, as it refuses a server that is behind what it has seen.
 
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::task::{Context, Waker};
 use std::time::Duration;
@@ -11,8 +12,6 @@ use std::time::Duration;
 use zookeeper_client::{
     Acls, Client, CreateMode, CreateOptions, Error, SessionState, StateWatcher,
 };
-
-use crate::store::url::Address;
 
 pub struct ZooKeeperSession {
     pub client: Client,
@@ -25,7 +24,7 @@ pub struct ZooKeeperSession {
 impl ZooKeeperSession {
     /// `digest` is `user:password`.
     pub async fn open(
-        ensemble: &[Address],
+        ensemble: &[SocketAddr],
         digest: Option<String>,
         ttl_ms: i64,
         timeout: Duration,
@@ -42,7 +41,7 @@ impl ZooKeeperSession {
             connector = connector.with_auth("digest", digest.as_bytes());
             acls = Acls::creator_all();
         }
-        let ensemble: Vec<_> = ensemble.iter().map(Address::to_string).collect();
+        let ensemble: Vec<_> = ensemble.iter().map(SocketAddr::to_string).collect();
         let client = connector.connect(&ensemble.join(",")).await?;
         let mut as_opened = client.state_watcher();
         if as_opened.state() != SessionState::SyncConnected {
