@@ -66,23 +66,26 @@ CREATE FUNCTION _snowflake.first_free_ids(
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
 AS $$
 DECLARE
-    keys CONSTANT text := format(
-        'SELECT %2$I::bigint AS id FROM %1$s WHERE %2$I::bigint BETWEEN $1 AND $2',
+    keys CONSTANT text := format('SELECT %2$I::bigint AS id FROM %1$s'
+        ' WHERE %2$I::bigint OPERATOR(pg_catalog.>=) $1 AND %2$I::bigint OPERATOR(pg_catalog.<=) $2',
         import.table_id, import.key);
+    first_taken CONSTANT text := keys || ' ORDER BY 1 LIMIT 1';
+    first_gap CONSTANT text := 'SELECT id OPERATOR(pg_catalog.+) 1, last_free FROM (
+            SELECT id, coalesce(pg_catalog.lead(id) OVER (ORDER BY id) OPERATOR(pg_catalog.-) 1, $2)
+                AS last_free
+            FROM (' || keys || ') AS keys
+        ) AS gaps WHERE last_free OPERATOR(pg_catalog.>) id ORDER BY id LIMIT 1';
     taken bigint;
 BEGIN
+    -- From here on every name needs its schema: a user's overload could fit better than a built-in.
     PERFORM set_config('search_path',
         concat_ws(', ', 'pg_catalog', nullif(btrim(path), ''), 'pg_temp'), true);
-    EXECUTE concat(keys, ' ORDER BY 1 LIMIT 1') INTO taken USING lowest, highest;
-    IF taken IS DISTINCT FROM lowest THEN
-        first_id := lowest;
-        last_id := coalesce(taken - 1, highest);
+    EXECUTE first_taken INTO taken USING lowest, highest;
+    IF taken OPERATOR(pg_catalog.=) lowest THEN
+        EXECUTE first_gap INTO first_id, last_id USING lowest, highest;
     ELSE
-        EXECUTE concat('SELECT id + 1, last_free FROM (
-                SELECT id, coalesce(lead(id) OVER (ORDER BY id) - 1, $2) AS last_free
-                FROM (', keys, ') AS keys
-            ) AS gaps WHERE last_free > id ORDER BY id LIMIT 1')
-        INTO first_id, last_id USING lowest, highest;
+        first_id := lowest;
+        last_id := coalesce(taken OPERATOR(pg_catalog.-) 1, highest);
     END IF;
 END
 $$;

@@ -7,19 +7,21 @@ CREATE FUNCTION _snowflake.gap_start(
 AS $$
 DECLARE
     current_id CONSTANT bigint := _snowflake.min_id(current_start, layout);
+    -- Counters often end at 2^31 or 2^32, which lie on a tick of every layout.
+    last_counted CONSTANT bigint := greatest(_snowflake.counter_limit(layout), 1::bigint << 32);
     is_covered boolean;
     newest_end bigint;
     ended_at timestamptz;
 BEGIN
     SELECT bool_or(ids @> current_id),
-        max(upper(ids)) FILTER (WHERE upper(ids) BETWEEN 1 AND current_id)
+        max(upper(ids)) FILTER (WHERE upper(ids) > last_counted AND upper(ids) <= current_id)
     INTO is_covered, newest_end
     FROM _snowflake.partitions(parent);
     ended_at := _snowflake.time_of(newest_end, layout);
 
     -- If the current period has a partition, no call was missed, and what ended long ago is imported
-    -- history. A bound inside a tick was not made from a time: it closes a partition of older serial
-    -- keys. In neither case are the years in between a gap.
+    -- history. A bound inside a tick was not made from a time: it closes a partition of
+    -- other keys. In neither case are the years in between a gap.
     IF NOT is_covered AND _snowflake.min_id(ended_at, layout) = newest_end THEN
         RETURN ended_at;
     END IF;
@@ -43,6 +45,7 @@ DECLARE
     at timestamptz;
     labels text[];
     ranges int8range[];
+    models regclass[];
     first_kept bigint;
 BEGIN
     IF table_name IS NULL OR ahead IS NULL OR ahead < 0 THEN
@@ -96,12 +99,17 @@ BEGIN
             HINT = 'Call once with a longer period to cover the gap, or pass a shorter keep.';
     END IF;
 
+    -- A partition that is about to be detached may be the last one with the user's settings.
+    models := _snowflake.model_partitions(table_name, ranges);
+
     -- From here on, queries may queue behind the locks that we wait for.
     PERFORM set_config('lock_timeout', _snowflake.lock_timeout(NULL), true);
     -- Detaching locks the table and attaching its default partition. Queries lock them in that
     -- order too, so the other order could deadlock.
-    CALL _snowflake.detach_partitions(table_name, first_kept, path);
-    CALL _snowflake.add_partitions(table_name, labels, ranges, path);
+    CALL _snowflake.follow_row_security(table_name, path);
+    CALL _snowflake.detach_partitions(table_name, first_kept, layout, path);
+    CALL _snowflake.add_partitions(table_name, labels, ranges, models, path);
+    CALL _snowflake.report_open_partitions(table_name);
     PERFORM set_config('lock_timeout', callers_timeout, true);
 END
 $$;

@@ -1,5 +1,5 @@
--- Creating and detaching partitions. These statements run under the caller's search_path, which
--- event triggers and the functions in index expressions may need, and so name every table in full.
+-- Creating partitions. The statements of this folder run under the caller's search_path, which event
+-- triggers and the functions in index expressions may need, and so name every table and operator in full.
 
 CREATE FUNCTION _snowflake.most_new_partitions() RETURNS integer
     LANGUAGE sql IMMUTABLE
@@ -23,7 +23,9 @@ COMMENT ON FUNCTION _snowflake.lock_partitioned IS
     'internal: locks a table against other changes to its partitions, and returns its layout';
 
 -- CREATE TABLE ... PARTITION OF would block the table's readers and writers. ATTACH does not.
-CREATE PROCEDURE _snowflake.add_partition(parent regclass, label text, ids int8range, path text)
+CREATE PROCEDURE _snowflake.add_partition(
+    parent regclass, label text, ids int8range, model regclass, path text
+)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET default_tablespace = ''
 AS $$
 DECLARE
@@ -45,93 +47,22 @@ BEGIN
             child, parent, storage),
         format('ALTER TABLE %s OWNER TO %s', child, owner),
         format('ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM (%s) TO (%s)',
-            parent, child, lower(ids), coalesce(upper(ids)::text, 'MAXVALUE'))
+            parent, child, lower(ids), coalesce(upper(ids)::text, 'MAXVALUE')),
+        format('COMMENT ON TABLE %s IS %L', child, _snowflake.partition_mark())
     ], path);
+    PERFORM _snowflake.run_all(
+        _snowflake.partition_settings_sql(child::regclass, parent, model)
+        || _snowflake.close_table_sql(child::regclass, ARRAY[parent])
+        || ARRAY(SELECT _snowflake.partition_policy_sql(parent, child::regclass)
+            FROM _snowflake.row_security_of(ARRAY[parent]) WHERE is_enabled),
+        path);
     RAISE NOTICE 'created partition %', child;
 END
 $$;
 COMMENT ON PROCEDURE _snowflake.add_partition IS 'internal: creates and attaches one partition';
 
--- A failure here is only a warning: it must not undo the partitions that inserts are about to need.
-CREATE PROCEDURE _snowflake.detach_partitions(parent regclass, first_kept bigint, path text)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    leaving regclass;
-    expired regclass;
-    reason text;
-BEGIN
-    -- Another connection may still be at work on such a partition, so it is not finished here.
-    FOR leaving IN SELECT child FROM _snowflake.partitions(parent) WHERE is_detaching LOOP
-        RAISE WARNING object_not_in_prerequisite_state USING
-            MESSAGE = format('partition %s is being detached', leaving),
-            DETAIL = 'It takes no new rows, and no other partition can take its range yet.',
-            HINT = format('If that DETACH was interrupted, run '
-                'ALTER TABLE %s DETACH PARTITION %s FINALIZE.', parent, leaving);
-    END LOOP;
-
-    FOR expired IN
-        SELECT child FROM _snowflake.partitions(parent)
-        WHERE upper(ids) BETWEEN 1 AND first_kept AND NOT is_detaching ORDER BY ids
-    LOOP
-        BEGIN
-            PERFORM _snowflake.run(
-                format('ALTER TABLE %s DETACH PARTITION %s', parent, expired), path);
-            RAISE NOTICE 'detached partition %', expired;
-        EXCEPTION
-            WHEN lock_not_available THEN
-                RAISE WARNING lock_not_available USING
-                    MESSAGE = format('could not detach partition %s', expired),
-                    DETAIL = format('Another transaction held a lock on %s for %s.',
-                        parent, current_setting('lock_timeout')),
-                    HINT = 'The next call tries again.';
-                RETURN;
-            WHEN foreign_key_violation THEN
-                GET STACKED DIAGNOSTICS reason = PG_EXCEPTION_DETAIL;
-                RAISE WARNING foreign_key_violation USING
-                    MESSAGE = format('could not detach partition %s', expired),
-                    DETAIL = reason,
-                    HINT = 'Remove the rows that refer to it. The next call tries again.';
-        END;
-    END LOOP;
-END
-$$;
-COMMENT ON PROCEDURE _snowflake.detach_partitions IS
-    'internal: detaches the partitions that lie wholly below an ID';
-
-CREATE PROCEDURE _snowflake.report_default_rows(parent regclass, ids int8range)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    key CONSTANT name := _snowflake.partition_key(parent);
-    catch_all CONSTANT regclass :=
-        (SELECT partdefid FROM pg_partitioned_table WHERE partrelid = parent);
-    in_range CONSTANT text := concat(format('%I >= %s', key, lower(ids)),
-        format(' AND %I < ', key) || upper(ids));
-    columns CONSTANT text := (
-        SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
-        WHERE attrelid = parent AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
-    );
-BEGIN
-    RAISE object_not_in_prerequisite_state USING
-        MESSAGE = format('default partition %s holds rows that belong in a new partition',
-            catch_all),
-        DETAIL = format('The new partitions would take the rows where %s. Nothing was changed.',
-            in_range),
-        HINT = format(E'Move the rows in one transaction:\n'
-            'ALTER TABLE %1$s DETACH PARTITION %2$s;\n'
-            '-- Repeat this CALL here.\n'
-            'WITH moved AS (DELETE FROM %2$s WHERE %3$s RETURNING %4$s)'
-            ' INSERT INTO %1$s (%4$s) OVERRIDING SYSTEM VALUE TABLE moved;\n'
-            'ALTER TABLE %1$s ATTACH PARTITION %2$s DEFAULT;',
-            parent, catch_all, in_range, columns);
-END
-$$;
-COMMENT ON PROCEDURE _snowflake.report_default_rows IS
-    'internal: raises the error for rows that block a new partition';
-
 CREATE PROCEDURE _snowflake.add_partitions(
-    parent regclass, labels text[], ranges int8range[], path text
+    parent regclass, labels text[], ranges int8range[], models regclass[], path text
 )
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -139,7 +70,7 @@ DECLARE
     context text;
 BEGIN
     FOR i IN 1..coalesce(cardinality(ranges), 0) LOOP
-        CALL _snowflake.add_partition(parent, labels[i], ranges[i], path);
+        CALL _snowflake.add_partition(parent, labels[i], ranges[i], models[i], path);
     END LOOP;
 EXCEPTION
     WHEN check_violation THEN

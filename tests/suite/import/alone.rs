@@ -122,7 +122,9 @@ fn an_ordinary_role_imports_whatever_its_search_path_holds() {
         conn.run("CREATE INDEX ON t (worker(id))");
     }
     let mut app = server.connect_with("user=app");
-    for (name, right) in [("+", "int"), ("/", "int"), ("=", "bigint"), ("<", "bigint")] {
+    for (name, right) in
+        [("+", "int"), ("-", "int"), ("/", "int"), ("=", "bigint"), ("<", "bigint")]
+    {
         app.run(&format!(
             "CREATE OR REPLACE FUNCTION odd.trap(bigint, {right}) RETURNS bool LANGUAGE plpgsql
                  AS 'BEGIN RAISE ''captured''; END';
@@ -133,4 +135,23 @@ fn an_ordinary_role_imports_whatever_its_search_path_holds() {
     app.run("SELECT snowflake_id_at('t', '2021-01-01Z')");
     app.run(&import(10, "'2021-01-01Z'"));
     assert_eq!(well_dated(&mut conn, "twitter"), 10);
+}
+
+#[test]
+fn an_overload_that_fits_better_than_a_built_in_is_not_called() {
+    let (_server, mut conn) = with_table(NARROW);
+    let trap = "LANGUAGE plpgsql AS 'BEGIN RAISE ''captured''; END'";
+    conn.run(&format!(
+        "CREATE FUNCTION concat(text, text) RETURNS text {trap};
+         CREATE FUNCTION concat(text, text, text) RETURNS text {trap};
+         CREATE FUNCTION lead(bigint) RETURNS bigint {trap}"
+    ));
+    assert_eq!(conn.fails("SELECT concat('a'::text, 'b')").message(), "captured");
+    // Only a search that starts at a taken key looks for a gap.
+    conn.run(&format!(
+        "INSERT INTO t SELECT snowflake_min_id('2021-01-01Z', '{NARROW}') + n, '2021-01-01Z'
+         FROM generate_series(0, 254) n"
+    ));
+    conn.run(&import(1, "'2021-01-01Z'"));
+    assert_eq!(well_dated(&mut conn, NARROW), 256);
 }

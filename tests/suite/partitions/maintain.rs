@@ -87,23 +87,25 @@ fn a_partition_that_cannot_be_detached_does_not_hold_up_new_ones() {
     let [mut conn, mut reader] = [(); 2].map(|()| server.connect());
     conn.run(TABLE);
     conn.run(
-        "CREATE TABLE old PARTITION OF t FOR VALUES FROM (0) TO (1000);
+        "CREATE TABLE old PARTITION OF t FOR VALUES FROM (0) TO (snowflake_min_id('2012-01-01Z'));
          CREATE TABLE lines (id bigint REFERENCES t);
-         INSERT INTO t VALUES (1);
-         INSERT INTO lines VALUES (1)",
+         INSERT INTO t VALUES (snowflake_min_id('2011-01-01Z'));
+         INSERT INTO lines TABLE t",
     );
+    conn.run("CREATE TABLE recent PARTITION OF t FOR VALUES
+         FROM (snowflake_min_id('2012-01-01Z')) TO (snowflake_min_id(date_trunc('year', now(), 'UTC')))");
     let count = |conn: &mut Conn| partitions(conn, "t").split(' ').count();
 
     conn.run(&maintain("'t', 'year', 0, '1 year'"));
     assert!(server.log().contains("is still referenced"));
-    assert_eq!(count(&mut conn), 2);
+    assert_eq!(count(&mut conn), 3);
 
     conn.run("DROP TABLE lines");
     reader.run("BEGIN; TABLE t");
     conn.run("SET lock_timeout = '200ms'");
     conn.run(&maintain("'t', 'year', 1, '1 year'"));
     assert!(server.log().contains("Another transaction held a lock"));
-    assert_eq!(count(&mut conn), 3);
+    assert_eq!(count(&mut conn), 4);
 
     reader.run("COMMIT");
     let call = maintain("'t', 'year', 1, '1 year'");
@@ -137,28 +139,6 @@ fn event_triggers_and_index_expressions_get_the_callers_search_path() {
     conn.run("CREATE EVENT TRIGGER audit ON ddl_command_end EXECUTE FUNCTION audit()");
     conn.run(&maintain("'t', interval '1 day', 1"));
     assert_eq!(conn.text("SELECT count(*) FROM audit WHERE tag = 'CREATE TABLE'"), "2");
-}
-
-#[test]
-fn the_hint_about_rows_in_a_default_partition_works_as_written() {
-    let (_server, mut conn) = on_new_years_eve();
-    conn.run(
-        "ALTER TABLE t ADD at timestamptz GENERATED ALWAYS AS (snowflake_time(id)) STORED;
-         CREATE TABLE strays PARTITION OF t DEFAULT",
-    );
-    for time in ["2020-01-01Z", "2027-01-05Z", "2030-01-01Z"] {
-        assert_eq!(insert(&mut conn, time, 0), "strays");
-    }
-    let call = maintain("'t', 'month'");
-    let error = conn.refuses(&call, "55000", "default partition public.strays holds rows");
-    assert_eq!(partitions(&mut conn, "t"), "strays");
-
-    let (_, steps) = error.hint().unwrap().split_once('\n').unwrap();
-    conn.run(&steps.replace("-- Repeat this CALL here.", &format!("{call};")));
-    assert_eq!(
-        conn.text("SELECT tableoid::regclass FROM t ORDER BY id"),
-        "strays\nt_2027_01\nstrays"
-    );
 }
 
 #[test]

@@ -32,7 +32,9 @@ fn a_pending_detach_is_left_alone_and_stops_nothing_else() {
     conn.run(&format!(
         "{TABLE};
          CREATE TABLE leaving PARTITION OF t FOR VALUES FROM (0) TO (1000);
-         CREATE TABLE expired PARTITION OF t FOR VALUES FROM (1000) TO (2000)"
+         CREATE TABLE expired PARTITION OF t FOR VALUES FROM (1000) TO (snowflake_min_id('2012-01-01Z'));
+         CREATE TABLE recent PARTITION OF t FOR VALUES FROM (snowflake_min_id('2012-01-01Z'))
+             TO (snowflake_min_id(date_trunc('year', now(), 'UTC')))"
     ));
     reader.run("BEGIN; TABLE t");
     let pid = detacher.pid();
@@ -47,16 +49,16 @@ fn a_pending_detach_is_left_alone_and_stops_nothing_else() {
         result.unwrap();
     });
     reader.run("COMMIT");
-    assert_eq!(count(&mut conn), 3);
+    assert_eq!(count(&mut conn), 4);
 
     conn.run(&maintain("'t', 'year', 1, '1 year'"));
-    assert!(partitions(&mut conn, "t").starts_with("leaving t_"));
-    assert_eq!(count(&mut conn), 3);
+    assert!(partitions(&mut conn, "t").starts_with("leaving recent t_"));
+    assert_eq!(count(&mut conn), 4);
 
     let log = server.log();
     let (_, hint) = log.split_once("If that DETACH was interrupted, run ").unwrap();
     conn.run(hint.lines().next().unwrap().trim_end_matches('.'));
-    assert_eq!(count(&mut conn), 2);
+    assert_eq!(count(&mut conn), 3);
 }
 
 #[test]
@@ -99,4 +101,27 @@ fn the_callers_settings_change_nothing() {
     ] {
         assert_eq!(outcome(settings), usual, "{settings}");
     }
+}
+
+#[test]
+fn no_operator_on_the_callers_path_is_called() {
+    let (_server, mut conn) = on_new_years_eve();
+    conn.run(
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+         CREATE TABLE old PARTITION OF t FOR VALUES FROM (0) TO (snowflake_min_id('2026-01-01Z'));
+         INSERT INTO t VALUES (snowflake_min_id('2020-01-01Z'))",
+    );
+    for (name, operand) in [("<", "bigint"), ("=", "bigint"), ("=", "tid")] {
+        conn.run(&format!(
+            "CREATE OR REPLACE FUNCTION trap({operand}, {operand}) RETURNS bool LANGUAGE plpgsql
+                 AS 'BEGIN RAISE ''captured''; END';
+             CREATE OPERATOR {name} (LEFTARG = {operand}, RIGHTARG = {operand}, FUNCTION = trap)"
+        ));
+    }
+    conn.run("SET search_path = public, pg_catalog");
+    assert_eq!(conn.fails("SELECT 1::bigint < 2::bigint").message(), "captured");
+    conn.run(&maintain("'t', 'year', 0, '0'"));
+    assert_eq!(partitions(&mut conn, "t"), "t_2026");
+    // A policy that used one of the operators would depend on it.
+    conn.run("DROP OPERATOR = (bigint, bigint), = (tid, tid)");
 }

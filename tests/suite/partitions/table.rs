@@ -14,6 +14,23 @@ pub fn on_new_years_eve() -> (Server, Conn) {
     (server, conn)
 }
 
+/// Runs a test in each edition, as the ordinary role that owns the database. Both have the name that
+/// the test is given. The owner may become `visitor`, who has no rights.
+pub fn in_both_editions(test: impl Fn(&Server, &mut Conn, &str)) {
+    for name in ["extension", "portable"] {
+        let server = Server::start();
+        let mut conn = if name == "portable" {
+            server.create_portable_database(name)
+        } else {
+            let conn = server.create_owned_database(name);
+            server.connect_with("dbname=extension").run("CREATE EXTENSION snowflake_id");
+            conn
+        };
+        server.connect().run(&format!("CREATE ROLE visitor LOGIN ROLE {name}"));
+        test(&server, &mut conn, name);
+    }
+}
+
 pub fn maintain(arguments: &str) -> String {
     format!("CALL snowflake_maintain_partitions({arguments})")
 }

@@ -1,0 +1,134 @@
+-- Detaching the partitions that have expired.
+
+CREATE PROCEDURE _snowflake.detach_partition(parent regclass, child regclass, path text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    referring CONSTANT regclass[] := ARRAY(
+        SELECT conrelid FROM pg_constraint WHERE confrelid = child AND conparentid <> 0);
+    -- PostgreSQL looks for rows that still refer to the partition with an ordinary query, and so
+    -- would miss those that row security hides, on either side.
+    checked CONSTANT regclass[] := CASE WHEN referring <> '{}' THEN referring || child END;
+    lifts text[];
+    restores text[];
+    hidden regclass;
+BEGIN
+    -- Queries lock the table before its partitions, so the other order could deadlock.
+    EXECUTE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', parent);
+    SELECT array_agg(lift), array_agg(restore) INTO lifts, restores
+    FROM _snowflake.row_security_sql(checked);
+    PERFORM _snowflake.run_all(lifts, path);
+    SELECT id INTO hidden FROM unnest(checked) AS id WHERE row_security_active(id);
+    IF FOUND THEN
+        RAISE insufficient_privilege USING MESSAGE = format(
+            'row security on %s hides whether rows still refer to the partition', hidden);
+    END IF;
+
+    PERFORM _snowflake.run_all(array_remove(ARRAY[
+        -- The policy would keep the table from being dropped.
+        _snowflake.drop_partition_policy_sql(child),
+        format('ALTER TABLE %s DETACH PARTITION %s', parent, child)
+    ], NULL) || restores, path);
+END
+$$;
+COMMENT ON PROCEDURE _snowflake.detach_partition IS
+    'internal: detaches one partition, unless rows refer to it';
+
+CREATE PROCEDURE _snowflake.expire_partition(
+    parent regclass, child regclass, ids int8range, layout @extschema@.snowflake_layout, path text
+)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    key CONSTANT _snowflake.column := _snowflake.column_of(child, _snowflake.partition_key(parent));
+    doubt text;
+BEGIN
+    -- Looking first spares the table a lock at every call for a partition that stays.
+    doubt := coalesce(_snowflake.counter_key_doubt(key, ids, layout, path),
+        _snowflake.other_layout_doubt(key, ids, layout, path));
+    IF doubt IS NULL THEN
+        -- A writer may have added a counter key while we waited for the lock. Leaving the block
+        -- by an exception frees the lock again.
+        BEGIN
+            CALL _snowflake.detach_partition(parent, child, path);
+            doubt := _snowflake.counter_key_doubt(key, ids, layout, path);
+            IF doubt IS NOT NULL THEN
+                RAISE SQLSTATE 'SFUND';
+            END IF;
+        EXCEPTION WHEN SQLSTATE 'SFUND' THEN
+            NULL;
+        END;
+    END IF;
+
+    IF doubt IS NOT NULL THEN
+        RAISE WARNING object_not_in_prerequisite_state USING
+            MESSAGE = format('partition %s is kept, because its age is not known', child),
+            DETAIL = doubt,
+            HINT = format('snowflake_rekey can date its rows by a time column. If they are no longer '
+                'needed, run ALTER TABLE %s DETACH PARTITION %s.', parent, child);
+    ELSIF row_security_active(child) THEN
+        RAISE NOTICE 'detached partition %', child USING
+            DETAIL = 'Row security still hides its rows.',
+            HINT = format('To read them, run ALTER TABLE %s NO FORCE ROW LEVEL SECURITY.', child);
+    ELSE
+        RAISE NOTICE 'detached partition %', child;
+    END IF;
+END
+$$;
+COMMENT ON PROCEDURE _snowflake.expire_partition IS
+    'internal: detaches a partition with old bounds if its rows are old too, and says which it did';
+
+-- A failure here is only a warning: it must not undo the partitions that inserts are about to need.
+CREATE PROCEDURE _snowflake.detach_partitions(
+    parent regclass, first_kept bigint, layout @extschema@.snowflake_layout, path text
+)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    leaving regclass;
+    expired record;
+    failure text;
+    reason text;
+BEGIN
+    -- Another connection may still be at work on such a partition, so it is not finished here.
+    FOR leaving IN SELECT child FROM _snowflake.partitions(parent) WHERE is_detaching LOOP
+        RAISE WARNING object_not_in_prerequisite_state USING
+            MESSAGE = format('partition %s is being detached', leaving),
+            DETAIL = 'It takes no new rows, and no other partition can take its range yet.',
+            HINT = format('If that DETACH was interrupted, run '
+                'ALTER TABLE %s DETACH PARTITION %s FINALIZE.', parent, leaving);
+    END LOOP;
+
+    FOR expired IN
+        SELECT child, ids FROM _snowflake.partitions(parent)
+        WHERE upper(ids) <= first_kept AND NOT is_detaching ORDER BY ids
+    LOOP
+        failure := format('could not detach partition %s', expired.child);
+        BEGIN
+            CALL _snowflake.expire_partition(parent, expired.child, expired.ids, layout, path);
+        EXCEPTION
+            WHEN lock_not_available THEN
+                RAISE WARNING lock_not_available USING
+                    MESSAGE = failure,
+                    DETAIL = format('Another transaction held a lock on %s for %s.',
+                        parent, current_setting('lock_timeout')),
+                    HINT = 'The next call tries again.';
+                RETURN;
+            WHEN foreign_key_violation THEN
+                GET STACKED DIAGNOSTICS reason = PG_EXCEPTION_DETAIL;
+                RAISE WARNING foreign_key_violation USING
+                    MESSAGE = failure,
+                    DETAIL = reason,
+                    HINT = 'Remove the rows that refer to it. The next call tries again.';
+            WHEN OTHERS THEN
+                RAISE WARNING USING
+                    ERRCODE = SQLSTATE,
+                    MESSAGE = failure,
+                    DETAIL = format('The reason is: %s.', SQLERRM),
+                    HINT = 'The next call tries again.';
+        END;
+    END LOOP;
+END
+$$;
+COMMENT ON PROCEDURE _snowflake.detach_partitions IS
+    'internal: detaches the partitions that lie wholly below an ID';

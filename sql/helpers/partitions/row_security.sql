@@ -1,0 +1,108 @@
+-- Row security on the partitions that we make. PostgreSQL applies a table's policies only to queries
+-- that name the table, so a query that names a partition would go round them.
+
+CREATE FUNCTION _snowflake.partition_mark() RETURNS text
+    LANGUAGE sql IMMUTABLE
+    RETURN 'managed by snowflake_id'::text;
+COMMENT ON FUNCTION _snowflake.partition_mark IS
+    'internal: the comment on a partition whose row security follows that of its table';
+
+CREATE FUNCTION _snowflake.drop_partition_policy_sql(child regclass) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('DROP POLICY %I ON %s', polname, child)
+    FROM pg_policy WHERE polrelid = child AND polname = 'snowflake_through_table'
+$$;
+COMMENT ON FUNCTION _snowflake.drop_partition_policy_sql IS
+    'internal: drops our policy from a partition, or NULL if it has none';
+
+-- The policy shows a row only if the table shows that very row, and allows no writes. Copies of the
+-- table's policies would go stale. With no policy at all, an owner under FORCE ROW LEVEL SECURITY
+-- would see an empty partition, and so would PostgreSQL when it validates that owner's foreign key.
+CREATE FUNCTION _snowflake.partition_policy_sql(parent regclass, child regclass) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('CREATE POLICY snowflake_through_table ON %2$s FOR SELECT USING (EXISTS ('
+        'SELECT FROM %1$s AS whole WHERE whole.%3$I OPERATOR(pg_catalog.=) %2$s.%3$I'
+        ' AND whole.ctid OPERATOR(pg_catalog.=) %2$s.ctid))',
+        parent, child, _snowflake.partition_key(parent))
+$$;
+COMMENT ON FUNCTION _snowflake.partition_policy_sql IS
+    'internal: the policy by which a partition shows what its table shows';
+
+-- Row security is taken off only where our policy shows that we put it on.
+CREATE FUNCTION _snowflake.follow_row_security_sql(parent regclass) RETURNS text[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT array_agg(statement ORDER BY child, place)
+    FROM (
+        SELECT oid::regclass AS child, relrowsecurity, relforcerowsecurity,
+            _snowflake.drop_partition_policy_sql(oid) AS drop_policy
+        FROM pg_inherits JOIN pg_class ON oid = inhrelid
+        WHERE inhparent = parent AND relkind <> 'f'
+            AND obj_description(oid, 'pg_class') = _snowflake.partition_mark()
+        OFFSET 0
+    ) AS marked, _snowflake.row_security_of(ARRAY[parent]), unnest(ARRAY[
+        CASE WHEN relrowsecurity <> is_enabled AND (is_enabled OR drop_policy IS NOT NULL)
+            THEN format('ALTER TABLE %s %s ROW LEVEL SECURITY',
+                child, CASE WHEN is_enabled THEN 'ENABLE' ELSE 'DISABLE' END) END,
+        CASE WHEN relforcerowsecurity <> is_forced AND (is_forced OR drop_policy IS NOT NULL)
+            THEN format('ALTER TABLE %s %s ROW LEVEL SECURITY',
+                child, CASE WHEN is_forced THEN 'FORCE' ELSE 'NO FORCE' END) END,
+        CASE WHEN NOT is_enabled THEN drop_policy
+            WHEN drop_policy IS NULL THEN _snowflake.partition_policy_sql(parent, child) END
+    ]) WITH ORDINALITY AS statements (statement, place)
+    WHERE statement IS NOT NULL
+$$;
+COMMENT ON FUNCTION _snowflake.follow_row_security_sql IS
+    'internal: what brings the row security of our partitions into line with their table, or NULL';
+
+-- A failure here is only a warning: it must not undo the partitions that inserts are about to need.
+CREATE PROCEDURE _snowflake.follow_row_security(parent regclass, path text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    statements CONSTANT text[] := _snowflake.follow_row_security_sql(parent);
+BEGIN
+    IF statements IS NOT NULL THEN
+        -- Queries lock the table before its partitions, so the other order could deadlock.
+        EXECUTE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', parent);
+        PERFORM _snowflake.run_all(statements, path);
+        RAISE NOTICE 'gave the partitions of % its row security', parent;
+    END IF;
+EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN
+    RAISE WARNING USING
+        ERRCODE = SQLSTATE,
+        MESSAGE = format('could not give the partitions of %s its row security', parent),
+        DETAIL = format('The reason is: %s.', SQLERRM),
+        HINT = 'The next call tries again.';
+END
+$$;
+COMMENT ON PROCEDURE _snowflake.follow_row_security IS
+    'internal: follows a change to a table''s row security in the partitions that we made';
+
+-- A grant on a partition without our comment may be there on purpose, so it is only reported.
+CREATE PROCEDURE _snowflake.report_open_partitions(parent regclass)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    children CONSTANT regclass[] := ARRAY(
+        SELECT c.oid
+        FROM pg_class p JOIN pg_inherits ON inhparent = p.oid JOIN pg_class c ON c.oid = inhrelid
+        WHERE p.oid = parent AND p.relrowsecurity AND NOT c.relrowsecurity AND c.relkind <> 'f'
+            AND obj_description(c.oid, 'pg_class') IS DISTINCT FROM _snowflake.partition_mark()
+            AND EXISTS (SELECT FROM aclexplode(c.relacl) WHERE grantee <> c.relowner)
+        ORDER BY c.relname);
+BEGIN
+    IF children <> '{}' THEN
+        RAISE WARNING object_not_in_prerequisite_state USING
+            MESSAGE = format('partitions of %s are open to roles that its row security binds', parent),
+            DETAIL = format('%s of them have grants and no row security, such as %s.',
+                cardinality(children), children[1]),
+            HINT = format('Run COMMENT ON TABLE %s IS %L for each, and repeat this call.',
+                children[1], _snowflake.partition_mark());
+    END IF;
+END
+$$;
+COMMENT ON PROCEDURE _snowflake.report_open_partitions IS
+    'internal: warns of other partitions by which roles can go round a table''s row security';

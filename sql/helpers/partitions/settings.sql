@@ -1,0 +1,89 @@
+-- The settings that PostgreSQL does not pass on to a new partition. It takes them from its table, or
+-- from a model: the partition before it. The statements are for a partition that is attached.
+
+-- The nearest partition before each range, or else the nearest after it. A foreign or partitioned
+-- one has no settings to pass on.
+CREATE FUNCTION _snowflake.model_partitions(parent regclass, ranges int8range[]) RETURNS regclass[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH stored AS MATERIALIZED (
+        SELECT child, ids FROM _snowflake.partitions(parent) JOIN pg_class ON oid = child
+        WHERE relkind = 'r'
+    )
+    SELECT array_agg(coalesce(
+        (SELECT child FROM stored WHERE ids << wanted ORDER BY ids DESC LIMIT 1),
+        (SELECT child FROM stored ORDER BY ids LIMIT 1)) ORDER BY place)
+    FROM unnest(ranges) WITH ORDINALITY AS given (wanted, place)
+$$;
+COMMENT ON FUNCTION _snowflake.model_partitions IS
+    'internal: for each new range, the partition to take settings from, or NULL';
+
+CREATE FUNCTION _snowflake.option_list(options text[], prefix text DEFAULT '') RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT string_agg(format('%s%I = %L', prefix, option_name, option_value), ', ')
+    FROM pg_options_to_table(options)
+$$;
+COMMENT ON FUNCTION _snowflake.option_list IS 'internal: stored options as SET takes them, or NULL';
+
+-- Indexes are compared by definition, because the model may have been detached a moment ago.
+CREATE FUNCTION _snowflake.matching_index(child regclass, other_index oid) RETURNS text
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT quote_ident(min(relname))
+    FROM pg_index theirs, pg_index ours JOIN pg_class ON oid = ours.indexrelid
+    WHERE theirs.indexrelid = other_index AND ours.indrelid = child
+        AND (ours.indisunique, ours.indimmediate) = (theirs.indisunique, theirs.indimmediate)
+        AND split_part(pg_get_indexdef(ours.indexrelid), ' USING ', -1)
+            = split_part(pg_get_indexdef(other_index), ' USING ', -1)
+$$;
+COMMENT ON FUNCTION _snowflake.matching_index IS
+    'internal: the name of a partition''s index that is like another table''s, or NULL';
+
+-- Many set the identity on each partition and not on the table, where it has no effect of its own.
+-- An index that only the model has cannot serve, and FULL logs at least what it would.
+CREATE FUNCTION _snowflake.replica_identity_like(child regclass, parent regclass, model regclass)
+    RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE relreplident WHEN 'n' THEN 'NOTHING' WHEN 'f' THEN 'FULL' ELSE coalesce(
+        'USING INDEX ' || _snowflake.matching_index(child,
+            (SELECT indexrelid FROM pg_index WHERE indrelid = c.oid AND indisreplident)),
+        'FULL') END
+    FROM pg_class c WHERE oid IN (parent, model) AND relreplident <> 'd'
+    ORDER BY oid = parent DESC LIMIT 1
+$$;
+COMMENT ON FUNCTION _snowflake.replica_identity_like IS
+    'internal: the replica identity for a new partition, or NULL for the default';
+
+CREATE FUNCTION _snowflake.partition_settings_sql(child regclass, parent regclass, model regclass)
+    RETURNS text[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT array_agg(format('ALTER TABLE %s %s', child, action))
+    FROM (
+        SELECT 'REPLICA IDENTITY ' || _snowflake.replica_identity_like(child, parent, model)
+        UNION ALL
+        -- Another access method may have other options.
+        SELECT 'SET (' || list || ')'
+        FROM pg_class m LEFT JOIN pg_class toast ON toast.oid = m.reltoastrelid,
+            unnest(ARRAY[_snowflake.option_list(m.reloptions),
+                _snowflake.option_list(toast.reloptions, 'toast.')]) AS list
+        WHERE m.oid = model AND m.relam = (SELECT relam FROM pg_class WHERE oid = child)
+        UNION ALL
+        SELECT 'CLUSTER ON ' || _snowflake.matching_index(child, indexrelid)
+        FROM pg_index WHERE indrelid = model AND indisclustered
+        UNION ALL
+        SELECT format('ALTER %I SET (', attname) || _snowflake.option_list(attoptions) || ')'
+        FROM pg_attribute WHERE attrelid = model AND attoptions IS NOT NULL AND NOT attisdropped
+        UNION ALL (
+            SELECT DISTINCT ON (attname) format('ALTER %I SET STATISTICS %s', attname, attstattarget)
+            FROM pg_attribute
+            WHERE attrelid IN (parent, model) AND attnum > 0 AND NOT attisdropped
+                AND attstattarget >= 0
+            ORDER BY attname, attrelid = parent)
+    ) AS actions (action)
+    WHERE action IS NOT NULL
+$$;
+COMMENT ON FUNCTION _snowflake.partition_settings_sql IS
+    'internal: gives a new partition its replica identity, storage options and column settings';
