@@ -37,7 +37,8 @@ CREATE FUNCTION @extschema@.snowflake_min_id(
     at timestamptz, layout @extschema@.snowflake_layout DEFAULT 'twitter'
 )
     RETURNS bigint
-    AS 'MODULE_PATHNAME', 'min_id_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+    AS 'MODULE_PATHNAME', 'min_id_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+    SUPPORT @extschema@._snowflake_time_support;
 COMMENT ON FUNCTION @extschema@.snowflake_min_id(timestamptz, @extschema@.snowflake_layout) IS
     'the smallest ID whose time is at or after the given time';
 

@@ -29,7 +29,8 @@ COMMENT ON FUNCTION @extschema@.snowflake_try_from_text(text, text) IS
 CREATE FUNCTION @extschema@.snowflake_to_uuid(
     id bigint, layout @extschema@.snowflake_layout DEFAULT 'twitter'
 ) RETURNS uuid
-    AS 'MODULE_PATHNAME', 'to_uuid_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+    AS 'MODULE_PATHNAME', 'to_uuid_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+    SUPPORT @extschema@._snowflake_time_support;
 COMMENT ON FUNCTION @extschema@.snowflake_to_uuid(bigint, @extschema@.snowflake_layout) IS
     'an ID as a UUIDv7 of the same time';
 
@@ -44,7 +45,8 @@ COMMENT ON FUNCTION @extschema@.snowflake_from_uuid(uuid, @extschema@.snowflake_
 CREATE FUNCTION @extschema@.snowflake_to_ulid(
     id bigint, layout @extschema@.snowflake_layout DEFAULT 'twitter'
 ) RETURNS text
-    AS 'MODULE_PATHNAME', 'to_ulid_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+    AS 'MODULE_PATHNAME', 'to_ulid_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+    SUPPORT @extschema@._snowflake_time_support;
 COMMENT ON FUNCTION @extschema@.snowflake_to_ulid(bigint, @extschema@.snowflake_layout) IS
     'an ID as a ULID of the same time';
 

@@ -65,3 +65,11 @@ CREATE FUNCTION @extschema@._snowflake_local_bound(
     AS 'MODULE_PATHNAME', 'local_bound_wrapper' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION @extschema@._snowflake_local_bound(timestamptz, boolean, boolean, text) IS
     'internal: turns a bound on an instant into one on its local time; an empty zone is the session''s';
+
+CREATE FUNCTION @extschema@._snowflake_refuse_counter_key(
+    key bigint, layout @extschema@.snowflake_layout, table_id oid, column_number smallint
+) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'refuse_counter_key_wrapper' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION @extschema@._snowflake_refuse_counter_key(
+    bigint, @extschema@.snowflake_layout, oid, smallint
+) IS 'internal: raises an error for a counter key of a row that was picked by its time; else true';

@@ -3,6 +3,7 @@
 use pgrx::prelude::*;
 
 use super::sys::datum::Row;
+use super::sys::planner::statement;
 use super::sys::report::OrRaise;
 use super::sys::timestamp::Timestamptz;
 use crate::engine::id::layout::Layout;
@@ -33,6 +34,8 @@ fn time(id: Id, layout: Layout) -> Timestamptz {
 }
 
 #[pg_extern(sql = false)]
-fn min_id(at: Timestamptz, layout: Layout) -> i64 {
-    Id::first_from(at.ceil(), layout).map_or(i64::MAX, Id::get)
+fn min_id(at: Timestamptz, layout: Layout, call: pg_sys::FunctionCallInfo) -> i64 {
+    let id = Id::first_from(at.ceil(), layout).map_or(i64::MAX, Id::get);
+    statement::note_bound(call, layout, id);
+    id
 }

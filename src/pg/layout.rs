@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString};
 use pgrx::prelude::*;
 use pgrx::{AnyNumeric, Internal};
 
+use super::sys::planner::statement::note_layout;
 use super::sys::report::OrRaise;
 use super::sys::timestamp::Timestamptz;
 use super::sys::{datum, text};
@@ -12,7 +13,7 @@ use crate::engine::id::layout::{Field, Layout, PackedLayout};
 
 #[pg_extern(sql = false)]
 fn layout_in(input: &CStr) -> Layout {
-    text::read(input.to_bytes()).parse().or_raise()
+    note_layout(text::read(input.to_bytes()).parse().or_raise())
 }
 
 #[pg_extern(sql = false)]
@@ -22,7 +23,7 @@ fn layout_out(layout: Layout) -> CString {
 
 #[pg_extern(sql = false)]
 fn layout_recv(message: Internal) -> Layout {
-    PackedLayout(datum::receive_bytes(message)).unpack().or_raise()
+    note_layout(PackedLayout(datum::receive_bytes(message)).unpack().or_raise())
 }
 
 #[pg_extern(sql = false)]

@@ -8,12 +8,30 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.tick_width IS 'internal: how many IDs of a layout share one time';
 
-CREATE FUNCTION _snowflake.counter_limit(layout @extschema@.snowflake_layout) RETURNS bigint
+CREATE FUNCTION _snowflake.first_month_limit(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     -- 30 days, whatever the time zone. In the default layout that is all keys below 10^16.
     SELECT _snowflake.min_id(starts_at + interval '720 hours', layout)
     FROM _snowflake.layout_info(layout)
 $$;
-COMMENT ON FUNCTION _snowflake.counter_limit IS
+COMMENT ON FUNCTION _snowflake.first_month_limit IS
     'internal: keys below this decode so near the epoch that they may come from a counter';
+
+-- The library has the same rule in Layout::counter_limit. A preset's epoch lies years back, but the
+-- epoch of a user's own layout may be the day of its first real IDs.
+CREATE FUNCTION _snowflake.counter_limit(layout @extschema@.snowflake_layout) RETURNS bigint
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE
+        WHEN _snowflake.layout_text(layout) IN (
+            SELECT _snowflake.layout_text(preset::@extschema@.snowflake_layout)
+            FROM unnest(ARRAY['twitter', 'discord', 'instagram', 'sonyflake', 'sonyflake2',
+                'mastodon', 'pgedge', 'tsid', 'js53', 'daily']) AS preset)
+        THEN _snowflake.first_month_limit(layout)
+        ELSE _snowflake.min_id(starts_at + interval '1 hour', layout)
+    END
+    FROM _snowflake.layout_info(layout)
+$$;
+COMMENT ON FUNCTION _snowflake.counter_limit IS
+    'internal: keys below this are taken for a counter''s where no time column can tell';

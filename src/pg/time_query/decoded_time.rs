@@ -4,7 +4,7 @@ use crate::pg::decode::{decode_wrapper, time_wrapper};
 use crate::pg::sys::planner::{Entry, Expr, Function, Relation, Shape};
 
 /// The place of `created_at` in the result of `snowflake_decode`.
-const CREATED_AT: usize = 1;
+pub const CREATED_AT: usize = 1;
 
 /// `snowflake_time(key, layout)` or `(snowflake_decode(key, layout)).created_at`.
 #[derive(Clone, Copy, PartialEq)]

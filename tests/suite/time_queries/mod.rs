@@ -2,6 +2,8 @@
 
 mod answers;
 mod calendar;
+mod counter_keys;
+mod left_out;
 mod never_worse;
 mod order;
 mod other_scans;

@@ -167,10 +167,10 @@ fn numbers_that_are_no_ids_match_no_rewritten_condition() {
     conn.run(
         "CREATE DOMAIN key AS bigint;
          CREATE TABLE t (id key);
-         INSERT INTO t VALUES (-1), (0), (9007199254740991), (9007199254740992)",
+         INSERT INTO t VALUES (-1), (100000000000000), (9007199254740991), (9007199254740992)",
     );
     conn.refuses("SELECT snowflake_time(id, 'js53') FROM t", "22003", "negative");
-    for (condition, ids) in [("< now()", "0"), ("> now()", "9007199254740991")] {
+    for (condition, ids) in [("< now()", "100000000000000"), ("> now()", "9007199254740991")] {
         let delete =
             format!("DELETE FROM t WHERE snowflake_time(id, 'js53') {condition} RETURNING id");
         assert_eq!(conn.text(&delete), ids);

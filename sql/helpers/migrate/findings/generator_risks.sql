@@ -82,7 +82,7 @@ BEGIN
         example := _snowflake.sample(key.table_id, 16, ARRAY[
             format('SELECT min(id) FROM (SELECT %s AS id FROM',
                 _snowflake.bigint_or_null_sql(quote_ident(key.name))),
-            format(') AS stored WHERE id >= %s', _snowflake.counter_limit(layout))
+            format(') AS stored WHERE id >= %s', _snowflake.first_month_limit(layout))
         ], caller_path);
         -- Keys from the layout's future are a blocker already.
         IF example < _snowflake.min_id(_snowflake.now(), layout) THEN

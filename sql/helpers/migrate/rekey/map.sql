@@ -52,7 +52,7 @@ AS $$
         CASE WHEN d.former_preset IS NULL THEN 'false'
             ELSE _snowflake.agrees_sql(d.former_preset::@extschema@.snowflake_layout)
                 || ' AND NOT ' || _snowflake.agrees_sql(d.layout) END)
-    FROM _snowflake.counter_limit(d.layout) AS counter_limit
+    FROM _snowflake.first_month_limit(d.layout) AS counter_limit
 $$;
 COMMENT ON FUNCTION _snowflake.rows_sql IS 'internal: a query that tells old rows from the others';
 

@@ -129,6 +129,12 @@ impl Layout {
         self.tick_at(time.clamp(self.epoch, self.end()) + (self.unit_ms() - 1))
     }
 
+    /// Whether both layouts give every ID the same time.
+    pub fn has_time_field_of(&self, other: &Self) -> bool {
+        (self.epoch, self.unit_ms, self.time_shift())
+            == (other.epoch, other.unit_ms, other.time_shift())
+    }
+
     /// A *word* is an ID without its identity: the tick, then the sequence number.
     pub fn first_word(&self, tick: i64) -> i64 {
         tick << self.bits(Field::Sequence)

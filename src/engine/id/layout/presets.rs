@@ -42,6 +42,18 @@ impl Layout {
         PRINTED_BY_NAME.into_iter().chain(PRINTED_AS_FIELDS)
     }
 
+    /// Keys below this are taken to have come from a sequence, and so to carry no time. It is the
+    /// same number as that of `_snowflake.counter_limit` in SQL.
+    ///
+    /// A preset's epoch lies years back, so it can spare its first 30 days. The epoch of a user's
+    /// own layout may be the day of its first real IDs, so it spares only its first hour.
+    pub fn counter_limit(&self) -> i64 {
+        const HOUR_MS: i64 = 3_600_000;
+        let hours = if Self::presets().any(|(_, preset)| preset == *self) { 720 } else { 1 };
+        let tick = self.first_tick_from(self.epoch() + hours * HOUR_MS);
+        if tick < self.ticks() { tick << self.time_shift() } else { i64::MAX }
+    }
+
     pub(super) fn printed_name(&self) -> Option<&'static str> {
         PRINTED_BY_NAME.iter().find(|(_, preset)| preset == self).map(|&(name, _)| name)
     }

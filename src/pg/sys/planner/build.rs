@@ -40,7 +40,7 @@ impl Expr<'_> {
         Self::constant(pg_sys::TEXTOID, value)
     }
 
-    fn constant(kind: pg_sys::Oid, value: impl IntoDatum) -> Self {
+    pub(super) fn constant(kind: pg_sys::Oid, value: impl IntoDatum) -> Self {
         let value = value.into_datum().expect("no caller passes an option");
         let (mut length, mut by_value) = (0, false);
         // SAFETY: each caller passes a value that is stored as its type's are.

@@ -70,6 +70,12 @@ impl Function {
         arguments: &[Expr<'p>],
     ) -> Option<Expr<'p>> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.result_type().0).collect();
+        let sibling = self.sibling(name, entry, &types).filter(|sibling| sibling.is_permitted())?;
+        Some(sibling.call(arguments))
+    }
+
+    /// The function `name` in the same schema, if it takes exactly these types and runs `entry`.
+    pub(super) fn sibling(self, name: &CStr, entry: Entry, types: &[pg_sys::Oid]) -> Option<Self> {
         // SAFETY: this cache's keys are a name, a vector of types and a schema.
         let sibling = Self(unsafe {
             pg_sys::GetSysCacheOid(
@@ -81,9 +87,7 @@ impl Function {
                 pg_sys::Datum::null(),
             )
         });
-        let is_usable =
-            sibling.0 != pg_sys::InvalidOid && sibling.runs(entry) && sibling.is_permitted();
-        is_usable.then(|| sibling.call(arguments))
+        (sibling.0 != pg_sys::InvalidOid && sibling.runs(entry)).then_some(sibling)
     }
 
     /// Panics unless the arguments have the function's types.

@@ -14,6 +14,7 @@ mod partition_order;
 mod relation;
 mod shape;
 mod sort_keys;
+pub mod statement;
 mod switch;
 
 pub use expr::{Comparison, Expr, Purpose, Type};

@@ -1,0 +1,224 @@
+//! A look at a whole statement that calls a decoder, once in each run of the planner.
+//!
+//! A `planner_hook` would miss a connection's first statement, so the look is taken at the first
+//! sign of one of our functions: a call of the support function, or a note in `folded`. The planner
+//! is then in the middle of its work. But it changes only copies of subqueries, and replaces an
+//! expression only once it has folded all of it. So the calls still stand in the outermost query as
+//! they were written, without the arguments that were left out.
+
+mod column;
+mod folded;
+mod guard;
+mod level;
+mod merge;
+mod term;
+
+use std::sync::OnceLock;
+
+use pgrx::pg_sys::{self, NodeTag, PlannerInfo, RelOptInfo, UpperRelationKind};
+use pgrx::{Internal, is_a, pg_guard};
+
+pub use column::{DefaultCall, TableColumn};
+pub use folded::{FoldedBound, note_bound, note_layout};
+pub use guard::Guard;
+pub use level::{Change, Level};
+pub use term::{Column, Term};
+
+use super::{list, switch};
+
+pub struct Statement<'p> {
+    pub top: Level<'p>,
+    /// The calls of `snowflake_min_id` that the planner has already replaced by their results.
+    pub folded: Vec<FoldedBound>,
+}
+
+/// Raises an error, or returns the tests that the statement's changed rows must pass.
+pub type Reviewer = for<'p> fn(&Statement<'p>) -> Vec<Guard<'p>>;
+
+/// What is remembered of a statement that has been reviewed. Like the mark in `hooks`, it is kept
+/// among the plan's dependencies, and so ends with the planner's run. A copy of the plan takes only
+/// its first field.
+#[repr(C)]
+struct Review {
+    dependency: pg_sys::PlanInvalItem,
+    top: *mut PlannerInfo,
+    /// The guards whose queries the planner has not come to yet.
+    pending: *mut pg_sys::List,
+}
+
+/// No catalog cache has this number, so it tells a [`Review`] from the real dependencies.
+const NO_CACHE: i32 = -i32::from_be_bytes(*b"snow");
+
+static REVIEWER: OnceLock<Reviewer> = OnceLock::new();
+static mut EARLIER_INFO_HOOK: pg_sys::get_relation_info_hook_type = None;
+static mut EARLIER_UPPER_HOOK: pg_sys::create_upper_paths_hook_type = None;
+
+pub fn install_reviewer(reviewer: Reviewer) {
+    // If loading fails further on, `_PG_init` runs again, and a hook must not chain to itself.
+    if REVIEWER.set(reviewer).is_ok() {
+        // SAFETY: only a process's main thread plans queries or loads libraries.
+        unsafe {
+            EARLIER_INFO_HOOK = pg_sys::get_relation_info_hook;
+            EARLIER_UPPER_HOOK = pg_sys::create_upper_paths_hook;
+            pg_sys::get_relation_info_hook = Some(info_hook);
+            pg_sys::create_upper_paths_hook = Some(upper_hook);
+        }
+    }
+}
+
+/// Reviews the statement for which the planner has called a support function.
+pub fn review_for(request: &Internal) {
+    // SAFETY: only the planner can pass an `internal`, and it passes a node.
+    unsafe {
+        let Some(request) = request.get::<pg_sys::SupportRequestSimplify>() else { return };
+        if is_a(std::ptr::from_ref(request).cast_mut().cast(), NodeTag::T_SupportRequestSimplify) {
+            // An index, a check or a generated column is folded with no query around it.
+            let root = request.root;
+            if !root.is_null() && !(*root).glob.is_null() && !(*root).parse.is_null() {
+                advance(root, true);
+            }
+        }
+    }
+}
+
+/// Whether a materialized view is being filled by the restore of a dump, which is what turns
+/// `check_function_bodies` off.
+pub fn is_restoring_a_view() -> bool {
+    // SAFETY: both are plain reads of this backend's state.
+    unsafe { !pg_sys::check_function_bodies && pg_sys::InSecurityRestrictedOperation() }
+}
+
+unsafe extern "C-unwind" fn info_hook(
+    root: *mut PlannerInfo,
+    table: pg_sys::Oid,
+    has_children: bool,
+    rel: *mut RelOptInfo,
+) {
+    // SAFETY: the arguments are the planner's. This frame has nothing to drop, so an error in the
+    // earlier hook may jump over it.
+    unsafe {
+        if let Some(earlier) = EARLIER_INFO_HOOK {
+            earlier(root, table, has_children, rel);
+        }
+        advance_if_needed(root);
+    }
+}
+
+/// A query with no table, such as `(SELECT snowflake_min_id(...))`, reaches only this hook.
+unsafe extern "C-unwind" fn upper_hook(
+    root: *mut PlannerInfo,
+    stage: UpperRelationKind::Type,
+    input: *mut RelOptInfo,
+    output: *mut RelOptInfo,
+    extra: *mut std::ffi::c_void,
+) {
+    // SAFETY: as in `info_hook`.
+    unsafe {
+        if let Some(earlier) = EARLIER_UPPER_HOOK {
+            earlier(root, stage, input, output, extra);
+        }
+        advance_if_needed(root);
+    }
+}
+
+/// This test is all that other queries pay for the hooks.
+///
+/// # Safety
+/// `root` must be the planner's state, with its global part.
+#[inline]
+unsafe fn advance_if_needed(root: *mut PlannerInfo) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        if folded::has_notes() || review_of(root).is_some_and(|seen| !(*seen).pending.is_null()) {
+            advance_guarded(root);
+        }
+    }
+}
+
+#[pg_guard]
+#[inline(never)]
+unsafe extern "C-unwind" fn advance_guarded(root: *mut PlannerInfo) {
+    // SAFETY: `root` is a hook's argument.
+    unsafe { advance(root, false) }
+}
+
+/// Reviews the statement if this is the first sign of our functions, and places the guards that
+/// can be placed by now.
+///
+/// # Safety
+/// `root` must be the planner's state for a query of the statement.
+unsafe fn advance(root: *mut PlannerInfo, has_met_a_call: bool) {
+    // SAFETY: as the caller promises. The reviewer cannot keep what it is lent, and the new entries
+    // are in the memory context in which PostgreSQL makes the other dependencies.
+    unsafe {
+        let folded = folded::take((*root).planner_cxt);
+        let seen = match review_of(root) {
+            Some(seen) => seen,
+            None if switch::IS_ON.get() && (has_met_a_call || !folded.is_empty()) => {
+                let top = top_of(root);
+                let reviewer = REVIEWER.get().expect("the reviewer is set before the hooks are");
+                let guards = reviewer(&Statement { top: Level::outermost(top), folded });
+                let dependency = pg_sys::PlanInvalItem {
+                    type_: NodeTag::T_PlanInvalItem,
+                    cacheId: NO_CACHE,
+                    hashValue: 0,
+                };
+                let pending = list::of(guards.into_iter().map(|guard| allocate(guard)));
+                let seen = allocate(Review { dependency, top, pending });
+                (*(*root).glob).invalItems =
+                    pg_sys::lappend((*(*root).glob).invalItems, seen.cast());
+                seen
+            }
+            None => return,
+        };
+        let mut pending = list::pointers::<Guard>((*seen).pending);
+        pending.retain(|&guard| !(*guard).place_around(root));
+        (*seen).pending = list::of(pending);
+    }
+}
+
+/// A subquery that is being merged into the outermost query has no link to it. It passes for a
+/// statement of its own, and the real one is reviewed when its turn comes.
+///
+/// # Safety
+/// `root` must be the planner's state, with its global part.
+unsafe fn review_of(root: *mut PlannerInfo) -> Option<*mut Review> {
+    // SAFETY: the list holds dependencies, and those that name no cache are the start of a review.
+    unsafe {
+        let dependencies = list::cells((*(*root).glob).invalItems).iter();
+        dependencies
+            .map(|cell| cell.ptr_value.cast::<pg_sys::PlanInvalItem>())
+            .filter(|&item| (*item).cacheId == NO_CACHE)
+            .map(|item| item.cast::<Review>())
+            .find(|&seen| (*seen).top == top_of(root))
+    }
+}
+
+/// `root`, and the planner's states for the queries around it.
+///
+/// # Safety
+/// `root` must be the planner's state.
+unsafe fn outwards_from(root: *mut PlannerInfo) -> impl Iterator<Item = *mut PlannerInfo> {
+    // SAFETY: an outer query's state outlives an inner one's.
+    std::iter::successors(Some(root), |&root| unsafe {
+        Some((*root).parent_root).filter(|parent| !parent.is_null())
+    })
+}
+
+/// # Safety
+/// `root` must be the planner's state.
+unsafe fn top_of(root: *mut PlannerInfo) -> *mut PlannerInfo {
+    // SAFETY: as the caller promises.
+    unsafe { outwards_from(root).last().unwrap_or(root) }
+}
+
+/// Moves `value` into the current memory context, which never drops it.
+fn allocate<T>(value: T) -> *mut T {
+    const { assert!(!std::mem::needs_drop::<T>() && align_of::<T>() <= 8) };
+    // SAFETY: palloc returns room with that alignment, or raises an error.
+    unsafe {
+        let place = pg_sys::palloc(size_of::<T>()).cast::<T>();
+        place.write(value);
+        place
+    }
+}
