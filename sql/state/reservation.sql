@@ -4,8 +4,8 @@ CREATE SEQUENCE @extschema@.snowflake_reservation MINVALUE 0;
 COMMENT ON SEQUENCE @extschema@.snowflake_reservation IS
     'internal: no ID of this database is dated at or after this many Unix milliseconds';
 
--- The copy keeps the reservation from falling. A restore may set snowflake_reservation to the dump's
--- value, and with --clean it first drops the extension.
+-- A restore may set snowflake_reservation to the dump's value. The library keeps the true one where no
+-- SQL reaches it, but pg_upgrade carries only what it can read, and that includes this copy.
 CREATE SEQUENCE _snowflake.reservation_copy MINVALUE 0;
 COMMENT ON SEQUENCE _snowflake.reservation_copy IS
     'internal: snowflake_reservation once more, where no dump or restore touches it';

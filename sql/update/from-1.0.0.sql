@@ -17,18 +17,9 @@ CREATE TRIGGER take_up BEFORE INSERT ON _snowflake.restored
 SELECT pg_extension_config_dump('_snowflake.restored',
     'WHERE false UNION ALL SELECT _snowflake.reservation_to_dump()');
 
--- The copy is filled from the generator and not from the main sequence. That one runs ahead of the
--- clock, and calls would wait for the time in a copy of it.
 CREATE SEQUENCE _snowflake.reservation_copy MINVALUE 0;
 COMMENT ON SEQUENCE _snowflake.reservation_copy IS
     'internal: snowflake_reservation once more, where no dump or restore touches it';
-CREATE FUNCTION _snowflake.remember_reservation() RETURNS void
-    AS 'MODULE_PATHNAME', 'remember_reservation_wrapper' LANGUAGE c;
-CREATE FUNCTION _snowflake.high_water() RETURNS bigint
-    AS 'MODULE_PATHNAME', 'high_water_wrapper' LANGUAGE c;
-SELECT _snowflake.remember_reservation();
-SELECT setval('_snowflake.reservation_copy', _snowflake.high_water());
-DROP FUNCTION _snowflake.high_water();
 
 CREATE FUNCTION _snowflake.before_drop() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';
 CREATE EVENT TRIGGER snowflake_id_before_drop ON ddl_command_start

@@ -3,12 +3,13 @@
 use super::sys::report::{self, OrRaise};
 use super::sys::reservation::ReservationPages;
 use super::sys::shmem::{Guard, Segment};
-use super::sys::{clock, server, wal};
+use super::sys::{clock, role, server, wal};
 use super::{handover, uptime};
 use crate::engine::generator::event::Event;
 use crate::engine::generator::host::{Database, Host, Lsn};
 use crate::engine::generator::refusal::Refusal;
 use crate::engine::generator::shared::Shared;
+use crate::engine::generator::shares::Tenant;
 use crate::engine::generator::supplement::Supplement;
 
 pub static SHARED: Segment<Shared> = Segment::new(c"snowflake_id", || {
@@ -56,8 +57,8 @@ impl Host for Postgres {
 impl Database for Postgres {
     type Page = ReservationPages;
 
-    fn number(&self) -> i64 {
-        server::database()
+    fn tenant(&self) -> Tenant {
+        Tenant::new(server::database(), role::of_session())
     }
 
     fn supplement(&self) -> &Supplement {

@@ -3,6 +3,7 @@
 mod backend;
 mod daily;
 mod decode;
+mod dropped;
 mod forms;
 mod generate;
 mod handover;
@@ -11,6 +12,7 @@ mod layout;
 mod lease;
 mod origin;
 mod reload;
+mod rights;
 #[cfg(feature = "cargo-pgrx")]
 mod script;
 mod settings;
@@ -40,6 +42,7 @@ pub extern "C-unwind" fn _PG_init() {
         daily::worker::register();
     }
     time_query::install();
+    sys::setval::observe(steer::after_setval);
 }
 
 fn started() {

@@ -39,6 +39,8 @@ fn a_standby_without_the_library_replays_the_reservation() {
     assert_eq!(conn.fails("SELECT snowflake_time(1)").code().code(), "58P01");
     let look = "SELECT last_value, (SELECT count(*) FROM t) FROM snowflake_reservation";
     assert_eq!(conn.text(look), primary.connect().text(look));
+    let dumped = "SELECT _snowflake.reservation_to_dump()";
+    assert_eq!(conn.text(dumped), primary.connect().text(dumped));
 }
 
 #[test]

@@ -230,8 +230,8 @@ fn feed_every_routine(encoding: &str, only: &str) {
     for routine in &routines {
         let ordinary_call = routine.call(|_, argument| argument.ordinary);
         if routine.is_public() {
-            // This server has no lease store, so that call can only refuse.
-            if routine.name != "snowflake_accept_store" {
+            // These refuse every role but a superuser.
+            if !routine.name.starts_with("snowflake_accept_") {
                 conn.run(&ordinary_call);
             }
             for Argument { sql_type, hostile, .. } in &routine.arguments {

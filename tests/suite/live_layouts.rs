@@ -100,9 +100,10 @@ fn invented(first: u32, last: u32) -> String {
 }
 
 #[test]
-fn a_database_that_keeps_every_slot_busy_locks_no_other_out() {
+fn a_role_that_keeps_every_slot_busy_locks_no_other_role_or_database_out() {
     let server = Server::start();
     let mut other = server.create_database("other");
+    other.run("CREATE ROLE clerk LOGIN");
     let mut greedy = server.connect();
     greedy.run(&invented(1, 128));
     let is_over = std::sync::atomic::AtomicBool::new(false);
@@ -119,7 +120,9 @@ fn a_database_that_keeps_every_slot_busy_locks_no_other_out() {
         });
         let own_preset =
             server.connect().client.query_one("SELECT snowflake_nextval('discord')", &[]);
+        let by_clerk = server.connect_with("user=clerk").client.batch_execute(&invented(999, 999));
         is_over.store(true, Relaxed);
+        by_clerk.unwrap();
         assert!(drawn.iter().all(Result::is_ok) && own_preset.is_ok(), "{drawn:?} {own_preset:?}");
     });
 }

@@ -15,6 +15,7 @@ mod flash_sale;
 mod flushes;
 mod generate;
 mod generator_names;
+mod grants;
 mod hostile_input;
 mod import;
 mod layout;

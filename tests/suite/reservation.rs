@@ -62,12 +62,22 @@ fn a_far_reservation_that_a_superuser_accepts_is_taken_up_for_good() {
 }
 
 #[test]
-fn a_reservation_within_the_leap_limit_needs_nobody_to_vouch() {
+fn a_superusers_restore_is_believed_within_the_leap_limit() {
     let server = Server::start();
-    let mut conn = server.connect();
-    let ahead_ms = conn.clock_ms() + 23 * 3_600_000;
-    conn.run(&format!("SELECT setval('snowflake_reservation', {ahead_ms})"));
-    assert_eq!(time_of(conn.next_id()), ahead_ms);
+    // The second is how pg_upgrade restores, in a connection that has loaded the library.
+    for (hours, restore) in [
+        (22, "INSERT INTO _snowflake.restored VALUES ($ms)"),
+        (
+            23,
+            "LOAD 'snowflake_id'; SELECT pg_catalog.setval('public.snowflake_reservation', $ms, true)",
+        ),
+    ] {
+        let ahead_ms = server.connect().clock_ms() + hours * 3_600_000;
+        server.connect().run(&restore.replace("$ms", &ahead_ms.to_string()));
+        assert_eq!(time_of(server.connect().next_id()), ahead_ms);
+    }
+    server.connect().run(&format!("INSERT INTO _snowflake.restored VALUES ({FAR_MS})"));
+    server.connect().refuses(NEXT, "55000", "far ahead of the clock");
 }
 
 #[test]
@@ -126,23 +136,6 @@ fn ids_drawn_while_the_sequences_are_replaced_survive_a_rollback() {
 }
 
 #[test]
-fn copying_the_reservation_onto_itself_cannot_walk_it_past_the_leap_limit() {
-    let server = Config::default().set("snowflake_id.max_clock_leap", "10s").start();
-    let mut conn = server.connect();
-    conn.next_id();
-    conn.run(
-        "SELECT setval('snowflake_reservation', last_value + 5000) FROM snowflake_reservation",
-    );
-    let is_stopped = (0..100).any(|_| {
-        let is_refused = server.connect().client.batch_execute(NEXT).is_err();
-        conn.run("SELECT setval('snowflake_reservation', last_value) FROM snowflake_reservation");
-        is_refused
-    });
-    assert!(is_stopped);
-    assert_eq!(conn.status("lead <= '10s'"), "t");
-}
-
-#[test]
 fn a_dropped_reservation_is_remembered_though_the_clock_is_days_behind() {
     let (mut server, mut ledger) = (movable(), Ledger::default());
     ledger.draw(&mut server.connect(), 10);
@@ -151,7 +144,17 @@ fn a_dropped_reservation_is_remembered_though_the_clock_is_days_behind() {
     let mut conn = server.connect();
     conn.run("DROP EXTENSION snowflake_id; CREATE EXTENSION snowflake_id");
     conn.run("SELECT setval('snowflake_reservation', 0)");
-    conn.refuses(NEXT, "55000", "snowflake_accept_clock");
-    conn.run("SELECT snowflake_accept_clock()");
     ledger.draw(&mut conn, 10);
+}
+
+#[test]
+fn a_refused_value_is_still_there_after_a_new_extension_is_rolled_back() {
+    let server = Server::start();
+    let mut conn = server.connect();
+    conn.next_id();
+    set_far_ahead(&server, "snowflake_reservation");
+    conn.run("BEGIN; DROP EXTENSION snowflake_id; CREATE EXTENSION snowflake_id");
+    conn.next_id();
+    conn.run("ROLLBACK");
+    conn.refuses(NEXT, "55000", "far ahead of the clock");
 }

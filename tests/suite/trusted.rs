@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use harness::{Config, Conn, Ledger, Server, Stop, output, time_of};
+use harness::{Config, Ledger, Server, output, time_of};
 
 const ORDERS: &str = "CREATE EXTENSION snowflake_id;
     CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT snowflake_nextval())";
@@ -16,7 +16,8 @@ fn dump(server: &Server, owner: &str, options: &[&str]) -> PathBuf {
 }
 
 #[test]
-fn an_owner_creates_dumps_and_restores_above_every_id_with_the_clock_behind() {
+fn an_owner_creates_dumps_and_restores_above_every_id_and_with_the_clock_behind_needs_a_superuser()
+{
     let source = Config::default().empty().start();
     let (mut conn, mut ledger) = (source.create_owned_database("shop"), Ledger::default());
     conn.run(ORDERS);
@@ -34,9 +35,18 @@ fn an_owner_creates_dumps_and_restores_above_every_id_with_the_clock_behind() {
         // The dump is in the source's private folder, which belongs to the same account.
         output(target.tool_as_owner(tool, "shop").arg("-1").args(arguments).arg(file));
         assert!(conn.clock_ms() < time_of(selected) - 3_000_000);
+        conn.refuses(INSERT, "55000", "snowflake_accept_clock()");
+        target.connect_with("dbname=shop").run("SELECT snowflake_accept_clock()");
         assert!(conn.one::<i64>(INSERT) > selected, "{options:?}");
         assert_eq!(conn.text("SELECT count(*) FROM _snowflake.restored"), "0");
     }
+
+    // With a right clock, even a dump that was just made needs nobody else.
+    let mut copy = source.create_owned_database("copy");
+    let mut ledger = Ledger { last: conn.next_id() };
+    let file = dump(&source, "shop", &["-Fc"]);
+    output(source.tool_as_owner("pg_restore", "copy").args(["-1", "-O", "-d", "copy"]).arg(file));
+    ledger.draw_well_dated(&mut copy);
 }
 
 #[test]
@@ -83,39 +93,6 @@ fn an_owner_cannot_steer_the_generator_and_other_roles_cannot_restore() {
         assert_eq!(app.fails(sql).code().code(), "42501", "{sql}");
     }
     app.next_id();
-}
-
-#[test]
-fn restoring_again_and_again_walks_no_other_database_forward_and_stalls_none() {
-    let mut server = Config::default().set("snowflake_id.max_clock_leap", "1min").start();
-    let (mut owner, mut other) = (server.create_owned_database("shop"), server.connect());
-    owner.run(ORDERS);
-    let restore = |ms: &str| format!("INSERT INTO _snowflake.restored SELECT {ms}");
-    let mut ledger = Ledger::default();
-    let mut lead_of_other = |other: &mut Conn| {
-        other.run("SET statement_timeout = '20s'");
-        time_of(ledger.draw(other, 10_000)) - other.clock_ms()
-    };
-
-    for _ in 0..10 {
-        let within = owner.clock_ms() + 58_000;
-        owner.run(&restore(&within.to_string()));
-        assert!(time_of(server.connect_as_owner("shop").next_id()) >= within);
-        assert!(lead_of_other(&mut other) <= 60_000);
-        // Creating the extension again starts its reservation at the server's latest ID.
-        owner.run(&format!("DROP EXTENSION snowflake_id CASCADE; DROP TABLE orders; {ORDERS}"));
-    }
-
-    // A value just past the latest ID is measured against the clock, and not against that ID.
-    let past_the_latest = time_of(owner.next_id()) + 58_000;
-    owner.run(&restore(&past_the_latest.to_string()));
-    let refused = "SELECT snowflake_nextval()";
-    server.connect_as_owner("shop").refuses(refused, "55000", "snowflake_accept_clock");
-    assert!(lead_of_other(&mut other) <= 60_000);
-
-    server.restart(Stop::Immediate);
-    server.connect_as_owner("shop").refuses(refused, "55000", "snowflake_accept_clock");
-    assert!(lead_of_other(&mut server.connect()) <= 62_000);
 }
 
 #[test]

@@ -1,9 +1,6 @@
 -- The rights on internal objects. Each load sets them, whatever the default privileges are and
 -- whatever was granted since.
 
--- Only the owner restores here, and has the right on the sequence already.
-ALTER FUNCTION _snowflake.raise_reservation(bigint) SECURITY INVOKER;
-
 CALL _snowflake.keep_to_owner('SEQUENCE', '@extschema@.snowflake_reservation');
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.identity');
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.latest_slot');

@@ -23,3 +23,13 @@ CREATE FUNCTION _snowflake.lock_generator() RETURNS boolean
     RETURN pg_advisory_xact_lock(8317708060515524971) IS NOT NULL;
 COMMENT ON FUNCTION _snowflake.lock_generator() IS
     'internal: locks the generator until this transaction or subtransaction ends';
+
+CREATE FUNCTION _snowflake.raise_reservation(until bigint) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+    RETURN (
+        SELECT pg_catalog.setval('@extschema@.snowflake_reservation'::pg_catalog.regclass, until)
+        FROM @extschema@.snowflake_reservation
+        WHERE until OPERATOR(pg_catalog.>) last_value
+    ) IS NOT NULL;
+COMMENT ON FUNCTION _snowflake.raise_reservation(bigint) IS
+    'internal: raises snowflake_reservation to a time in Unix milliseconds; true if it was lower';

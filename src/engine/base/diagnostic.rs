@@ -19,6 +19,8 @@ pub enum SqlState {
     ReadOnly,
     /// 54000
     LimitPassed,
+    /// 42501
+    NotAllowed,
 }
 
 /// An error fit to show. Its `Display` is the message: lower case, with no full stop.

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::error::{DailyError, FetchError};
+use super::holders::{Admission, Claim, Holders};
 use super::limits::MAX_KEY_BYTES;
 use super::mailbox::{Progress, Ticket};
 use super::second::Second;
@@ -89,7 +90,7 @@ impl DailyBackend {
     pub fn draw(
         &self,
         shared: &Shared,
-        state: &DailyState,
+        (state, holders): (&DailyState, &Holders),
         db: &(impl Database + BlockFetcher),
         reservation: &Reservation,
         key: &[u8],
@@ -97,7 +98,8 @@ impl DailyBackend {
         if key.len() > MAX_KEY_BYTES {
             return Err(DailyError::KeyTooLong(key.len()));
         }
-        let mut daily_call = DailyCall { shared, state, db, key, ticket: None, last_news: None };
+        let mut daily_call =
+            DailyCall { shared, state, holders, db, key, ticket: None, last_news: None };
         // Each round reads the clock again: the day may have ended while Redis was asked.
         loop {
             let source = db.source()?;
@@ -125,6 +127,7 @@ enum Outcome {
 struct DailyCall<'a, D> {
     shared: &'a Shared,
     state: &'a DailyState,
+    holders: &'a Holders,
     db: &'a D,
     key: &'a [u8],
     /// The ticket of the request that it waits for.
@@ -147,9 +150,13 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
         }
         let need = Need { key, second: earliest, source };
         let Some(slot) = state.table.find(key) else {
-            return match self.locked(generation, || state.table.admit(need, shared.mark())) {
-                Some(false) => Ok(Outcome::Failed(DailyError::TooManyKeys)),
-                _ => Err(Halt::Retry),
+            let (tenant, steady) = (self.db.tenant(), now.reading.steady());
+            let claim = || Claim { tenant, mark: shared.mark(), now: now.time, steady };
+            return match self.locked(generation, || self.holders.admit(&state.table, need, claim()))
+            {
+                Some(Admission::Full) => Ok(Outcome::Failed(DailyError::TooManyKeys)),
+                Some(Admission::Later) => Err(call.poll()),
+                Some(Admission::Admitted) | None => Err(Halt::Retry),
             };
         };
 
@@ -190,7 +197,9 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
         let is_overdue = now - self.last_news.get_or_insert((deliveries, now)).1 >= PATIENCE_MS;
         let mut failure = None;
         db.wait_if(|| {
-            let ask = || mailbox.ask(table, (self.key, need), self.ticket, now);
+            let ask = || {
+                mailbox.ask(table, (self.holders, db.tenant()), (self.key, need), self.ticket, now)
+            };
             match self.locked(generation, ask).unwrap_or(Progress::Moot) {
                 Progress::Moot => return false,
                 Progress::Failed(error) => failure = Some(error),

@@ -75,7 +75,10 @@ impl Diagnostic for DailyError {
                 format!("It has {bytes} bytes in UTF-8; the limit is {MAX_KEY_BYTES}.")
             }
             Self::TooManyKeys => {
-                format!("{LIVE_KEYS} keys have IDs dated in the current second or later.")
+                format!(
+                    "The server holds {LIVE_KEYS} keys, and this database or role has used its share \
+                     of them in the current second."
+                )
             }
             Self::UsedUp { day, .. } => {
                 format!("It has reached {MAX_COUNTER} for the UTC day {day}.")

@@ -4,12 +4,14 @@
 //! cancelled at any moment and leave nothing to tidy. Everything here happens under the lock.
 
 use super::error::FetchError;
+use super::holders::Holders;
 use super::limits::MAX_KEY_BYTES;
 use super::second::{Day, Second};
 use super::source::Source;
 use super::table::{Block, Fingerprint, Need, Table};
 use crate::engine::base::atom::{Atom, AtomText};
 use crate::engine::base::time::SteadyMs;
+use crate::engine::generator::shares::Tenant;
 
 /// So many keys can be fetched at once, each over a connection of its own.
 pub const LANES: usize = 8;
@@ -89,6 +91,7 @@ impl Mailbox {
     pub fn ask(
         &self,
         table: &Table,
+        (holders, tenant): (&Holders, Tenant),
         (key, need): (&[u8], Need),
         awaited: Option<Ticket>,
         now: SteadyMs,
@@ -108,10 +111,15 @@ impl Mailbox {
         }
         // Take the first free lane, so that a light load opens just one connection to Redis. If none
         // is free, take the oldest that has failed.
-        let unused = self.lanes.iter().filter(|lane| !lane.is_open_for(need.source));
-        let age = |lane: &&Lane| (lane.state.get() != FREE).then(|| lane.ticket.get());
-        let Some(lane) = unused.min_by_key(age) else { return Progress::NoLane };
+        let (open, unused): (Vec<_>, Vec<_>) =
+            (0..LANES).partition(|&index| self.lanes[index].is_open_for(need.source));
+        let age = |lane: &Lane| (lane.state.get() != FREE).then(|| lane.ticket.get());
+        let first = unused.into_iter().min_by_key(|&index| age(&self.lanes[index]));
+        let Some(index) = first.filter(|&index| holders.take_lane(index, &open, tenant)) else {
+            return Progress::NoLane;
+        };
 
+        let lane = &self.lanes[index];
         self.tickets.add(1);
         lane.ticket.set(self.tickets.get());
         let Need { key: Fingerprint([high, low]), second, source } = need;

@@ -8,6 +8,7 @@
 
 mod draw;
 mod error;
+mod holders;
 mod limits;
 mod mailbox;
 #[cfg(all(test, feature = "model"))]
@@ -21,6 +22,7 @@ mod tests;
 
 pub use draw::{BlockFetcher, DailyBackend};
 pub use error::{DailyError, FetchError};
+pub use holders::Holders;
 pub use limits::MAX_COUNTER;
 pub use mailbox::{BlockRequest, LANES};
 pub use source::Source;

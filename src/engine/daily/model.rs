@@ -6,11 +6,13 @@ use shuttle::scheduler::PctScheduler;
 use shuttle::sync::Mutex;
 use shuttle::{Config, Runner, thread};
 
+use super::holders::{Admission, Claim, Holders};
 use super::limits::MAX_COUNTER;
 use super::second::Second;
 use super::source::Source;
 use super::table::{Need, Table};
 use crate::engine::base::time::SteadyMs;
+use crate::engine::generator::shares::Tenant;
 
 const LAST: Second = Second(1000);
 
@@ -22,14 +24,23 @@ fn need(table: &Table, key: u8, second: i64, source: Source) -> Need {
     Need { key: table.fingerprint(&[key]), second: Second(second), source }
 }
 
-/// A call of `key` whose clock reads `second`, when `mark` is known to have come.
-fn draw((table, lock): &(Table, Mutex<()>), key: u8, second: i64, mark: i64) -> Option<(u8, i64)> {
+/// A call of `key` whose clock reads `second`, when `mark` is known to have come. Keys 2 and 3 are
+/// another database's, which may take a slot that is in use.
+fn draw(
+    (table, lock): &(Table, Mutex<Holders>),
+    key: u8,
+    second: i64,
+    mark: i64,
+) -> Option<(u8, i64)> {
     let need = need(table, key, second, Source::SHARED_MEMORY);
     let take = || table.find(need.key)?.take(need, LAST).map(|id| (key, id));
     take().or_else(|| {
-        let locked = lock.lock().unwrap();
-        let is_ready = table.admit(need, Second(mark).start()) && table.grant_rest_of_day(need);
-        drop(locked);
+        let (tenant, steady) = (Tenant::new(u32::from(key / 2) + 1, 1), SteadyMs(0));
+        let claim = Claim { tenant, mark: Second(mark).start(), now: need.second.start(), steady };
+        let holders = lock.lock().unwrap();
+        let is_ready = holders.admit(table, need, claim) == Admission::Admitted
+            && table.grant_rest_of_day(need);
+        drop(holders);
         is_ready.then(take)?
     })
 }
@@ -37,12 +48,12 @@ fn draw((table, lock): &(Table, Mutex<()>), key: u8, second: i64, mark: i64) -> 
 #[test]
 fn a_slot_that_changes_hands_during_a_call_repeats_no_id() {
     explore(|| {
-        let world = Arc::new((Table::new([7; 16]), Mutex::new(())));
+        let world = Arc::new((Table::new([7; 16]), Mutex::default()));
         let mut ids: Vec<_> = [0, 1].iter().flat_map(|&key| draw(&world, key, 10, 10)).collect();
         assert_eq!(ids.len(), 2);
         // One call is late, two keys push the first two out, and one of those comes back.
         let calls =
-            [[(0, 10, 10), (0, 10, 11)], [(2, 11, 11), (3, 11, 11)], [(0, 11, 12), (0, 10, 12)]];
+            [[(0, 10, 10), (0, 10, 11)], [(2, 10, 10), (3, 11, 11)], [(0, 11, 12), (0, 10, 12)]];
         let threads = calls.map(|calls| {
             let world = world.clone();
             thread::spawn(move || calls.map(|(key, second, mark)| draw(&world, key, second, mark)))
@@ -52,7 +63,7 @@ fn a_slot_that_changes_hands_during_a_call_repeats_no_id() {
         assert!(ids.len() > 2, "{ids:x?}");
         // Afterwards every key goes on, above its earlier IDs.
         for key in 0..4 {
-            let second = 20 + i64::from(key);
+            let second = 100 + i64::from(key);
             let last = draw(&world, key, second, second).expect("an idle slot gives way");
             assert!(ids.iter().filter(|(other, _)| *other == key).all(|&id| id < last));
         }
@@ -66,7 +77,7 @@ fn no_call_takes_a_value_from_between_two_blocks() {
     explore(|| {
         let table = Arc::new(Table::new([7; 16]));
         let need = need(&table, 0, 10, Source(1));
-        table.admit(need, need.second.start());
+        table.reassign(0, need, need.second);
         table.deliver(need, 1..=1, SteadyMs(0));
         let threads = [(); 2].map(|()| {
             let table = table.clone();

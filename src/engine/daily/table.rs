@@ -12,7 +12,7 @@ use super::limits::{LIVE_KEYS, MAX_COUNTER};
 use super::second::Second;
 use super::source::Source;
 use crate::engine::base::atom::Atom;
-use crate::engine::base::time::{SteadyMs, UnixMs};
+use crate::engine::base::time::SteadyMs;
 
 const BUSY: i64 = -1;
 /// A block that ends at counter 0, and so has no value to give.
@@ -140,42 +140,38 @@ impl Table {
         Fingerprint([hash.h1 as i64, hash.h2 as i64])
     }
 
-    /// Every slot, starting where the key would best be.
+    /// Every slot's index, starting where the key would best be.
     #[inline]
-    fn slots_for(&self, key: Fingerprint) -> impl Iterator<Item = &KeySlot> {
-        let (before, after) = self.slots.split_at(key.0[0] as usize % LIVE_KEYS);
-        after.iter().chain(before)
+    fn indexes_for(key: Fingerprint) -> impl Iterator<Item = usize> {
+        let best = key.0[0] as usize % LIVE_KEYS;
+        (0..LIVE_KEYS).map(move |step| (best + step) % LIVE_KEYS)
     }
 
     /// The slot may be another key's by the time it is used.
     #[inline]
     pub fn find(&self, key: Fingerprint) -> Option<&KeySlot> {
-        self.slots_for(key).find(|slot| slot.is_of(key))
+        Self::indexes_for(key).map(|index| &self.slots[index]).find(|slot| slot.is_of(key))
     }
 
-    /// Gives the key a slot that was not used today, or else the one that is idle longest. False if
-    /// all were used in the second of `mark`, the latest time known to have come, or after it.
-    pub fn admit(&self, need: Need, mark: UnixMs) -> bool {
-        let current = Second::at(mark);
-        let last_used_today =
-            |slot: &&KeySlot| Some(slot.second()).filter(|s| s.day() >= current.day());
-        // A round fails only if a call has just used the chosen slot. No later round picks that one,
-        // so the loop ends.
-        while self.find(need.key).is_none() {
-            let idlest = self.slots_for(need.key).min_by_key(last_used_today);
-            let Some(slot) = idlest.filter(|slot| slot.second() < current) else { return false };
-            slot.edit(|word| {
-                if Second::of_id(word) >= current {
-                    return word;
-                }
-                self.floor.raise(Second::of_id(word).next().0);
-                slot.key.iter().zip(need.key.0).for_each(|(atom, half)| atom.set(half));
-                slot.block.set(NO_BLOCK);
-                slot.last_fetch.set(0);
-                need.second.max(Second(self.floor.get())).id(0)
-            });
-        }
-        true
+    /// Every slot's index and the second of its last ID, starting where the key would best be.
+    pub fn last_seconds(&self, key: Fingerprint) -> impl Iterator<Item = (usize, Second)> {
+        Self::indexes_for(key).map(|index| (index, self.slots[index].second()))
+    }
+
+    /// Gives the key a slot, unless that has been used in the second `unused_from` or after it.
+    pub fn reassign(&self, index: usize, need: Need, unused_from: Second) -> bool {
+        let slot = &self.slots[index];
+        slot.edit(|word| {
+            if Second::of_id(word) >= unused_from {
+                return word;
+            }
+            self.floor.raise(Second::of_id(word).next().0);
+            slot.key.iter().zip(need.key.0).for_each(|(atom, half)| atom.set(half));
+            slot.block.set(NO_BLOCK);
+            slot.last_fetch.set(0);
+            need.second.max(Second(self.floor.get())).id(0)
+        });
+        slot.is_of(need.key)
     }
 
     /// Grants the key what is left of the day's counter. False if nothing is.

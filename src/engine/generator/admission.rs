@@ -1,8 +1,10 @@
 //! Which layout gets a slot when all are taken.
 //!
 //! Any role can invent layouts, so the slots are shared out. A preset comes before any other layout,
-//! and a database with few slots before one with many. A layout that has to give way gets no more
-//! permits, and loses its slot once its last tick is over.
+//! and a database or role with few slots before one with many. A layout that has to give way gets no
+//! more permits, and loses its slot once its last tick is over.
+
+use std::cmp::Reverse;
 
 use super::call::{Call, Halt};
 use super::clock::Now;
@@ -10,6 +12,7 @@ use super::host::Database;
 use super::refusal::Refusal;
 use super::settings::LIVE_LAYOUTS;
 use super::shared::{LiveSlot, Shared};
+use super::shares::{Shares, Tenant};
 use super::supplement::{SlotHolder, Supplement};
 use crate::engine::base::time::SteadyMs;
 use crate::engine::id::layout::Layout;
@@ -59,7 +62,7 @@ pub fn slot_for<D: Database>(call: &mut Call<D>, layout: Layout, now: &Now) -> R
     Err(Halt::Retry)
 }
 
-/// Whether this database would be refused a new layout that is no preset.
+/// Whether this caller would be refused a new layout that is no preset.
 pub fn is_full(shared: &Shared, db: &impl Database, now: &Now) -> bool {
     let claim = Claim::new(shared, db, false, now);
     let _lock = db.lock();
@@ -73,7 +76,7 @@ fn is_preset(layout: Layout) -> bool {
 enum Verdict {
     /// This slot is free or idle.
     Take(usize),
-    /// The layout's own slot was closed, but this database has a right to it.
+    /// The layout's own slot was closed, but this tenant has a right to it.
     Keep(usize),
     /// This slot's layout has to give way.
     Close(usize),
@@ -82,55 +85,58 @@ enum Verdict {
     Full,
 }
 
-/// A database's wish for a slot.
+/// A tenant's wish for a slot.
 struct Claim<'a> {
     shared: &'a Shared,
     supplement: &'a Supplement,
-    database: i64,
+    tenant: Tenant,
     is_preset: bool,
     steady: SteadyMs,
 }
 
 impl<'a> Claim<'a> {
     fn new(shared: &'a Shared, db: &'a impl Database, is_preset: bool, now: &Now) -> Self {
-        let (supplement, database) = (db.supplement(), db.number());
-        Self { shared, supplement, database, is_preset, steady: now.reading.steady() }
+        let (supplement, tenant) = (db.supplement(), db.tenant());
+        Self { shared, supplement, tenant, is_preset, steady: now.reading.steady() }
     }
 
     /// `own` is the layout's slot, if it has one that is closed. Call this under the lock.
     fn judge(&self, own: Option<usize>) -> Verdict {
         let slots: Vec<LiveSlot> = self.shared.live_slots().collect();
+        let shares = &Shares::count(slots.iter().map(|slot| self.tenant_of(slot)));
         if let Some(own) = own {
-            let has_right = slots.iter().any(|slot| slot.index == own && self.outranks(slot));
+            let has_right =
+                slots.iter().any(|slot| slot.index == own && self.outranks(slot, shares));
             return if has_right { Verdict::Keep(own) } else { Verdict::Full };
         }
         if slots.len() < LIVE_LAYOUTS {
             return Verdict::Take(slots.len());
         }
-        let idle = slots.iter().filter(|slot| self.is_idle(slot) && self.may_take_idle(slot));
+        let idle =
+            slots.iter().filter(|slot| self.is_idle(slot) && self.may_take_idle(slot, shares));
         if let Some(slot) = idle.min_by_key(|slot| slot.end()) {
             return Verdict::Take(slot.index);
         }
-        let outranked = || slots.iter().filter(|slot| self.outranks(slot));
+        let outranked = || slots.iter().filter(|slot| self.outranks(slot, shares));
         if outranked().any(|slot| self.is_closed(slot.index)) {
             return Verdict::Wait;
         }
-        let first_to_go = outranked().min_by_key(|slot| (-self.share_of(slot), slot.end()));
+        let first_to_go =
+            outranked().min_by_key(|slot| (Reverse(shares.of(self.tenant_of(slot))), slot.end()));
         first_to_go.map_or(Verdict::Full, |slot| Verdict::Close(slot.index))
     }
 
     /// Whether the slot's layout must give way to this claim even while it is in use.
-    fn outranks(&self, slot: &LiveSlot) -> bool {
-        // A database with just one slot more keeps it, or the two would take turns for ever.
+    fn outranks(&self, slot: &LiveSlot, shares: &Shares) -> bool {
         !is_preset(slot.layout)
-            && (self.is_preset || self.share_of(slot) > self.share(self.database) + 1)
+            && (self.is_preset || shares.must_yield(self.tenant_of(slot), self.tenant))
     }
 
-    fn may_take_idle(&self, slot: &LiveSlot) -> bool {
+    fn may_take_idle(&self, slot: &LiveSlot, shares: &Shares) -> bool {
         let is_spare = !self.is_closed(slot.index)
             && !is_preset(slot.layout)
-            && self.share_of(slot) >= self.share(self.database);
-        is_spare || self.outranks(slot) || self.unused_ms(slot) >= ABANDONED_MS
+            && shares.excess(self.tenant_of(slot), self.tenant) >= 0;
+        is_spare || self.outranks(slot, shares) || self.unused_ms(slot) >= ABANDONED_MS
     }
 
     fn is_idle(&self, slot: &LiveSlot) -> bool {
@@ -146,14 +152,8 @@ impl<'a> Claim<'a> {
         self.steady - SteadyMs(self.holder(slot.index).used_at.get())
     }
 
-    /// How many slots count against `database`.
-    fn share(&self, database: i64) -> i64 {
-        let holders = self.supplement.holders.iter();
-        holders.filter(|holder| holder.database.get() == database).count() as i64
-    }
-
-    fn share_of(&self, slot: &LiveSlot) -> i64 {
-        self.share(self.holder(slot.index).database.get())
+    fn tenant_of(&self, slot: &LiveSlot) -> Tenant {
+        Tenant(self.holder(slot.index).tenant.get() as u32)
     }
 
     fn holder(&self, index: usize) -> &'a SlotHolder {
@@ -162,7 +162,7 @@ impl<'a> Claim<'a> {
 
     fn hold(&self, index: usize) {
         let holder = self.holder(index);
-        holder.database.set(self.database);
+        holder.tenant.set(self.tenant.0.into());
         holder.used_at.set(self.steady.0);
         holder.closed_until.set(0);
     }

@@ -6,7 +6,7 @@ use super::clock::Now;
 use super::host::Database;
 use super::refusal::Refusal;
 use super::reservation::{Inheritance, Reservation};
-use super::settings::{Policy, Settings};
+use super::settings::{LONGEST_TICK_MS, Policy, Settings};
 use super::shared::Shared;
 use crate::engine::base::time::{NS_PER_MS, SteadyMs, UnixMs};
 use crate::engine::id::layout::Layout;
@@ -16,9 +16,6 @@ const NAP_NS: i64 = 50 * NS_PER_MS;
 
 /// A call that waits for another process looks again this often.
 const POLL_NS: i64 = 5 * NS_PER_MS;
-
-/// The longest unit of a layout.
-const LONGEST_TICK_MS: i64 = 1000;
 
 /// Why an attempt ended without a result.
 pub enum Halt {
@@ -106,9 +103,14 @@ impl<'a, D: Database> Call<'a, D> {
     pub fn wait_or_refuse(&mut self, patience_ms: i64, refusal: Refusal) -> Halt {
         let steady = self.db.steady();
         if steady - *self.polling_since.get_or_insert(steady) < patience_ms {
-            return Halt::Wait(self.db.steady_ns() + POLL_NS);
+            return self.poll();
         }
         Halt::Refuse(refusal)
+    }
+
+    /// Waits a moment for another process.
+    pub fn poll(&self) -> Halt {
+        Halt::Wait(self.db.steady_ns() + POLL_NS)
     }
 
     /// Reads the clock for an ID of `layout`. `leased_from` is a lease's floor, or zero.
@@ -121,12 +123,31 @@ impl<'a, D: Database> Call<'a, D> {
         }
         let steady = now.reading.steady();
         self.inheritance = self.reservation.inheritance(shared, db, self.generation, steady);
+        if self.inheritance.unvouched > shared.floor() {
+            return Err(self.outwait_unvouched(&now));
+        }
         let (inherited, floor) = (self.inheritance.until.max(leased_from), shared.floor());
         if inherited > floor {
             self.inherit(inherited, layout, &now)?;
             return Err(Halt::Retry);
         }
         Ok(Moment { now, floor, is_behind: now.behind_ms > self.settings.max_lead_ms })
+    }
+
+    /// Lets the clock pass a time that an ordinary role may have set. Unlike [`Call::settle`], it
+    /// does not give up on a clock that stands still, since the floor would then rise ahead of it.
+    fn outwait_unvouched(&self, now: &Now) -> Halt {
+        let (shared, inheritance) = (self.shared, self.inheritance);
+        if let Err(refusal) = inheritance.check(shared, self.db.supplement(), now) {
+            // Forget the value, so that the next call sees at once if it has been set right.
+            self.reservation.forget();
+            return refusal.into();
+        }
+        if now.time < inheritance.harmless_from() {
+            return Halt::Wait(now.steady_ns_at(inheritance.harmless_from()));
+        }
+        shared.inherit(self.db, self.generation, inheritance.unvouched, now);
+        Halt::Retry
     }
 
     /// Takes up a time that IDs from before this incarnation may have reached. The floor is
@@ -136,8 +157,6 @@ impl<'a, D: Database> Call<'a, D> {
         if !self.shared.is_at(self.generation) {
             return Err(Halt::Retry);
         }
-        // Forget a refused value, so that the next call sees at once if it has been set right.
-        self.inheritance.check(self.shared, now).inspect_err(|_| self.reservation.forget())?;
         if until >= layout.end() {
             return Err(Refusal::UsedUp { time: until, layout }.into());
         }

@@ -4,6 +4,7 @@
 
 use super::event::Event;
 use super::record::Records;
+use super::shares::Tenant;
 use super::supplement::Supplement;
 use crate::engine::base::time::{NS_PER_MS, SteadyMs};
 
@@ -33,8 +34,8 @@ pub trait Host {
 pub trait Database: Host {
     type Page: Page;
 
-    /// Tells the database from the server's others. It is never zero.
-    fn number(&self) -> i64;
+    /// The database, and the role that is calling.
+    fn tenant(&self) -> Tenant;
 
     /// The first call in a process may take locks, so make it while holding none.
     fn supplement(&self) -> &Supplement;

@@ -19,6 +19,7 @@ pub mod refusal;
 pub mod reservation;
 pub mod settings;
 pub mod shared;
+pub mod shares;
 pub mod status;
 pub mod supplement;
 mod tenure;

@@ -10,10 +10,11 @@ use super::backend::Backend;
 use super::clock::Reading;
 use super::event::Event;
 use super::host::{Database, Host, Lsn, Page};
-use super::record::Records;
+use super::record::{Record, Records};
 use super::reservation;
 use super::settings::{Identity, Policy, Settings};
 use super::shared::{Shared, Tenure};
+use super::shares::Tenant;
 use super::supplement::Supplement;
 use crate::engine::base::atom::Atom;
 use crate::engine::base::time::{NS_PER_MS, SteadyMs, UnixMs};
@@ -95,8 +96,8 @@ impl<'a> Host for &'a ModelServer {
 impl<'a> Database for &'a ModelServer {
     type Page = MutexGuard<'a, Records>;
 
-    fn number(&self) -> i64 {
-        1
+    fn tenant(&self) -> Tenant {
+        Tenant::new(1, 1)
     }
 
     fn supplement(&self) -> &Supplement {
@@ -215,6 +216,21 @@ fn a_call_in_flight_does_not_undo_a_rewind() {
         let soon = START + 60_000;
         assert!(time(server.draw(layout(2020), 1)[0], layout(2020)) < soon);
         assert!(server.page.lock().unwrap().until() < soon && server.shared.mark() < soon);
+    });
+}
+
+#[test]
+fn a_time_that_is_set_during_calls_dates_no_id_ahead_and_is_never_sealed() {
+    explore(|| {
+        let server =
+            ModelServer::start(Settings { on_clock_backward: Policy::Continue, ..SETTINGS });
+        let threads = [(); 2].map(|()| drawing(&server, layout(2020), 3));
+        server.page.lock().unwrap().main = Record { until: START + 3_600_000, stamp: 0 };
+        let ids = threads.map(|thread| thread.join().unwrap()).concat();
+        let soon = START + 60_000;
+        assert!(ids.iter().all(|&id| time(id, layout(2020)) < soon));
+        assert!(server.draw(layout(2020), 1).is_empty());
+        assert!(server.page.lock().unwrap().vouched_until() < soon && server.shared.mark() < soon);
     });
 }
 

@@ -37,7 +37,7 @@ pub enum Refusal {
     #[error("sequence snowflake_reservation is missing or not logged")]
     NoReservation,
     #[error("snowflake_reservation was set to {until}, far ahead of the clock")]
-    Unvouched { until: UnixMs, max_clock_leap_ms: i64 },
+    Unvouched { until: UnixMs, now: UnixMs },
 }
 
 impl Diagnostic for Refusal {
@@ -77,8 +77,8 @@ impl Diagnostic for Refusal {
             }
             Self::TooManyLayouts => {
                 format!(
-                    "The server generates in {LIVE_LAYOUTS} layouts at most, and this database has \
-                     its share of them."
+                    "The server generates in {LIVE_LAYOUTS} layouts at most, and this database or \
+                     role has its share of them."
                 )
             }
             Self::DailyLayout => "Its IDs have no worker bits, and are unique for each key.".into(),
@@ -92,11 +92,9 @@ impl Diagnostic for Refusal {
             }
             Self::BadSetting(_) => format!("It must be a whole number from 0 to {}.", i32::MAX),
             Self::NoReservation => "It keeps IDs from being issued again after a crash.".into(),
-            Self::Unvouched { max_clock_leap_ms, .. } => format!(
-                "The value came from setval() or a restore, and lies more than \
-                 snowflake_id.max_clock_leap ({}) ahead. Taking it up would date the IDs of every \
-                 database from then on.",
-                span(*max_clock_leap_ms)
+            Self::Unvouched { now, .. } => format!(
+                "The clock reads {now}. The value came from setval() or a restore, and no superuser \
+                 has vouched for it. Taking it up would date the IDs of every database from then on."
             ),
         }
     }
@@ -139,9 +137,9 @@ impl Diagnostic for Refusal {
                 "Run ALTER SEQUENCE snowflake_reservation SET LOGGED, or create the extension again."
             }
             Self::Unvouched { .. } => {
-                "As a superuser in this database, call snowflake_accept_clock(rewind => true) to \
-                 discard the value. If IDs with such dates really exist, call \
-                 snowflake_accept_clock() to go on above them."
+                "Wait until the clock has passed it. Or, as a superuser in this database, call \
+                 snowflake_accept_clock(rewind => true) to discard the value. If IDs with such dates \
+                 really exist, call snowflake_accept_clock() to go on above them."
             }
         }
         .into()

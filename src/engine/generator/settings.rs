@@ -3,6 +3,9 @@
 /// A leap of the clock that has lasted this long is taken for the real time.
 pub const LEAP_HOLD_MS: i64 = 5 * 60 * 1000;
 
+/// The longest unit of a layout.
+pub const LONGEST_TICK_MS: i64 = 1000;
+
 /// How many layouts can be in use at once. Tests have few, so that they have to reuse slots.
 pub const LIVE_LAYOUTS: usize = if cfg!(test) { 2 } else { 128 };
 

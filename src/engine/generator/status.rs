@@ -30,9 +30,8 @@ impl Status {
         let now = shared.peek_clock(host);
 
         let inheritance = Inheritance::of(records, shared, host.supplement());
-        let unvouched = inheritance.check(shared, &now).err();
-        let believed = if unvouched.is_some() { UnixMs(0) } else { inheritance.until };
-        let inherited = believed.max(tenure.map_or(UnixMs(0), |t| t.floor));
+        let unvouched = inheritance.check(shared, host.supplement(), &now).err();
+        let inherited = inheritance.until.max(tenure.map_or(UnixMs(0), |t| t.floor));
         // A call waits for a time that is nearer than this, so no ID will be dated ahead by it.
         let far = inherited - now.time > inheritance.healthy_gap_ms(&settings);
         let latest = high_water.max(if far { inherited } else { UnixMs(0) }) - 1;

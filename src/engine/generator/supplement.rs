@@ -15,8 +15,8 @@ pub struct Supplement {
     pub slow_until: Atom,
     /// By the log position of a record that is not yet flushed: what its database had flushed before.
     pub flushed_before: Memo,
-    /// By database: the inherited time in a reservation that may have been dropped since.
-    pub dropped: Memo,
+    /// Only release 1.1.0 uses this.
+    _dropped: Memo,
     pub holders: [SlotHolder; LIVE_LAYOUTS],
 }
 
@@ -24,8 +24,8 @@ pub struct Supplement {
 #[derive(Default)]
 #[repr(C)]
 pub struct SlotHolder {
-    /// The database that the slot counts against.
-    pub database: Atom,
+    /// The `Tenant` that the slot counts against.
+    pub tenant: Atom,
     /// The steady time at which the layout last got a permit.
     pub used_at: Atom,
     /// Until this steady time the layout gets no permit, because another one waits for its slot.
@@ -46,7 +46,7 @@ impl Supplement {
             handover: Default::default(),
             slow_until: Atom::default(),
             flushed_before: Memo::default(),
-            dropped: Memo::default(),
+            _dropped: Memo::default(),
             holders: std::array::from_fn(|_| SlotHolder::default()),
         };
         if let Some(Handover { incarnation, high_water }) = handover {

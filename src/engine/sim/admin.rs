@@ -1,4 +1,4 @@
-//! What people do to a reservation: they restore one, vouch for it, or rewind it.
+//! What people do to a reservation: they set or restore one, vouch for it, or rewind it.
 
 use super::fault::Fault;
 use super::machine::DAY_MS;
@@ -6,7 +6,7 @@ use super::process::SimProcess;
 use super::reached::Reached;
 use crate::engine::base::time::{NS_PER_MS, UnixMs};
 use crate::engine::generator::host::{Database, Page};
-use crate::engine::generator::record::{Record, Records};
+use crate::engine::generator::record::Record;
 use crate::engine::generator::reservation;
 
 /// Further than any clock leaps in a run.
@@ -25,7 +25,35 @@ impl SimProcess<'_> {
         }
     }
 
-    /// Writes the main record as `setval` does. If it is far ahead, somebody may then deal with it.
+    fn true_time(self) -> UnixMs {
+        UnixMs((self.world.steady_ns.get() + self.machine().offset_ns.get()) / NS_PER_MS)
+    }
+
+    /// Writes one sequence or both, as `setval` does. The checker is not told, because no ID may be
+    /// dated otherwise for it, and none may come again.
+    pub fn setval(self) {
+        let world = self.world;
+        self.statement(|| {
+            let mut page = self.page();
+            if world.is_healed.get() {
+                return;
+            }
+            let mut records = page.read();
+            let until = match world.roll(0..6) {
+                0 | 1 => UnixMs(0),
+                2 => records.until() + world.roll(0..2),
+                3 => self.true_time() + world.pick(&[DAY_MS / 2, FAR_MS]),
+                _ => self.true_time() + world.roll(-1500..5000),
+            };
+            let (set, which) = (Record { until, stamp: 0 }, world.roll(0..4));
+            records.main = if which == 0 { records.main } else { set };
+            records.copy = if which == 1 { records.copy } else { set };
+            page.write(records);
+            world.reach(Reached::RecordSetByRole);
+        });
+    }
+
+    /// Restores a dump as a superuser. If it is far ahead, somebody may then deal with it.
     pub fn restore(self) {
         let (world, shared) = (self.world, &self.incarnation.shared);
         let ahead_ms = match world.roll(0..3) {
@@ -37,12 +65,16 @@ impl SimProcess<'_> {
             // IDs from a server whose clock was ahead have the effect of a step back.
             world.checker.borrow_mut().leap_may_be_believed();
         }
-        world.reach(if ahead_ms < 0 { Reached::RecordLowered } else { Reached::RecordRaised });
+        world.reach(Reached::DumpRestored);
         self.statement(|| {
-            let mut page = self.page();
-            let true_ns = world.steady_ns.get() + self.machine().offset_ns.get();
-            let main = Record { until: UnixMs(true_ns / NS_PER_MS + ahead_ms), stamp: 0 };
-            page.write(Records { main, ..page.read() });
+            let trusted_ms = Some(world.settings.get().max_clock_leap_ms);
+            reservation::restore(
+                shared,
+                &self,
+                self.page(),
+                self.true_time() + ahead_ms,
+                trusted_ms,
+            )
         });
         if ahead_ms < FAR_MS {
             return;

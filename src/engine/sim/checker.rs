@@ -204,12 +204,14 @@ impl Checker {
         }
     }
 
-    pub fn refused(&self, scene: &Scene, refusal: &Refusal) {
+    pub fn refused(&self, scene: &Scene, database: usize, refusal: &Refusal) {
         let is_possible = match refusal {
             Refusal::ClockBehind { .. } | Refusal::ClockOutOfRange { .. } => {
                 !self.clock_is_steady(scene)
             }
-            Refusal::Unvouched { .. } => scene.has(Fault::Restore),
+            Refusal::Unvouched { .. } => {
+                scene.has(Fault::Restore) || scene.has(Fault::Setval) && database == 0
+            }
             _ => true,
         };
         assert!(is_possible, "with no such fault: {refusal}");

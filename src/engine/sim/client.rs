@@ -49,9 +49,13 @@ impl SimProcess<'_> {
         };
         let id = match (quick, layout) {
             (Some(id), _) => id,
-            (None, Layout::DAILY) => {
-                daily.draw(shared, state, self, &backend.reservation, &[key])?
-            }
+            (None, Layout::DAILY) => daily.draw(
+                shared,
+                (state, &self.incarnation.holders),
+                self,
+                &backend.reservation,
+                &[key],
+            )?,
             (None, _) => backend.draw(shared, self, layout)?,
         };
         world.reach(if quick.is_some() { Reached::IssuedOnHotPath } else { Reached::Issued });
@@ -64,7 +68,7 @@ impl SimProcess<'_> {
 
     fn refused(&self, error: DailyError) {
         if let DailyError::Refused(refusal) = &error {
-            self.world.checker.borrow().refused(self.world, refusal);
+            self.world.checker.borrow().refused(self.world, self.database, refusal);
         }
         self.world.reach(match error {
             DailyError::Refused(Refusal::ClockBehind { .. }) => Reached::RefusedBehind,

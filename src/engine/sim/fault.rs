@@ -12,8 +12,10 @@ pub enum Fault {
     Promotion,
     NewIdentity,
     Rewind,
-    /// `setval` or a restore gives the reservation another value.
+    /// A superuser restores a dump.
     Restore,
+    /// An ordinary role sets the reservation's sequences, in the first database.
+    Setval,
     StepBack,
     Jitter,
     Freeze,
@@ -28,7 +30,8 @@ pub enum Fault {
 
 impl Fault {
     pub fn choose(dice: &mut fastrand::Rng, leased: bool) -> Vec<Self> {
-        let mut faults = vec![Crash, Shutdown, Cancel, SlowProcess, SlowFlush, Restore, Network];
+        let mut faults =
+            vec![Crash, Shutdown, Cancel, SlowProcess, SlowFlush, Restore, Setval, Network];
         let loses_data = leased && dice.bool();
         faults.extend(if leased {
             &[Skew, PauseKeeper, Resign][..]

@@ -9,7 +9,7 @@ use super::process::spawn;
 use super::reached::Reached;
 use super::world::World;
 use crate::engine::base::time::NS_PER_MS;
-use crate::engine::daily::{DailyState, Source};
+use crate::engine::daily::{DailyState, Holders, Source};
 use crate::engine::generator::clock::Reading;
 use crate::engine::generator::host::Host;
 use crate::engine::generator::settings::{LEAP_HOLD_MS, Settings};
@@ -39,6 +39,7 @@ pub fn inject(world: &Rc<World>) {
         }
         Rewind => spawn(world, &machine.incarnation(), database, |process| process.rewind()),
         Restore => spawn(world, &machine.incarnation(), database, |process| process.restore()),
+        Setval => spawn(world, &machine.incarnation(), 0, |process| process.setval()),
         Promotion if world.one_in(2) => {
             machine.incarnation().is_over.set(true);
             machine.incarnation().is_shut_down.set(false);
@@ -127,6 +128,7 @@ pub fn boot(world: &Rc<World>, index: usize, handover: Option<Handover>) {
         began_ns: steady_ns,
         supplement: Supplement::new(handover),
         daily: DailyState::new([7; 16]),
+        holders: Holders::default(),
         is_shut_down: Cell::new(false),
         lock: Rc::default(),
         page_locks: Default::default(),

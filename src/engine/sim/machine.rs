@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use crate::engine::base::time::NS_PER_MS;
-use crate::engine::daily::DailyState;
+use crate::engine::daily::{DailyState, Holders};
 use crate::engine::generator::host::Lsn;
 use crate::engine::generator::record::Records;
 use crate::engine::generator::shared::Shared;
@@ -37,6 +37,7 @@ pub struct Incarnation {
     pub shared: Shared,
     pub supplement: Supplement,
     pub daily: DailyState,
+    pub holders: Holders,
     pub lock: Rc<Cell<bool>>,
     pub page_locks: [Rc<Cell<bool>>; DATABASES],
     pub is_over: Cell<bool>,

@@ -14,6 +14,7 @@ use crate::engine::generator::event::Event;
 use crate::engine::generator::host::{Database, Host, Lsn, Page};
 use crate::engine::generator::lease_error::Cause;
 use crate::engine::generator::record::Records;
+use crate::engine::generator::shares::Tenant;
 use crate::engine::generator::supplement::Supplement;
 
 #[derive(Clone, Copy)]
@@ -171,8 +172,8 @@ pub struct LockedPage<'a>(
 impl<'a> Database for SimProcess<'a> {
     type Page = LockedPage<'a>;
 
-    fn number(&self) -> i64 {
-        self.database as i64 + 1
+    fn tenant(&self) -> Tenant {
+        Tenant::new(self.database as u32 + 1, 1)
     }
 
     fn supplement(&self) -> &Supplement {

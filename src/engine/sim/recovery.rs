@@ -31,7 +31,7 @@ pub fn heal_and_expect_ids(world: &Rc<World>) {
     }
     world.steady_ns.update(|steady_ns| steady_ns + CATCHING_UP_MS * NS_PER_MS);
     // Only these can leave the generator or a reservation in the far future.
-    if world.has(Fault::Leap) || world.has(Fault::Restore) {
+    if [Fault::Leap, Fault::Restore, Fault::Setval].into_iter().any(|fault| world.has(fault)) {
         rewind_everywhere(world);
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::memory::{ANSWERS, REQUESTS, STATE};
+use super::memory::{ANSWERS, HOLDERS, REQUESTS, STATE};
 use crate::engine::daily::{BlockFetcher, DailyError, Source};
 use crate::pg::backend::{BACKEND, DAILY_BACKEND, ready};
 use crate::pg::host::{Postgres, SHARED};
@@ -27,7 +27,10 @@ fn carefully(thread: MainThread, key: &[u8]) -> i64 {
     // A key that had to be converted or fetched has not tried the quick way yet.
     quickly(thread, key).unwrap_or_else(|| {
         let (shared, reservation) = (ready().or_raise(), &BACKEND.on(thread).reservation);
-        DAILY_BACKEND.on(thread).draw(shared, STATE.get(), &Postgres, reservation, key).or_raise()
+        DAILY_BACKEND
+            .on(thread)
+            .draw(shared, (STATE.get(), HOLDERS.get()), &Postgres, reservation, key)
+            .or_raise()
     })
 }
 

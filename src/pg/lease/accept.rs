@@ -9,6 +9,7 @@ use crate::engine::generator::host::Host;
 use crate::engine::generator::lease_error::{Cause, LeaseError};
 use crate::engine::lease::AcceptError;
 use crate::pg::host::{Postgres, SHARED};
+use crate::pg::rights::require_superuser;
 use crate::pg::sys::report::OrRaise;
 use crate::pg::sys::server;
 use crate::pg::sys::shmem::Segment;
@@ -51,12 +52,14 @@ impl AcceptTicket {
 
 #[pg_extern(sql = false)]
 fn accept_worker_id() {
+    require_superuser("snowflake_accept_worker_id").or_raise();
     reload::publish().or_raise();
     origin::accept(&SHARED.get().settings()).or_raise();
 }
 
 #[pg_extern(sql = false)]
 fn accept_store() {
+    require_superuser("snowflake_accept_store").or_raise();
     reload::publish().or_raise();
     ask_worker().or_raise();
 }

@@ -26,6 +26,7 @@ fn emit(level: PgLogLevel, diagnostic: &dyn Diagnostic) {
         SqlState::BadBinary => PgSqlErrorCode::ERRCODE_INVALID_BINARY_REPRESENTATION,
         SqlState::ReadOnly => PgSqlErrorCode::ERRCODE_READ_ONLY_SQL_TRANSACTION,
         SqlState::LimitPassed => PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+        SqlState::NotAllowed => PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE,
     };
     ErrorReport::new(code, printable(&diagnostic.to_string()), "snowflake_id")
         .set_detail(printable(&diagnostic.detail()))

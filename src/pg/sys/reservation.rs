@@ -15,7 +15,7 @@ use super::server;
 use super::shmem::Segment;
 use crate::engine::base::atom::Atom;
 use crate::engine::generator::host::{Lsn, Page};
-use crate::engine::generator::record::Records;
+use crate::engine::generator::record::{Record, Records};
 
 const SHARE: i32 = pg_sys::AccessShareLock as i32;
 
@@ -69,24 +69,35 @@ impl ReservationPages {
 
 impl Page for ReservationPages {
     fn read(&self) -> Records {
-        let replaced = self.replaced.iter().map(SequencePage::read);
+        let [main, seal] = self.main.read();
         Records {
-            main: self.main.read(),
-            copy: self.copy.as_ref().map(SequencePage::read).unwrap_or_default(),
-            replaced: replaced.max_by_key(|record| record.until).unwrap_or_default(),
+            main,
+            copy: self.copy.as_ref().map(|page| page.read()[0]).unwrap_or_default(),
+            seal,
+            replaced: Record::latest_vouched(self.replaced.iter().flat_map(SequencePage::read)),
         }
     }
 
-    fn write(&mut self, records: Records) {
-        self.replaced.iter_mut().for_each(|page| page.write(records.replaced));
-        self.copy.iter_mut().for_each(|page| page.write(records.copy));
-        self.main.write(records.main);
+    fn write(&mut self, Records { main, copy, seal, replaced }: Records) {
+        for page in &mut self.replaced {
+            // A later time from a restore must still be there after a rollback.
+            let [columns, _] = page.read();
+            let is_kept = columns.is_from_outside() && columns.until > replaced.until;
+            page.write([if is_kept { columns } else { replaced }, replaced]);
+        }
+        self.copy.iter_mut().for_each(|page| page.write([copy, seal]));
+        self.main.write([main, seal]);
     }
 
     fn lsn(&self) -> Lsn {
         let others = self.copy.iter().chain(&self.replaced);
         others.map(SequencePage::lsn).fold(self.main.lsn(), Ord::max)
     }
+}
+
+/// Whether `sequence` is one of the two.
+pub fn is_held_in(sequence: Oid) -> bool {
+    [find_main(), find_copy()].contains(&Some(sequence))
 }
 
 /// Says whether a change to `relation`, or with an invalid one to any, may concern the reservation.
@@ -134,7 +145,7 @@ fn member_named(name: &CStr, schema: Oid) -> Option<Oid> {
     }
     let members = MEMBERS.get();
     let place = &members[relation.to_u32() as usize % members.len()];
-    let key = server::database() << 32 | i64::from(relation.to_u32());
+    let key = i64::from(server::database()) << 32 | i64::from(relation.to_u32());
     if place.get() != key {
         // SAFETY: a catalog read inside a transaction.
         let extension =

@@ -1,8 +1,13 @@
-//! The page of a sequence, used as a place for one [`Record`].
+//! The page of a sequence, used as a place for two [`Record`]s.
 //!
 //! A sequence, because its page is not rolled back, reaches standbys through the log, and comes
 //! out of `pg_dump` as a `setval`. Generic WAL records, because any server can replay them, with
 //! or without this library. Neither needs a transaction ID or a writable transaction.
+//!
+//! One record is in the sequence's columns. But `setval` can overwrite those, and no `REVOKE` keeps it
+//! from the members of `pg_write_all_data`. So the other record, the *seal*, lies behind the last
+//! column, in the same tuple. `setval`, `nextval` and `ALTER SEQUENCE` log and copy the tuple at its
+//! full length, so they keep the seal, and none of them can change it.
 
 use pgrx::pg_sys::{self, Oid};
 
@@ -21,6 +26,14 @@ struct SequenceData {
     /// `setval` zeroes this, and a dump leaves it out, so it can tell our writes from a restore's.
     log_cnt: i64,
     is_called: bool,
+}
+
+/// The tuple's data once we have written it.
+#[repr(C)]
+struct SealedData {
+    columns: SequenceData,
+    until: i64,
+    stamp: i64,
 }
 
 /// A sequence that is open and locked, and that a crash would not reset.
@@ -116,35 +129,71 @@ pub(super) struct SequencePage {
     buffer: pg_sys::Buffer,
 }
 
+/// The page's one tuple, and the length of its header.
+///
 /// # Safety
-/// `page` must be a sequence's page, or a copy of one.
-unsafe fn data_in(page: pg_sys::Page) -> *mut SequenceData {
-    // SAFETY: a sequence's page holds one tuple, whose data follows its header.
+/// `page` must be a sequence's page, or a copy of one, and stay locked while the tuple is in use.
+unsafe fn tuple_in<'p>(page: pg_sys::Page) -> (&'p mut [u8], usize) {
+    // SAFETY: a sequence's page holds one tuple, to which its first item points.
     unsafe {
-        let first_item = (*page.cast::<pg_sys::PageHeaderData>()).pd_linp.as_ptr();
-        let tuple = page.add((*first_item).lp_off() as usize);
-        tuple.add((*tuple.cast::<pg_sys::HeapTupleHeaderData>()).t_hoff.into()).cast()
+        let item = &*(*page.cast::<pg_sys::PageHeaderData>()).pd_linp.as_ptr();
+        let tuple = page.add(item.lp_off() as usize);
+        let header_bytes = (*tuple.cast::<pg_sys::HeapTupleHeaderData>()).t_hoff.into();
+        (std::slice::from_raw_parts_mut(tuple.cast(), item.lp_len() as usize), header_bytes)
+    }
+}
+
+/// The page's data, after making room for a seal if there is none yet.
+///
+/// # Safety
+/// As for [`tuple_in`], and the page must be ours to change.
+unsafe fn sealed_data_in<'p>(page: pg_sys::Page) -> &'p mut SealedData {
+    // SAFETY: the tuple is long enough by the time that it is cast, and its data is aligned.
+    // PageIndexTupleOverwrite serves any page, and moves the tuple within it.
+    unsafe {
+        let (tuple, header_bytes) = tuple_in(page);
+        let length = header_bytes + size_of::<SealedData>();
+        if tuple.len() < length {
+            let mut longer = tuple.to_vec();
+            longer.resize(length, 0);
+            let fits = pg_sys::PageIndexTupleOverwrite(page, 1, longer.as_mut_ptr().cast(), length);
+            assert!(fits, "a sequence's page is nearly empty");
+        }
+        &mut *tuple_in(page).0[header_bytes..].as_mut_ptr().cast()
     }
 }
 
 impl SequencePage {
-    pub fn read(&self) -> Record {
-        // SAFETY: the buffer is the sequence's, pinned and locked.
-        let data = unsafe { &*data_in(pg_sys::BufferGetPage(self.buffer)) };
-        Record { until: UnixMs(data.last_value), stamp: data.log_cnt }
+    /// The record in the columns, and the seal.
+    pub fn read(&self) -> [Record; 2] {
+        // SAFETY: the buffer is the sequence's, pinned and locked. Its data is aligned, and the seal
+        // is read only if the tuple reaches that far.
+        unsafe {
+            let (tuple, header_bytes) = tuple_in(pg_sys::BufferGetPage(self.buffer));
+            let data = tuple.as_ptr().add(header_bytes);
+            let columns = &*data.cast::<SequenceData>();
+            let has_seal = tuple.len() >= header_bytes + size_of::<SealedData>();
+            let seal = has_seal.then(|| &*data.cast::<SealedData>());
+            [
+                Record { until: UnixMs(columns.last_value), stamp: columns.log_cnt },
+                seal.map(|seal| Record { until: UnixMs(seal.until), stamp: seal.stamp })
+                    .unwrap_or_default(),
+            ]
+        }
     }
 
-    pub fn write(&mut self, record: Record) {
+    pub fn write(&mut self, [columns, seal]: [Record; 2]) {
         // SAFETY: the buffer is exclusively locked, as generic WAL requires. It hands us a copy of
         // the page, and puts that in place as it logs it.
         unsafe {
             let entry = pg_sys::GenericXLogStart(self.sequence.relation);
             // A whole image is some hundred bytes, and depends on no earlier state of the page.
             let whole = pg_sys::GENERIC_XLOG_FULL_IMAGE as i32;
-            let data = data_in(pg_sys::GenericXLogRegisterBuffer(entry, self.buffer, whole));
-            (*data).last_value = record.until.0;
-            (*data).log_cnt = record.stamp;
-            (*data).is_called = true;
+            let data = sealed_data_in(pg_sys::GenericXLogRegisterBuffer(entry, self.buffer, whole));
+            data.columns.last_value = columns.until.0;
+            data.columns.log_cnt = columns.stamp;
+            data.columns.is_called = true;
+            (data.until, data.stamp) = (seal.until.0, seal.stamp);
             pg_sys::GenericXLogFinish(entry);
         }
     }

@@ -22,9 +22,20 @@ pub fn is_standby() -> bool {
 }
 
 /// The OID of the database that this process is connected to.
-pub fn database() -> i64 {
+pub fn database() -> u32 {
     // SAFETY: a plain variable of this process.
-    unsafe { pg_sys::MyDatabaseId }.to_u32().into()
+    unsafe { pg_sys::MyDatabaseId }.to_u32()
+}
+
+pub fn has_database(oid: u32) -> bool {
+    // SAFETY: a catalog read inside a transaction. A database that is missing gives null.
+    !unsafe { pg_sys::get_database_name(oid.into()) }.is_null()
+}
+
+/// Whether the setting `fsync` is on.
+pub fn syncs_files() -> bool {
+    // SAFETY: a plain variable of this process.
+    unsafe { pg_sys::enableFsync }
 }
 
 pub fn postmaster() -> Process {

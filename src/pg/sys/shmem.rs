@@ -30,6 +30,8 @@ unsafe impl Shareable for Shared {}
 unsafe impl Shareable for Supplement {}
 // SAFETY: it is built from `Atom`s, and from bytes that never change.
 unsafe impl Shareable for daily::DailyState {}
+// SAFETY: it is built from `Atom`s alone.
+unsafe impl Shareable for daily::Holders {}
 // SAFETY: an `Atom` is one atomic integer.
 unsafe impl<const N: usize> Shareable for [Atom; N] {}
 

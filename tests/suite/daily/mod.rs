@@ -2,6 +2,7 @@
 
 mod local;
 mod redis;
+mod shares;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};

@@ -91,6 +91,9 @@ fn an_owner_moves_to_the_extension_in_place_under_writes() {
             .concat();
     conn.refuses(&call, "55000", "worker_id is not set");
     server.set("snowflake_id.worker_id", "0");
+    // An owner's move must not date the IDs of other databases ahead.
+    conn.refuses(&call, "55000", "far ahead of the clock");
+    server.move_clock("+1h");
     thread::scope(|scope| {
         let mover = scope.spawn(|| server.connect_as_owner("shop").run(&call));
         while !mover.is_finished() {

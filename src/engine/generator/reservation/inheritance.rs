@@ -1,27 +1,31 @@
 //! What a database's records say of IDs that this incarnation does not know: those of an earlier
 //! incarnation, of a former primary, or of a restored dump.
+//!
+//! A time that the generator wrote, or that a superuser vouched for, holds for the whole server, even
+//! if the clock is behind it. Any other time may be an ordinary role's. It holds back the calls in its
+//! own database until the clock has passed it, and so never dates an ID ahead.
 
 use super::window;
 use crate::engine::base::time::UnixMs;
 use crate::engine::generator::clock::Now;
 use crate::engine::generator::record::{Record, Records};
 use crate::engine::generator::refusal::Refusal;
-use crate::engine::generator::settings::Settings;
+use crate::engine::generator::settings::{LONGEST_TICK_MS, Settings};
 use crate::engine::generator::shared::Shared;
 use crate::engine::generator::supplement::Supplement;
 
 #[derive(Clone, Copy)]
 pub struct Inheritance {
-    /// Those IDs are all dated before this.
+    /// The IDs that the generator or a superuser vouches for are all dated before this.
     pub until: UnixMs,
-    /// `until` came by `setval` or a restore, and no inherited record of the generator's reaches it.
-    pub(super) is_from_outside: bool,
+    /// A time past all the generator's records, from `setval`, `nextval` or a restore, or else zero.
+    pub unvouched: UnixMs,
     window_ms: i64,
 }
 
 impl Inheritance {
     pub const NONE: Self =
-        Self { until: UnixMs(0), is_from_outside: false, window_ms: window::SHORTEST_MS };
+        Self { until: UnixMs(0), unvouched: UnixMs(0), window_ms: window::SHORTEST_MS };
 
     pub fn of(records: Records, shared: &Shared, supplement: &Supplement) -> Self {
         let unknown_until = |record: Record| match supplement.handover() {
@@ -30,15 +34,18 @@ impl Inheritance {
             Some(last) if record.is_of(last.incarnation) => record.until.min(last.high_water),
             _ => record.until,
         };
-        let until = records.all().map(unknown_until).fold(UnixMs(0), Ord::max);
-        // Our own record vouches for nothing. Otherwise a role could copy it with `setval` again and
-        // again, and push the generator a window further each time.
-        let vouches = |record: Record| !record.is_from_outside() && unknown_until(record) >= until;
+        let vouched = records.all().filter(|record| !record.is_from_outside());
+        let is_all_vouched = records.until() == records.vouched_until();
         Self {
-            until,
-            is_from_outside: until > UnixMs(0) && !records.all().any(vouches),
+            until: vouched.map(unknown_until).fold(UnixMs(0), Ord::max),
+            unvouched: if is_all_vouched { UnixMs(0) } else { records.until() },
             window_ms: records.window_ms().max(window::SHORTEST_MS),
         }
+    }
+
+    /// No ID may be drawn until the server's floor has reached this.
+    pub fn latest(&self) -> UnixMs {
+        self.until.max(self.unvouched)
     }
 
     /// The furthest that such a time can lie ahead of a clock that has always been right.
@@ -46,13 +53,24 @@ impl Inheritance {
         self.window_ms + settings.max_lead_ms
     }
 
-    /// Refuses a time that nobody has vouched for, if a leap of the clock to it would be distrusted.
-    pub fn check(&self, shared: &Shared, now: &Now) -> Result<(), Refusal> {
-        let (until, max_clock_leap_ms) = (self.until, shared.settings().max_clock_leap_ms);
-        // A time that the generator has reached anyway changes nothing.
-        let believed = (now.time + max_clock_leap_ms).max(shared.mark() + 1).max(shared.floor());
-        if self.is_from_outside && until > believed {
-            return Err(Refusal::Unvouched { until, max_clock_leap_ms });
+    /// When the unvouched time may become the server's floor. By then every layout is in a later
+    /// tick, so the new floor moves no ID of another database, and makes no call wait.
+    pub fn harmless_from(&self) -> UnixMs {
+        self.unvouched + LONGEST_TICK_MS
+    }
+
+    /// Refuses an unvouched time that lies further ahead than a dump just made would explain.
+    pub fn check(
+        &self,
+        shared: &Shared,
+        supplement: &Supplement,
+        now: &Now,
+    ) -> Result<(), Refusal> {
+        // The dump may be of another database on this disk, whose window was longer than ours.
+        let window_ms = self.window_ms.max(window::length_ms(supplement, now.reading.steady()));
+        let explained = now.time + Self { window_ms, ..*self }.healthy_gap_ms(&shared.settings());
+        if self.unvouched > explained.max(shared.floor()) {
+            return Err(Refusal::Unvouched { until: self.unvouched, now: now.time });
         }
         Ok(())
     }

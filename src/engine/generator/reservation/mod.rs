@@ -10,4 +10,4 @@ mod window;
 
 pub use inheritance::Inheritance;
 pub use renewal::Reservation;
-pub use repair::{accept_clock, first_value, remember, rewind};
+pub use repair::{accept_clock, begin, is_refused, restore, rewind, summary};

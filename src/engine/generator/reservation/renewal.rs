@@ -9,7 +9,7 @@ use super::inheritance::Inheritance;
 use super::window;
 use crate::engine::base::time::{SteadyMs, UnixMs};
 use crate::engine::generator::host::{Database, Lsn, Page};
-use crate::engine::generator::record::{Record, Records};
+use crate::engine::generator::record::Records;
 use crate::engine::generator::shared::Shared;
 
 /// A restore can raise the record at any time, so it is read again after this long.
@@ -77,16 +77,12 @@ impl Reservation {
         let records = page.read();
         let inheritance = Inheritance::of(records, shared, supplement);
         // Writing over an inherited record would hide it from every other call.
-        if inheritance.until > shared.floor() || !shared.is_at(generation) {
+        if inheritance.latest() > shared.floor() || !shared.is_at(generation) {
             self.forget();
             return None;
         }
 
-        // Only the copy can tell the next incarnation of a longer window. Without it, that would be
-        // taken for a step back of the clock.
-        let has_copy = records.copy != Record::default();
-        let window_ms =
-            if has_copy { window::length_ms(supplement, steady) } else { window::SHORTEST_MS };
+        let window_ms = window::length_ms(supplement, steady);
         let renewal_time = |until: UnixMs| until - window_ms * 3 / 4;
         let mut until = records.until();
         let mut flushed = flushed_until(db, page.lsn(), until);
@@ -97,7 +93,7 @@ impl Reservation {
             time >= renewal_time(records.main.until) || !records.main.is_of(shared.incarnation());
         let renews = is_due && !is_renewal_under_way;
         if renews {
-            // If the copy reaches further than a new window would, it keeps its own window too.
+            // If the record reaches further than a new window would, it keeps its own window too.
             let stored_ms = if until > time + window_ms { records.window_ms() } else { window_ms };
             until = until.max(time + window_ms);
             page.write(Records::new(until, shared.incarnation(), stored_ms));

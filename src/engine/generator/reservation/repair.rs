@@ -1,10 +1,10 @@
-//! What an administrator does to the reservation: vouching for it, rewinding it, and making it anew.
+//! What people do to the reservation: vouching for it, rewinding it, restoring it, and making it anew.
 
 use super::inheritance::Inheritance;
 use crate::engine::base::time::UnixMs;
 use crate::engine::generator::event::Event;
 use crate::engine::generator::host::{Database, Page};
-use crate::engine::generator::record::{NO_INCARNATION, Records};
+use crate::engine::generator::record::{NO_INCARNATION, Record, Records};
 use crate::engine::generator::refusal::Refusal;
 use crate::engine::generator::shared::Shared;
 
@@ -13,7 +13,7 @@ pub fn accept_clock<D: Database>(shared: &Shared, db: &D, page: D::Page) {
     // The change sends every backend to the page, whose lock holds them until it is written.
     shared.accept_clock(db);
     let records = page.read();
-    if Inheritance::of(records, shared, db.supplement()).is_from_outside {
+    if Inheritance::of(records, shared, db.supplement()).unvouched > UnixMs(0) {
         overwrite(db, page, records.until());
     }
 }
@@ -21,7 +21,8 @@ pub fn accept_clock<D: Database>(shared: &Shared, db: &D, page: D::Page) {
 /// Moves the generator and this database's record back to the clock. Under a lease the generator
 /// cannot go back, but a record from outside that it has refused can still be discarded.
 pub fn rewind(shared: &Shared, db: &impl Database) -> Result<(), Refusal> {
-    let supplement = db.supplement();
+    // Attach before the page is locked, because attaching takes locks of its own.
+    db.supplement();
     // Hold the page throughout, or a call could carry the old time from the record to the generator.
     let page = db.page();
     let records = page.read();
@@ -31,11 +32,10 @@ pub fn rewind(shared: &Shared, db: &impl Database) -> Result<(), Refusal> {
             db.log(&Event::Rewound(now));
         }
         Err(refusal) => {
-            let now = shared.peek_clock(db);
-            let is_refused = Inheritance::of(records, shared, supplement).check(shared, &now);
-            if refusal != Refusal::RewindUnderLease || is_refused.is_ok() {
+            if refusal != Refusal::RewindUnderLease || !is_refused(shared, db, records) {
                 return Err(refusal);
             }
+            let now = shared.peek_clock(db);
             let reached = shared.progress(db).0.max(shared.mark() + 1).max(now.time + 1);
             overwrite(db, page, records.vouched_until().max(reached));
         }
@@ -43,37 +43,73 @@ pub fn rewind(shared: &Shared, db: &impl Database) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// Whether calls refuse these records, because nobody has vouched for their time.
+pub fn is_refused(shared: &Shared, db: &impl Database, records: Records) -> bool {
+    let (supplement, now) = (db.supplement(), shared.peek_clock(db));
+    Inheritance::of(records, shared, supplement).check(shared, supplement, &now).is_err()
+}
+
 /// Stamps the record with no incarnation, so that the next call treats it as inherited and starts
 /// above it.
-fn overwrite<D: Database>(db: &D, mut page: D::Page, until: UnixMs) {
+fn overwrite<D: Database>(db: &D, page: D::Page, until: UnixMs) {
     // The time may be that of a record with a long window, which is then no sign of a step back.
     let window_ms = page.read().window_ms();
-    page.write(Records::new(until, NO_INCARNATION, window_ms));
+    write_durably(db, page, Records::new(until, NO_INCARNATION, window_ms));
+}
+
+fn write_durably<D: Database>(db: &D, mut page: D::Page, records: Records) {
+    page.write(records);
     let lsn = page.lsn();
     drop(page);
     db.flush(lsn);
 }
 
-/// Keeps in memory what only `records` know, because the extension may be about to be dropped.
-pub fn remember(shared: &Shared, db: &impl Database, records: Records) {
-    let supplement = db.supplement();
-    let inheritance = Inheritance::of(records, shared, supplement);
-    let is_believed = inheritance.check(shared, &shared.peek_clock(db)).is_ok();
-    let _lock = db.lock();
-    // A new reservation gets the remembered time by `setval`, which must not make us forget that.
-    let remembered = UnixMs(supplement.dropped.get(db.number()).unwrap_or(0));
-    let believed = records.vouched_until().max(remembered.min(inheritance.until));
-    let until = if is_believed { inheritance.until } else { believed };
-    supplement.dropped.put(db.number(), until.0);
+/// Raises the reservation to a dump's, and says whether the main record was lower.
+///
+/// `trusted_ms` says how far ahead of the clock the role that restores may put the whole server. It
+/// is `None` for all but a superuser.
+pub fn restore<D: Database>(
+    shared: &Shared,
+    db: &D,
+    page: D::Page,
+    until: UnixMs,
+    trusted_ms: Option<i64>,
+) -> bool {
+    let (old, now) = (page.read(), shared.peek_clock(db));
+    let mut new = old;
+    if until > old.main.until {
+        new.main = Record { until, stamp: 0 };
+    }
+    // A time that the generator has reached anyway is no further step.
+    let is_trusted = |trusted_ms| until <= (now.time + trusted_ms).max(shared.mark() + 1);
+    if trusted_ms.is_some_and(is_trusted) && until > shared.floor() {
+        new.seal = Record::with_window(until.max(old.seal.until), NO_INCARNATION, old.window_ms());
+    }
+    if new != old {
+        write_durably(db, page, new);
+    }
+    until > old.main.until
 }
 
-/// The time for a new reservation, which must cover the IDs under one that was dropped.
-pub fn first_value(shared: &Shared, db: &impl Database) -> UnixMs {
-    let supplement = db.supplement();
-    let (high_water, _) = shared.progress(db);
-    let _lock = db.lock();
-    let dropped = UnixMs(supplement.dropped.get(db.number()).unwrap_or(0));
-    // Daily IDs have no layout slot, but none is dated after the mark.
-    let is_used = shared.mark() > UnixMs(0);
-    if is_used { dropped.max(high_water).max(shared.mark() + 1) } else { dropped }
+/// One record for all that `records` vouch for.
+pub fn summary(shared: &Shared, db: &impl Database, records: Records) -> Record {
+    let inherited = Inheritance::of(records, shared, db.supplement()).until;
+    // A record of no incarnation raises the server's floor. If each new reservation did that, an
+    // owner could hold other databases back by creating the extension again and again.
+    let stamp = if inherited > shared.floor() { NO_INCARNATION } else { shared.incarnation() };
+    Record::with_window(records.vouched_until(), stamp, records.window_ms())
+}
+
+/// Seals a new reservation, and returns its time. It must cover the IDs under one that was dropped,
+/// of which `dropped` is the [`summary`].
+pub fn begin<D: Database>(shared: &Shared, db: &D, page: D::Page, dropped: Record) -> UnixMs {
+    let records = page.read();
+    let replaced = Record::latest_vouched([records.replaced, dropped]);
+    let mut seal = summary(shared, db, Records { replaced, ..records });
+    if shared.mark() > UnixMs(0) {
+        // Daily IDs have no layout slot, but none is dated after the mark.
+        seal.until = seal.until.max(shared.progress(db).0).max(shared.mark() + 1);
+    }
+    write_durably(db, page, Records { seal, ..records });
+    seal.until
 }
