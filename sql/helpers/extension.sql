@@ -14,3 +14,9 @@ CREATE FUNCTION _snowflake.now() RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'trusted_time_wrapper' LANGUAGE c VOLATILE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _snowflake.now IS
     'internal: the present as the generator sees it, which ignores a leap that it distrusts';
+
+CREATE FUNCTION _snowflake.expiry_time() RETURNS timestamptz
+    LANGUAGE sql VOLATILE
+    RETURN _snowflake.now();
+COMMENT ON FUNCTION _snowflake.expiry_time IS
+    'internal: the latest time that has surely come, from which the age of data is counted';

@@ -84,7 +84,9 @@ BEGIN
             HINT = 'Check the server''s clock and the layout''s epoch.';
     END IF;
 
-    first_kept := _snowflake.min_id(at - keep, layout);
+    IF keep IS NOT NULL THEN
+        first_kept := _snowflake.min_id(least(at, _snowflake.expiry_time()) - keep, layout);
+    END IF;
     SELECT array_agg(label ORDER BY ids), array_agg(ids ORDER BY ids) INTO labels, ranges
     FROM _snowflake.missing_partitions(table_name, every, layout,
         greatest(_snowflake.gap_start(table_name, layout, date_trunc(period.unit, at)), at - keep),

@@ -5,14 +5,15 @@
 -- in a tick before the clock's. So IDs rise in every layout, whatever the clock does.
 --
 -- Each call logs its slot with setval. The commit of a transaction that drew an ID flushes that, and
--- a standby replays it before the commit, so no committed ID comes again.
+-- a standby replays it before the commit, so no committed ID comes again. The low 8 bits of that value
+-- are a tag of the worker ID, by which a call notices that something else has written it.
 
 CREATE FUNCTION _snowflake.refuse_to_draw(l _snowflake.layout, clock bigint, dated bigint)
     RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    identity CONSTANT bigint := pg_sequence_last_value('_snowflake.identity');
+    identity CONSTANT bigint := _snowflake.identity();
     hint CONSTANT text := 'Lower it with snowflake_configure, or pass a layout with more such bits.';
 BEGIN
     IF pg_is_in_recovery() THEN
@@ -30,6 +31,11 @@ BEGIN
             MESSAGE = 'this database has no worker ID',
             DETAIL = 'Databases that share IDs each need a number of their own.',
             HINT = 'As the owner, run SELECT snowflake_configure(worker_id => 1);';
+    ELSIF _snowflake.is_only_a_schema() THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'this database is a copy of a schema, and has no worker ID of its own',
+            DETAIL = 'The dump had the worker ID of its source, but not which IDs that has issued.',
+            HINT = 'As the owner, call snowflake_configure with a number for this database.';
     END IF;
     PERFORM _snowflake.check_field(
         l, 'datacenter ID', l.datacenter_bits, identity >> 31 & 2147483647, '22023', hint);
@@ -62,9 +68,11 @@ $$;
 COMMENT ON FUNCTION _snowflake.refuse_to_draw(_snowflake.layout, bigint, bigint) IS
     'internal: raises the error that says why a call gets no ID';
 
--- Any role can call it with made-up fields, so nothing that protects the state depends on them.
+-- Any role can call it with made-up fields, so nothing that protects the state depends on them. A caller
+-- that asked for debugging messages and did not read them would stop it while it holds the lock.
 CREATE FUNCTION _snowflake.draw(l _snowflake.layout) RETURNS bigint
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
 AS $$
 DECLARE
     counter_bits CONSTANT integer := least(l.sequence_bits, 20);
@@ -72,6 +80,7 @@ DECLARE
     floor_ms bigint;
     clock bigint;
     identity bigint;
+    tag bigint;
     latest bigint;
     slot bigint;
     slot_start bigint;
@@ -82,26 +91,39 @@ BEGIN
     LOOP
         -- The block always ends in an error, and its rollback frees the lock, as a cancel's does.
         BEGIN
-            done := NOT _snowflake.lock_generator();
-            identity := pg_sequence_last_value('_snowflake.identity');
-            latest := coalesce(pg_sequence_last_value('_snowflake.latest_slot'), 0);
+            -- The usual case of lock_generator, which spares a call.
+            LOCK _snowflake.generator IN SHARE UPDATE EXCLUSIVE MODE;
+            done := NOT (_snowflake.is_alone() OR _snowflake.lock_generator());
+            -- Any new lock can bring in a new identity, so the tag is read before one is taken.
+            identity := _snowflake.identity();
+            tag := _snowflake.tag();
+            latest := pg_sequence_last_value('_snowflake.latest_slot');
             floor_ms := _snowflake.floor_ms();
-            clock := _snowflake.unix_ms(clock_timestamp());
-            slot := greatest((latest - (l.starts << 20)) / width + 1,
-                greatest(clock - l.starts, floor_ms - l.starts + l.unit - 1) / l.unit << counter_bits);
-            slot_start := (l.starts << 20) + slot * width;
+            clock := _snowflake.clock_ms();
             EXIT WHEN (
                 (identity >> 31 & 2147483647) >> l.datacenter_bits = 0
                 AND (identity & 2147483647) >> l.worker_bits = 0
-                AND clock >= l.starts AND slot_start > latest
-                AND greatest(clock, slot_start >> 20) < least(l.ends, _snowflake.end_of_time())
+                AND l.unit BETWEEN 1 AND 1000 AND l.sequence_bits >= 0 AND l.starts BETWEEN 0 AND clock
+                AND clock < least(l.ends, _snowflake.end_of_time())
                 AND (l.sequence_bits <> 32 OR l <> _snowflake.preset('daily'))
             ) IS NOT TRUE;
+            IF (latest & 255 = tag AND _snowflake.offered_ms() <= floor_ms
+                AND clock - (latest >> 20) <= _snowflake.longest_pause()) IS NOT TRUE
+            THEN
+                PERFORM _snowflake.catch_up(clock, tag);
+                latest := pg_sequence_last_value('_snowflake.latest_slot');
+                floor_ms := _snowflake.floor_ms();
+            END IF;
+            slot := greatest(((latest | 255) - (l.starts << 20)) / width + 1,
+                greatest(clock - l.starts, floor_ms - l.starts + l.unit - 1) / l.unit << counter_bits);
+            slot_start := (l.starts << 20) + slot * width;
+            EXIT WHEN (slot_start > latest
+                AND slot_start >> 20 < least(l.ends, _snowflake.end_of_time())) IS NOT TRUE;
             -- A burst may run a second ahead. If the clock has fallen further behind, the lead
             -- that this call has seen is its limit: IDs go on, and the lead never grows.
             max_lead := greatest(max_lead, 1000, (latest >> 20) - clock, floor_ms - clock);
             IF (slot_start >> 20) - clock <= max_lead THEN
-                done := setval('_snowflake.latest_slot', slot_start) IS NOT NULL;
+                done := setval('_snowflake.latest_slot', (slot_start & -256) | tag) IS NOT NULL;
             END IF;
             RAISE SQLSTATE 'SF000';
         EXCEPTION
@@ -126,34 +148,38 @@ COMMENT ON FUNCTION _snowflake.draw(_snowflake.layout) IS 'internal: a new ID in
 -- costs. So this is the ordinary case of draw, with the numbers of the default layout worked out:
 -- slots 256 wide, and an epoch of 1288834974657. Every other case goes to draw.
 CREATE FUNCTION @extschema@.snowflake_nextval() RETURNS bigint
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
 AS $$
 DECLARE
-    -- Half a microsecond makes up for the rounding of a double.
-    clock CONSTANT bigint := floor(date_part('epoch', clock_timestamp()) * 1000 + 0.0005);
+    clock CONSTANT bigint := _snowflake.clock_ms();
     identity bigint;
+    latest bigint;
     slot_start bigint;
     ms bigint;
-    done boolean;
+    id bigint;
 BEGIN
     BEGIN
-        slot_start := CASE WHEN _snowflake.lock_generator()
-            THEN greatest((pg_sequence_last_value('_snowflake.latest_slot') | 255) + 1, clock << 20) END;
-        identity := pg_sequence_last_value('_snowflake.identity');
+        -- Taking the lock also makes this connection notice a new identity.
+        LOCK _snowflake.generator IN SHARE UPDATE EXCLUSIVE MODE;
+        latest := CASE WHEN _snowflake.is_alone() THEN pg_sequence_last_value('_snowflake.latest_slot') END;
+        slot_start := greatest((latest | 255) + 1, clock << 20);
         ms := slot_start >> 20;
+        identity := CASE WHEN latest & 255 = _snowflake.tag() THEN _snowflake.identity() END;
         IF (identity & ~((31::bigint << 31) | 31)) = (1::bigint << 62)
+            AND clock - (latest >> 20) <= _snowflake.longest_pause()
             AND ms - clock BETWEEN 0 AND 1000 AND clock >= 1288834974657 AND ms < 3487858230209
-            AND ms >= coalesce(pg_sequence_last_value('@extschema@.snowflake_reservation'), 0)
+            AND ms >= _snowflake.offered_ms()
         THEN
-            done := setval('_snowflake.latest_slot', slot_start) IS NOT NULL;
+            id := ((ms - 1288834974657) << 22) | (((identity >> 26 | identity) & 1023) << 12)
+                | (setval('_snowflake.latest_slot', slot_start | (latest & 255)) >> 8 & 4095);
         END IF;
         RAISE SQLSTATE 'SF000';
     EXCEPTION WHEN SQLSTATE 'SF000' OR read_only_sql_transaction THEN
         NULL;
     END;
-    IF done THEN
-        RETURN setval('_snowflake.last_id', ((ms - 1288834974657) << 22)
-            | (((identity >> 26 | identity) & 1023) << 12) | (slot_start >> 8 & 4095));
+    IF id IS NOT NULL THEN
+        RETURN setval('_snowflake.last_id', id);
     END IF;
     RETURN _snowflake.draw(_snowflake.layout_of('twitter'));
 END

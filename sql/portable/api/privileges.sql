@@ -6,6 +6,10 @@ GRANT USAGE ON SCHEMA _snowflake TO PUBLIC;
 
 CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_configure(integer, integer)');
 CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_clock(boolean)');
+CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_worker_id()');
+
+CALL _snowflake.keep_to_owner('SEQUENCE', '@extschema@.snowflake_reservation');
+GRANT SELECT ON @extschema@.snowflake_reservation TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION
     @extschema@.snowflake_nextval(), @extschema@.snowflake_nextval(@extschema@.snowflake_layout),

@@ -14,6 +14,12 @@ CREATE FUNCTION _snowflake.unix_ms(at timestamptz) RETURNS bigint
     RETURN floor(_snowflake.exact_ms(at))::bigint;
 COMMENT ON FUNCTION _snowflake.unix_ms(timestamptz) IS 'internal: a time in whole Unix milliseconds';
 
+-- A double is quicker than a numeric. Half a microsecond makes up for its rounding.
+CREATE FUNCTION _snowflake.clock_ms() RETURNS bigint
+    LANGUAGE sql PARALLEL SAFE
+    RETURN floor(date_part('epoch', clock_timestamp()) * 1000 + 0.0005)::bigint;
+COMMENT ON FUNCTION _snowflake.clock_ms() IS 'internal: the clock in whole Unix milliseconds';
+
 -- By days, since multiplying an interval rounds after the year 2255.
 CREATE FUNCTION _snowflake.time_at(ms bigint) RETURNS timestamptz
     LANGUAGE sql IMMUTABLE PARALLEL SAFE

@@ -13,6 +13,7 @@ DECLARE
     statement text;
     detail text;
 BEGIN
+    PERFORM _snowflake.require_owner('snowflake_use_extension');
     IF NOT EXISTS (SELECT FROM pg_available_extensions WHERE name = 'snowflake_id') THEN
         RAISE feature_not_supported USING
             MESSAGE = 'the extension snowflake_id is not installed on this server',
@@ -21,14 +22,19 @@ BEGIN
     END IF;
     reattach := @extschema@._snowflake_detach(routines::oid[]
         || '@extschema@.snowflake_layout'::regtype::oid
-        || '@extschema@.snowflake_status'::regclass::oid);
+        || '@extschema@.snowflake_status'::regclass::oid
+        || ARRAY(SELECT oid FROM pg_operator WHERE oprcode = ANY (routines::oid[])));
     -- After the tables' locks, whose holders may still be drawing IDs. This one lasts until the end.
     PERFORM _snowflake.lock_generator();
+    PERFORM _snowflake.catch_up(_snowflake.clock_ms(), _snowflake.tag());
     until := _snowflake.issued_until();
 
     -- Nothing cascades, so any other object of the user's stops the move instead of vanishing.
     BEGIN
-        DROP VIEW @extschema@.snowflake_status;
+        DROP VIEW @extschema@.snowflake_status, _snowflake.generator;
+        DROP MATERIALIZED VIEW _snowflake.origin;
+        DROP OPERATOR @extschema@.= (@extschema@.snowflake_layout, @extschema@.snowflake_layout),
+            @extschema@.<> (@extschema@.snowflake_layout, @extschema@.snowflake_layout);
         DROP TABLE _snowflake.restored;
         ALTER DOMAIN @extschema@.snowflake_layout DROP CONSTRAINT is_a_layout;
         EXECUTE 'DROP ROUTINE ' || array_to_string(routines, ', ');

@@ -6,8 +6,40 @@ CREATE FUNCTION _snowflake.layout_text(layout @extschema@.snowflake_layout) RETU
 COMMENT ON FUNCTION _snowflake.layout_text(@extschema@.snowflake_layout) IS
     'internal: the canonical text of a layout';
 
--- SQL has no steady clock against which a leap would show.
+-- IDs follow the clock through a leap here.
 CREATE FUNCTION _snowflake.now() RETURNS timestamptz
     LANGUAGE sql VOLATILE PARALLEL RESTRICTED
     RETURN clock_timestamp();
 COMMENT ON FUNCTION _snowflake.now() IS 'internal: the present as the generator sees it';
+
+-- See state/clock_routines.sql. Any role may maintain its own tables. For client_min_messages, see draw.
+CREATE FUNCTION _snowflake.expiry_time() RETURNS timestamptz
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
+AS $$
+DECLARE
+    clock bigint;
+    sure bigint;
+BEGIN
+    BEGIN
+        PERFORM _snowflake.lock_generator();
+        clock := _snowflake.clock_ms();
+        sure := _snowflake.watch_clock(clock);
+        RAISE SQLSTATE 'SF000';
+    EXCEPTION WHEN SQLSTATE 'SF000' THEN
+        NULL;
+    END;
+    IF sure < clock THEN
+        RAISE WARNING object_not_in_prerequisite_state USING
+            MESSAGE = format('keep counts back from %s, because the clock may have leapt since',
+                _snowflake.iso_time(sure)),
+            DETAIL = 'For over a day after that time, this database drew no ID. A later time counts '
+                'once it has held for a day.',
+            HINT = 'If the clock is right, the portable edition''s owner can say so with '
+                'snowflake_accept_clock().';
+    END IF;
+    RETURN _snowflake.time_at(sure);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.expiry_time() IS
+    'internal: the latest time that has surely come, from which the age of data is counted';

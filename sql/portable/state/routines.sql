@@ -1,4 +1,4 @@
--- Reading and locking the generator's state.
+-- Reading and repairing the generator's state. Whoever changes it holds the generator's lock.
 
 -- A slot's start overflows in the year 2248, so time ends in 2223, whatever was restored.
 CREATE FUNCTION _snowflake.end_of_time() RETURNS bigint
@@ -8,8 +8,7 @@ COMMENT ON FUNCTION _snowflake.end_of_time() IS 'internal: no ID is dated this l
 
 CREATE FUNCTION _snowflake.floor_ms() RETURNS bigint
     LANGUAGE sql
-    RETURN least(coalesce(pg_sequence_last_value('@extschema@.snowflake_reservation'), 0),
-        _snowflake.end_of_time());
+    RETURN coalesce(pg_sequence_last_value('_snowflake.floor') >> 20, 0);
 COMMENT ON FUNCTION _snowflake.floor_ms() IS 'internal: no new ID is dated before this';
 
 CREATE FUNCTION _snowflake.issued_until() RETURNS bigint
@@ -17,19 +16,108 @@ CREATE FUNCTION _snowflake.issued_until() RETURNS bigint
     RETURN greatest(_snowflake.floor_ms(), (pg_sequence_last_value('_snowflake.latest_slot') >> 20) + 1);
 COMMENT ON FUNCTION _snowflake.issued_until() IS 'internal: every ID so far is dated before this';
 
--- The key spells "snowflak". The result is a value so that PL/pgSQL can skip the executor.
-CREATE FUNCTION _snowflake.lock_generator() RETURNS boolean
+CREATE FUNCTION _snowflake.offered_ms() RETURNS bigint
     LANGUAGE sql
-    RETURN pg_advisory_xact_lock(8317708060515524971) IS NOT NULL;
-COMMENT ON FUNCTION _snowflake.lock_generator() IS
-    'internal: locks the generator until this transaction or subtransaction ends';
+    RETURN coalesce(pg_sequence_last_value('@extschema@.snowflake_reservation'), 0);
+COMMENT ON FUNCTION _snowflake.offered_ms() IS
+    'internal: the time in snowflake_reservation, which counts only if no other role can have set it';
 
+-- The ordinary case of a call does not read the floor, so the latest slot moves up with it.
+CREATE FUNCTION _snowflake.raise_floor(until bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    first_slot CONSTANT bigint :=
+        least(greatest(until, _snowflake.floor_ms()), _snowflake.end_of_time()) << 20;
+    latest CONSTANT bigint := pg_sequence_last_value('_snowflake.latest_slot');
+BEGIN
+    PERFORM setval('_snowflake.floor', first_slot);
+    IF latest < first_slot THEN
+        PERFORM setval('_snowflake.latest_slot', (first_slot - 256) | (latest & 255));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.raise_floor(bigint) IS 'internal: dates no new ID before this time';
+
+CREATE FUNCTION _snowflake.tag_latest_slot(tag bigint) RETURNS bigint
+    LANGUAGE sql
+    RETURN setval('_snowflake.latest_slot', tag | (~255::bigint & greatest(
+        pg_sequence_last_value('_snowflake.latest_slot'), (_snowflake.floor_ms() << 20) - 1, 1 << 20)));
+COMMENT ON FUNCTION _snowflake.tag_latest_slot(bigint) IS
+    'internal: marks the latest slot as known to be above every ID of this database';
+
+-- Takes in whatever has happened to the state from outside.
+CREATE FUNCTION _snowflake.catch_up(clock bigint, tag bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    offered CONSTANT bigint := _snowflake.offered_ms();
+    found_tag CONSTANT bigint := pg_sequence_last_value('_snowflake.latest_slot') & 255;
+BEGIN
+    PERFORM _snowflake.watch_clock(clock);
+
+    -- The sequence lies among the user's own, where GRANT ... ON ALL SEQUENCES reaches it.
+    IF offered > _snowflake.floor_ms() THEN
+        IF _snowflake.others_may_write('@extschema@.snowflake_reservation') THEN
+            PERFORM setval('@extschema@.snowflake_reservation', 0);
+        ELSE
+            PERFORM _snowflake.raise_floor(offered);
+        END IF;
+    END IF;
+
+    IF tag IS NULL OR _snowflake.is_only_a_schema() THEN
+        RETURN;
+    END IF;
+    -- Tags are odd. A call of release 1.1.0 writes none, and can be trusted while it has our identity.
+    IF (found_tag = tag
+        OR found_tag % 2 = 0 AND pg_sequence_last_value('_snowflake.identity') = _snowflake.identity()
+    ) IS NOT TRUE THEN
+        -- Either the value is another database's, and ours is lost: then go past the second that a
+        -- burst may have run ahead. Or the latest ID has another worker ID: then its tick ends here.
+        PERFORM _snowflake.raise_floor(greatest(clock + 1001, _snowflake.issued_until()));
+    END IF;
+    PERFORM _snowflake.tag_latest_slot(tag);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.catch_up(bigint, bigint) IS
+    'internal: repairs the state after a restore, a copy of the sequences, or a change of worker ID';
+
+-- The trigger of _snowflake.restored calls it. The lock refuses any role but the owner.
 CREATE FUNCTION _snowflake.raise_reservation(until bigint) RETURNS boolean
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
-    RETURN (
-        SELECT pg_catalog.setval('@extschema@.snowflake_reservation'::pg_catalog.regclass, until)
-        FROM @extschema@.snowflake_reservation
-        WHERE until OPERATOR(pg_catalog.>) last_value
-    ) IS NOT NULL;
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    was_lower boolean;
+BEGIN
+    PERFORM _snowflake.lock_generator();
+    was_lower := (until > _snowflake.floor_ms()) IS TRUE;
+    PERFORM _snowflake.raise_floor(until);
+    RAISE SQLSTATE 'SF000';
+EXCEPTION WHEN SQLSTATE 'SF000' THEN
+    RETURN was_lower;
+END
+$$;
 COMMENT ON FUNCTION _snowflake.raise_reservation(bigint) IS
-    'internal: raises snowflake_reservation to a time in Unix milliseconds; true if it was lower';
+    'internal: raises the floor to a time in Unix milliseconds; true if it was lower';
+
+-- Numbers that lie near each other get different tags, and a new identity never gets the last one's.
+CREATE FUNCTION _snowflake.tag_for(identity bigint) RETURNS bigint
+    LANGUAGE sql STABLE
+    RETURN (
+        SELECT CASE WHEN identity = _snowflake.identity() THEN _snowflake.tag()
+            WHEN tag = _snowflake.tag() THEN tag # 128 ELSE tag END
+        FROM CAST((((identity + (identity >> 31) * 37) & 127) << 1) | 1 AS bigint) AS tag);
+COMMENT ON FUNCTION _snowflake.tag_for(bigint) IS 'internal: the tag that a new identity gets';
+
+CREATE FUNCTION _snowflake.write_identity(identity bigint, tag bigint) RETURNS void
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    constant_function CONSTANT text := 'CREATE OR REPLACE FUNCTION _snowflake.%I() RETURNS bigint '
+        'LANGUAGE sql STABLE PARALLEL SAFE RETURN %L::bigint';
+BEGIN
+    EXECUTE format(constant_function, 'identity', identity);
+    EXECUTE format(constant_function, 'tag', tag);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.write_identity(bigint, bigint) IS 'internal: stores the worker ID';

@@ -1,18 +1,29 @@
--- The generator's state. It is in sequences, because those are not rolled back, are seen at once
--- under any isolation level, reach standbys and dumps, and are not published to subscribers, which
--- must not take over the worker ID. Their lower limits stop a script that resets every sequence.
-
-CREATE SEQUENCE _snowflake.identity MINVALUE 4611686018427387904;
-COMMENT ON SEQUENCE _snowflake.identity IS
-    'internal: a marking bit, then 31 bits of datacenter and 31 of worker';
+-- The generator's time. It is in sequences, because those are not rolled back, are seen at once under
+-- any isolation level, and reach standbys and dumps. Their lower limits stop a script that resets every
+-- sequence. Tools for cut-overs overwrite them all, which catch_up in routines.sql makes up for.
 
 CREATE SEQUENCE _snowflake.latest_slot MINVALUE 1048576;
 COMMENT ON SEQUENCE _snowflake.latest_slot IS
-    'internal: where the latest ID''s slot starts, in Unix milliseconds shifted left by 20 bits';
+    'internal: the latest ID''s slot, in Unix milliseconds shifted left by 20 bits, and its tag';
+
+CREATE SEQUENCE _snowflake.floor MINVALUE 0;
+COMMENT ON SEQUENCE _snowflake.floor IS
+    'internal: no new ID is dated before this, in Unix milliseconds shifted left by 20 bits';
+
+CREATE SEQUENCE _snowflake.gap_start MINVALUE 0;
+COMMENT ON SEQUENCE _snowflake.gap_start IS
+    'internal: what the clock read before its latest gap, in Unix milliseconds';
+CREATE SEQUENCE _snowflake.gap_end MINVALUE 0;
+COMMENT ON SEQUENCE _snowflake.gap_end IS
+    'internal: what the clock read after its latest gap, in Unix milliseconds';
 
 CREATE SEQUENCE @extschema@.snowflake_reservation MINVALUE 0;
 COMMENT ON SEQUENCE @extschema@.snowflake_reservation IS
-    'internal: no new ID is dated before this many Unix milliseconds';
+    'internal: takes the extension''s reservation from a dump or a cut-over, in Unix milliseconds';
+
+CREATE SEQUENCE _snowflake.identity MINVALUE 4611686018427387904;
+COMMENT ON SEQUENCE _snowflake.identity IS
+    'internal: the identity for calls of release 1.1.0; unset once they may draw no more';
 
 CREATE SEQUENCE _snowflake.last_id MINVALUE 0;
 COMMENT ON SEQUENCE _snowflake.last_id IS

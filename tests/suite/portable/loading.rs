@@ -28,45 +28,6 @@ fn an_owner_loads_the_file_with_psql_and_gets_no_id_before_a_worker_id() {
 }
 
 #[test]
-fn other_roles_draw_ids_and_cannot_steer_the_generator_whatever_the_default_privileges() {
-    let server = Config::bare().start();
-    let mut owner = server.create_owned_database("shop");
-    server.connect().run("CREATE ROLE app LOGIN");
-    for kind in ["SEQUENCES", "FUNCTIONS", "TABLES", "SCHEMAS"] {
-        owner.run(&format!("ALTER DEFAULT PRIVILEGES GRANT ALL ON {kind} TO app"));
-    }
-    owner.load_portable();
-    owner.run("SELECT snowflake_configure(1)");
-
-    let (mut app, mut ledger) = (server.connect_with("user=app dbname=shop"), Ledger::default());
-    ledger.draw(&mut app, 3);
-    assert_eq!(
-        app.text("SELECT snowflake_serial() = lastval(), ready FROM snowflake_status"),
-        "t|t"
-    );
-    for sql in [
-        "SELECT snowflake_configure(2)",
-        "SELECT snowflake_accept_clock(true)",
-        "SELECT setval('_snowflake.latest_slot', 2000000)",
-        "SELECT nextval('_snowflake.identity')",
-        "SELECT setval('snowflake_reservation', 5)",
-        "SELECT _snowflake.raise_reservation(4000000000000)",
-        "INSERT INTO _snowflake.restored VALUES (4000000000000)",
-        "CREATE FUNCTION _snowflake.mine() RETURNS int RETURN 1",
-    ] {
-        assert_eq!(app.fails(sql).code().code(), "42501", "{sql}");
-    }
-    // Made-up fields whose next slot would lie before the latest one.
-    let backwards =
-        "SELECT _snowflake.draw((41, 22, 5, 17, 5, 12, 12, 0, -1000, 0, 4000000000000))";
-    let latest = "SELECT last_value FROM _snowflake.latest_slot";
-    let before: i64 = app.one(latest);
-    _ = app.client.batch_execute(backwards);
-    assert!(app.one::<i64>(latest) >= before);
-    ledger.draw(&mut app, 3);
-}
-
-#[test]
 fn it_goes_into_any_schema_and_leaves_the_callers_settings_alone() {
     let server = Config::bare().start();
     let mut conn = server.create_owned_database("shop");

@@ -1,0 +1,43 @@
+-- Noticing that the clock may have leapt forward.
+--
+-- SQL has no steady clock, so a leap looks like a long time in which nothing happened. IDs follow the
+-- clock through such a gap. But what removes data goes by the time before the gap, until the new time has
+-- held for a day or the owner has accepted it.
+
+CREATE FUNCTION _snowflake.longest_pause() RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN 86400000::bigint;
+COMMENT ON FUNCTION _snowflake.longest_pause() IS
+    'internal: more milliseconds than this between two readings of the clock are a gap';
+
+CREATE FUNCTION _snowflake.note_gap(before bigint, after bigint) RETURNS bigint
+    LANGUAGE sql
+    RETURN least(setval('_snowflake.gap_start', greatest(before, 0)),
+        setval('_snowflake.gap_end', greatest(after, 0)));
+COMMENT ON FUNCTION _snowflake.note_gap(bigint, bigint) IS
+    'internal: records a gap, or with equal times that there is none; returns its start';
+
+-- It must see each gap before an ID closes it. The caller holds the generator's lock.
+CREATE FUNCTION _snowflake.watch_clock(clock bigint) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    pause CONSTANT bigint := _snowflake.longest_pause();
+    gap_start CONSTANT bigint := pg_sequence_last_value('_snowflake.gap_start');
+    gap_end CONSTANT bigint := pg_sequence_last_value('_snowflake.gap_end');
+    latest_id CONSTANT bigint := pg_sequence_last_value('_snowflake.latest_slot') >> 20;
+    -- A time that the clock has since gone back from is no evidence.
+    last_seen CONSTANT bigint := greatest(gap_start,
+        CASE WHEN gap_end <= clock + pause THEN gap_end END,
+        CASE WHEN latest_id <= clock + pause THEN latest_id END);
+BEGIN
+    IF clock - last_seen > pause THEN
+        RETURN _snowflake.note_gap(last_seen, clock);
+    ELSIF gap_start < gap_end AND abs(clock - gap_end) <= pause THEN
+        RETURN least(gap_start, clock);
+    END IF;
+    RETURN _snowflake.note_gap(clock, clock);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.watch_clock(bigint) IS
+    'internal: takes in a reading of the clock, and returns the latest time that is beyond doubt';

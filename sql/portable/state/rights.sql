@@ -1,0 +1,88 @@
+-- Who may do what. A load is not the only way in which our objects come to be: a restore creates them
+-- under its own role's default privileges, which may grant everything to everybody.
+
+CREATE FUNCTION _snowflake.require_owner(call text) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    owner CONSTANT regrole := (SELECT nspowner FROM pg_namespace WHERE nspname = '_snowflake');
+BEGIN
+    IF NOT pg_has_role(owner, 'USAGE') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('permission denied to call %s', call),
+            DETAIL = format('Only %s, which owns the portable edition, may steer its generator.', owner),
+            HINT = 'To delegate it, that role can wrap the call in a SECURITY DEFINER function.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.require_owner(text) IS
+    'internal: refuses any role but the edition''s owner, whatever was granted';
+
+-- Members of pg_write_all_data can write every sequence and table, so nothing is kept from them.
+CREATE FUNCTION _snowflake.others_may_write(sequence regclass) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN EXISTS (
+        SELECT FROM pg_roles r, pg_class c
+        WHERE c.oid = sequence AND has_sequence_privilege(r.oid, c.oid, 'USAGE, UPDATE')
+            AND NOT pg_has_role(r.oid, c.relowner, 'USAGE')
+            AND NOT pg_has_role(r.oid, 'pg_write_all_data', 'USAGE'));
+COMMENT ON FUNCTION _snowflake.others_may_write(regclass) IS
+    'internal: whether a role that is not its owner was granted the right to change a sequence';
+
+CREATE FUNCTION _snowflake.refuse_foreign_objects() RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    objects CONSTANT text := (
+        SELECT string_agg(pg_describe_object(classid, objid, 0), ', ' ORDER BY objid)
+        FROM pg_namespace n
+        JOIN pg_depend member ON (member.refclassid, member.refobjid) = (n.tableoid, n.oid)
+        JOIN pg_shdepend owned USING (classid, objid)
+        JOIN pg_database d ON d.oid = owned.dbid
+        WHERE nspname = '_snowflake' AND datname = current_database() AND owned.deptype = 'o'
+            AND NOT pg_has_role(owned.refobjid, nspowner, 'USAGE'));
+BEGIN
+    IF objects IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'schema "_snowflake" holds objects of another role',
+            DETAIL = format('These could be run in place of the edition''s own: %s.', objects),
+            HINT = 'Drop them, and load the portable edition''s file again.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.refuse_foreign_objects() IS
+    'internal: raises an error if another role has put something among the helpers';
+
+-- Before any other routine is created, because it could be bound to such an object.
+SELECT _snowflake.refuse_foreign_objects();
+
+-- snowflake_reservation is left as it is. To close it would make us believe what another role put there.
+CREATE FUNCTION _snowflake.set_rights() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    name text;
+BEGIN
+    PERFORM _snowflake.refuse_foreign_objects();
+    FOR name IN
+        SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        FROM pg_namespace, aclexplode(nspacl)
+        WHERE nspname = '_snowflake' AND privilege_type = 'CREATE' AND grantee <> nspowner
+    LOOP
+        EXECUTE format('REVOKE CREATE ON SCHEMA _snowflake FROM %s CASCADE', name);
+    END LOOP;
+
+    FOR name IN
+        SELECT oid::regclass::text FROM pg_class
+        WHERE relnamespace = '_snowflake'::regnamespace AND relkind IN ('r', 'S', 'v', 'm')
+    LOOP
+        CALL _snowflake.keep_to_owner('TABLE', name);
+        -- So that any role can read the status, and dump the database.
+        EXECUTE format('GRANT SELECT ON %s TO PUBLIC', name);
+    END LOOP;
+    GRANT USAGE ON SEQUENCE _snowflake.import_turn TO PUBLIC;
+    GRANT EXECUTE ON ALL ROUTINES IN SCHEMA _snowflake TO PUBLIC;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.set_rights() IS
+    'internal: sets the rights inside this schema, whatever was granted there';

@@ -1,0 +1,25 @@
+-- From 1.1.0, after the routines are replaced. It calls only those that this load has just written.
+
+CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_worker_id()');
+
+CREATE OPERATOR @extschema@.= (
+    LEFTARG = @extschema@.snowflake_layout, RIGHTARG = @extschema@.snowflake_layout,
+    FUNCTION = _snowflake.layout_eq, RESTRICT = eqsel, JOIN = eqjoinsel
+);
+COMMENT ON OPERATOR @extschema@.= (@extschema@.snowflake_layout, @extschema@.snowflake_layout) IS
+    'same layout, however spelled';
+
+CREATE OPERATOR @extschema@.<> (
+    LEFTARG = @extschema@.snowflake_layout, RIGHTARG = @extschema@.snowflake_layout,
+    FUNCTION = _snowflake.layout_ne, RESTRICT = neqsel, JOIN = neqjoinsel
+);
+COMMENT ON OPERATOR @extschema@.<> (@extschema@.snowflake_layout, @extschema@.snowflake_layout) IS
+    'different layouts';
+
+CREATE MATERIALIZED VIEW _snowflake.origin AS SELECT * FROM _snowflake.origin_to_keep() WITH NO DATA;
+COMMENT ON MATERIALIZED VIEW _snowflake.origin IS
+    'internal: where the database was when its owner last vouched for its worker ID';
+
+SELECT _snowflake.write_identity(identity, _snowflake.tag_for(identity)), _snowflake.note_origin()
+FROM pg_sequence_last_value('_snowflake.identity') AS identity
+WHERE identity IS NOT NULL;
