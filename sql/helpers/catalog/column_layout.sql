@@ -1,16 +1,24 @@
 -- Which generator and layout a column's IDs have. Its default is the only record of that.
 
+CREATE FUNCTION _snowflake.default_sql(table_name regclass, column_name name) RETURNS text
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
+AS $$
+    SELECT pg_get_expr(coalesce(d.adbin, t.typdefaultbin), coalesce(d.adrelid, 0))
+    FROM pg_attribute a
+    JOIN pg_type t ON t.oid = a.atttypid
+    LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
+    WHERE a.attrelid = table_name AND a.attname = column_name
+$$;
+COMMENT ON FUNCTION _snowflake.default_sql IS 'internal: a column''s default, or else its domain''s';
+
 CREATE FUNCTION _snowflake.default_call(table_name regclass, column_name name) RETURNS text
     LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
     -- Under this search_path, the extension's functions print with the same prefix as its type.
     SELECT substr(expression, length(prefix) + 1)
-    FROM pg_attribute a
-    JOIN pg_type t ON t.oid = a.atttypid
-    LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum),
-    pg_get_expr(coalesce(d.adbin, t.typdefaultbin), coalesce(d.adrelid, 0)) AS expression,
-    left('@extschema@.snowflake_layout'::regtype::text, -length('snowflake_layout')) AS prefix
-    WHERE a.attrelid = table_name AND a.attname = column_name AND starts_with(expression, prefix)
+    FROM _snowflake.default_sql(table_name, column_name) AS expression,
+        left('@extschema@.snowflake_layout'::regtype::text, -length('snowflake_layout')) AS prefix
+    WHERE starts_with(expression, prefix)
 $$;
 COMMENT ON FUNCTION _snowflake.default_call IS
     'internal: a column''s default without the extension''s schema, or NULL if it starts otherwise';

@@ -68,3 +68,14 @@ CREATE FUNCTION _snowflake.digest(content text, digits integer) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
     AS $$ SELECT left(encode(sha256(convert_to(content, 'UTF8')), 'hex'), digits) $$;
 COMMENT ON FUNCTION _snowflake.digest IS 'internal: a short name that stands for a text';
+
+-- This has no SET clause, so that the planner can inline it and look a name up by index.
+CREATE FUNCTION _snowflake.callables()
+    RETURNS TABLE (catalog oid, id oid, name name, home oid, owner oid, arguments oid[])
+    LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT tableoid, oid, proname, pronamespace, proowner, proargtypes::oid[] FROM pg_proc
+    UNION ALL
+    SELECT tableoid, oid, oprname, oprnamespace, oprowner, ARRAY[oprleft, oprright] FROM pg_operator;
+END;
+COMMENT ON FUNCTION _snowflake.callables IS 'internal: all functions and operators, which can be overloaded';

@@ -5,6 +5,8 @@ CREATE FUNCTION _snowflake.offline_blockers(a _snowflake.adoption) RETURNS SETOF
 AS $$
     SELECT * FROM _snowflake.catalog_blockers(a)
     UNION ALL
+    SELECT * FROM _snowflake.storage_blockers(_snowflake.tables_of(a.narrow), walks_pages => false)
+    UNION ALL
     SELECT * FROM _snowflake.not_owned(
         ARRAY(SELECT conrelid::regclass FROM _snowflake.remade_foreign_keys(a)
             EXCEPT SELECT unnest(a.relations)))
@@ -26,6 +28,8 @@ AS $$
             SELECT * FROM _snowflake.offline_blockers(a)
             UNION ALL
             SELECT * FROM _snowflake.key_findings(a, caller_path)
+            UNION ALL
+            SELECT * FROM _snowflake.code_blockers(a)
             UNION ALL
             SELECT * FROM _snowflake.adoption_risks(a, caller_path)
         ) AS findings
@@ -98,5 +102,3 @@ AS $$
         timeout, caller_path)
 $$;
 COMMENT ON FUNCTION _snowflake.adopt IS 'internal: the body of snowflake_adopt';
-
--- These two have no SET clause, so that they can read the caller's search_path.

@@ -45,6 +45,31 @@ $$;
 COMMENT ON FUNCTION _snowflake.triggers_to_renew IS
     'internal: the triggers whose PL/pgSQL function belongs to another role';
 
+CREATE FUNCTION _snowflake.own_sequences(columns _snowflake.column[])
+    RETURNS TABLE (col _snowflake.column, sequence_id regclass, is_identity boolean)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT col, s.oid::regclass, deptype = 'i'
+    FROM unnest(columns) col
+    JOIN pg_depend
+        ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, col.table_id, col.number)
+    JOIN pg_class s ON (classid, objid) = (s.tableoid, s.oid) AND relkind = 'S'
+    ORDER BY s.oid
+$$;
+COMMENT ON FUNCTION _snowflake.own_sequences IS
+    'internal: the sequences of serial and identity columns';
+
+-- Clients read the new key of such a column with lastval(). That also holds where the sequence is
+-- shared between tables, and so belongs to none of them.
+CREATE FUNCTION _snowflake.is_counted(columns _snowflake.column[]) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT EXISTS (SELECT FROM _snowflake.own_sequences(columns)) OR EXISTS (
+        SELECT FROM unnest(columns) WHERE _snowflake.default_sql(table_id, name) ~ '^[(]*nextval[(]')
+$$;
+COMMENT ON FUNCTION _snowflake.is_counted IS
+    'internal: whether any of the columns is a serial or an identity, or draws from a sequence like one';
+
 -- What an online migration has added for its own use is left out.
 CREATE FUNCTION _snowflake.adoption_of(
     table_name regclass, column_name name, layout @extschema@.snowflake_layout,
@@ -66,15 +91,15 @@ BEGIN
             DETAIL = 'That layout belongs to snowflake_daily_nextval, which needs a key.',
             HINT = 'Choose another layout, or set the default with ALTER TABLE.';
     END IF;
-    a.generator := coalesce(
-        generator, _snowflake.default_generator(table_name, (a.key).name), 'snowflake_nextval');
     a.family := ARRAY(
         SELECT _snowflake.column_of(table_id, (a.key).name)
         FROM _snowflake.with_children(ARRAY[table_name]) ORDER BY depth, table_id);
+    a.generator := coalesce(generator, _snowflake.default_generator(table_name, (a.key).name),
+        CASE WHEN _snowflake.is_counted(a.family) THEN 'snowflake_serial' ELSE 'snowflake_id' END);
     a.sets_default := NOT _snowflake.is_integer(a.key) OR EXISTS (
         SELECT FROM unnest(a.family)
-        WHERE _snowflake.layout_text(_snowflake.default_layout(table_id, name))
-                IS DISTINCT FROM layout_text
+        WHERE _snowflake.default_generator(table_id, name) IS NULL
+            OR _snowflake.layout_text(_snowflake.default_layout(table_id, name)) <> layout_text
             OR _snowflake.default_generator(table_id, name) <> generator);
     a.linked := _snowflake.linked_columns(a.key, with_parents => true);
     a.narrow := ARRAY(SELECT col FROM unnest(a.linked) col WHERE base_type <> 'bigint'::regtype);
@@ -134,20 +159,6 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION _snowflake.adoption_of IS 'internal: finds everything that an adoption touches';
-
-CREATE FUNCTION _snowflake.own_sequences(columns _snowflake.column[])
-    RETURNS TABLE (col _snowflake.column, sequence_id regclass, is_identity boolean)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT col, s.oid::regclass, deptype = 'i'
-    FROM unnest(columns) col
-    JOIN pg_depend
-        ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, col.table_id, col.number)
-    JOIN pg_class s ON (classid, objid) = (s.tableoid, s.oid) AND relkind = 'S'
-    ORDER BY s.oid
-$$;
-COMMENT ON FUNCTION _snowflake.own_sequences IS
-    'internal: the sequences of serial and identity columns';
 
 CREATE FUNCTION _snowflake.adoption_locks(a _snowflake.adoption) RETURNS regclass[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

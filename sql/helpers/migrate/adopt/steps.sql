@@ -49,6 +49,24 @@ $$;
 COMMENT ON FUNCTION _snowflake.remade_foreign_keys IS
     'internal: the foreign keys that cannot be left to ALTER COLUMN TYPE';
 
+CREATE FUNCTION _snowflake.rebuilt_expressions(a _snowflake.adoption) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT string_agg(definition, ' ') FROM (
+        SELECT pg_get_constraintdef(oid) FROM pg_constraint
+        WHERE oid = ANY (a.checks) OR contype = 'x' AND conindid = ANY (a.indexes)
+        UNION
+        SELECT pg_get_expr(tree, indrelid)
+        FROM pg_index, LATERAL (VALUES (indexprs), (indpred)) AS t(tree)
+        WHERE indexrelid = ANY (a.indexes)
+        UNION
+        SELECT unnest(pg_get_statisticsobjdef_expressions(id))
+        FROM unnest(_snowflake.objects_on(a.narrow, 'pg_statistic_ext')) AS id
+    ) AS rebuilt(definition)
+$$;
+COMMENT ON FUNCTION _snowflake.rebuilt_expressions IS
+    'internal: the expressions that ALTER COLUMN TYPE prints and parses again; NULL if there are none';
+
 CREATE FUNCTION _snowflake.rewrite_steps(a _snowflake.adoption) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -61,7 +79,7 @@ AS $$
         'ACCESS EXCLUSIVE',
         format('Rewrites %s and its indexes, and checks its foreign keys. Prepared statements keep '
             'the old type, so recycle the application''s connections afterwards.', table_id),
-        rewrites => true)
+        rewrites => true, definitions => (SELECT _snowflake.rebuilt_expressions(a)))
     FROM _snowflake.topmost(a.narrow) col
     GROUP BY table_id ORDER BY table_id <> (a.key).table_id, table_id
 $$;

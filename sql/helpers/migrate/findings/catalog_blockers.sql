@@ -69,20 +69,36 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.view_blockers IS 'internal: why the caller cannot make a view again';
 
--- Citus keeps this catalog, and has its own rules for changing the tables in it.
-CREATE FUNCTION _snowflake.distributed(relations regclass[]) RETURNS SETOF _snowflake.finding
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+-- A definition is made again from its printed text. That calls another overload, in the same schema, if
+-- one fits better: because the present one takes any type, or because its argument becomes a bigint.
+CREATE FUNCTION _snowflake.overload_blockers(relations regclass[], narrow _snowflake.column[])
+    RETURNS SETOF _snowflake.finding
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-BEGIN
-    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
-        RETURN QUERY
-        SELECT 'blocker', format('%s is distributed by Citus. Call undistribute_table on it first, '
-            'and distribute it again afterwards.', logicalrelid)
-        FROM pg_catalog.pg_dist_partition WHERE logicalrelid = ANY (relations);
-    END IF;
-END
+    WITH objects AS MATERIALIZED (
+        SELECT classid, objid, relowner FROM pg_class c
+        JOIN pg_depend ON (refclassid, refobjid) = (c.tableoid, c.oid) WHERE c.oid = ANY (relations)
+        UNION
+        -- The table itself stands for its partition key.
+        SELECT tableoid, oid, relowner FROM pg_class WHERE oid = ANY (relations)
+    ), calls AS MATERIALIZED (
+        SELECT classid, objid, relowner, used.*
+        FROM objects JOIN pg_depend USING (classid, objid)
+        JOIN _snowflake.callables() used ON (used.catalog, used.id) = (refclassid, refobjid)
+        WHERE EXISTS (
+            SELECT FROM pg_type t WHERE t.oid = ANY (used.arguments) AND (typtype = 'p'
+                OR ARRAY[t.oid, typelem] && ARRAY(SELECT base_type::oid FROM unnest(narrow))))
+    )
+    SELECT DISTINCT 'blocker', format('%s uses %s, and might use %s of role %s in its place. Drop or '
+        'rename that first.', pg_describe_object(classid, objid, 0),
+        pg_describe_object(calls.catalog, calls.id, 0), pg_describe_object(rival.catalog, rival.id, 0),
+        rival.owner::regrole)
+    FROM calls JOIN _snowflake.callables() rival USING (name, home)
+    WHERE NOT (_snowflake.has_callers_rights(rival.owner)
+        OR pg_has_role(rival.owner, calls.owner, 'MEMBER') OR pg_has_role(rival.owner, relowner, 'MEMBER'))
 $$;
-COMMENT ON FUNCTION _snowflake.distributed IS 'internal: the tables that Citus manages';
+COMMENT ON FUNCTION _snowflake.overload_blockers IS
+    'internal: the calls in the relations'' definitions that another role''s overload could take over';
 
 CREATE FUNCTION _snowflake.other_migrations(tables regclass[], own text DEFAULT NULL)
     RETURNS SETOF _snowflake.finding
@@ -103,6 +119,8 @@ AS $$
     SELECT * FROM _snowflake.not_owned(a.relations)
     UNION ALL
     SELECT * FROM _snowflake.distributed(a.relations)
+    UNION ALL
+    SELECT * FROM _snowflake.overload_blockers(a.relations, a.narrow) WHERE a.narrow <> '{}'
     UNION ALL
     SELECT 'blocker', format('%s is a generated column, and can have no default. '
         'Use ALTER COLUMN ... DROP EXPRESSION first.', _snowflake.label(a.key))

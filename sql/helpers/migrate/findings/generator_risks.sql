@@ -167,12 +167,14 @@ AS $$
         'Use INSERT ... RETURNING there.', routine::regprocedure, seqrelid::regclass, label)
     FROM sequences, routines
     WHERE body ~ _snowflake.word_pattern(relname)
-        OR body ~ 'lastval[[:space:]]*[(]|pg_get_serial_sequence' AND body ~ (
-            SELECT _snowflake.word_pattern(relname) FROM pg_class WHERE oid = (a.key).table_id)
+        OR (body ~ 'pg_get_serial_sequence'
+                OR body ~ 'lastval[[:space:]]*[(]' AND a.generator <> 'snowflake_serial')
+            AND body ~ (
+                SELECT _snowflake.word_pattern(relname) FROM pg_class WHERE oid = (a.key).table_id)
     UNION ALL
     -- With no other sequence to answer from, lastval() fails aloud.
     SELECT DISTINCT format('Clients that read a new key of %s with lastval(), as PDO and Doctrine '
-        'do, would get another table''s number. Make snowflake_serial() the default for them.', label)
+        'do, would get another table''s number. Pass generator => ''snowflake_serial''.', label)
     FROM sequences
     WHERE a.generator <> 'snowflake_serial'
         AND CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')

@@ -12,8 +12,8 @@ DECLARE
 BEGIN
     PERFORM _snowflake.load_indexes(table_id, caller_path) FROM unnest(tables) AS table_id;
     IF calls_user_code THEN
-        PERFORM set_config('search_path',
-            concat_ws(', ', 'pg_catalog', nullif(btrim(caller_path), ''), 'pg_temp'), true);
+        query := format('SELECT (%s) FROM _snowflake.enter_path(%L) AS _path(_path)',
+            query, _snowflake.after_catalog(caller_path));
     END IF;
     EXECUTE query INTO answer;
     RAISE SQLSTATE 'SFUND';

@@ -70,7 +70,7 @@ BEGIN
     NEW.%2$I := target;
     RETURN NEW;
 END
-$body$, column_name, shadow, (pg_identify_object('pg_type'::regclass, base_type, 0)).identity, CASE
+$body$, column_name, shadow, substr(_snowflake.qualified('::' || base_type), 3), CASE
         WHEN map IS NULL THEN format('target := %s;', _snowflake.as_bigint(
             (NULL, NULL, NULL, base_type)::_snowflake.column, 'source'))
         ELSE format($lookup$SELECT new_id INTO target FROM %1$s WHERE old_id = source;
@@ -87,20 +87,43 @@ $$;
 COMMENT ON FUNCTION _snowflake.copy_function IS
     'internal: the trigger function that fills the new column from the old one';
 
+-- Where row security binds the owner, the triggers must still see the whole map.
+CREATE FUNCTION _snowflake.close_online_map(map regclass, sources regclass[], caller_path text)
+    RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.run_all(_snowflake.close_table_sql(map, sources) || ARRAY(
+        SELECT format('CREATE POLICY for_triggers ON %s TO %s '
+            'USING (pg_catalog.pg_trigger_depth() OPERATOR(pg_catalog.>) 0)', map, relowner::regrole)
+        FROM pg_class, _snowflake.row_security_of(sources) WHERE oid = map AND is_forced), caller_path)
+$$;
+COMMENT ON FUNCTION _snowflake.close_online_map IS
+    'internal: makes a migration''s map show no uuid that its tables hide';
+
+-- A role that may execute a copying function could put it on a table of its own, and so read the map.
+CREATE FUNCTION _snowflake.close_function(routine regprocedure, caller_path text) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.run_all(ARRAY(
+        SELECT format('REVOKE ALL ON FUNCTION %s FROM %s', routine, _snowflake.role_name(grantee))
+        FROM pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        WHERE oid = routine AND grantee <> proowner), caller_path)
+$$;
+COMMENT ON FUNCTION _snowflake.close_function IS 'internal: takes the default privileges off a function';
+
 CREATE FUNCTION _snowflake.function_steps(m _snowflake.migration) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- With row security and no policy, the map is closed whatever the default privileges are.
     SELECT _snowflake.new_step(concat_ws('; ',
         format('CREATE TABLE %s (old_id uuid PRIMARY KEY, new_id bigint NOT NULL UNIQUE)', m.map),
-        format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', m.map),
-        _snowflake.hand_over_sql(m, 'TABLE ' || m.map)),
+        _snowflake.hand_over_sql(m, 'TABLE ' || m.map),
+        _snowflake.call_sql('close_online_map', m.map, _snowflake.tables_of((m.a).narrow)::text)),
         'none', phase => 'prepare', undo => 'DROP TABLE ' || m.map)
     WHERE m.map IS NOT NULL
     UNION ALL
     SELECT _snowflake.new_step(concat_ws('; ',
         format('CREATE %s %s', object, f.definition),
-        format('REVOKE ALL ON %s FROM PUBLIC', object),
+        _snowflake.call_sql('close_function', format('%s.%s()', m.home, f.name)),
         _snowflake.hand_over_sql(m, object)),
         'none', phase => 'prepare', undo => 'DROP ' || object)
     FROM (SELECT DISTINCT name, base_type FROM unnest((m.a).narrow)) col,

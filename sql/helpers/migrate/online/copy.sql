@@ -61,7 +61,8 @@ BEGIN
     SET CONSTRAINTS ALL IMMEDIATE;
     PERFORM _snowflake.run_all(silences, ddl_path);
     PERFORM _snowflake.run(statement, caller_path);
-    PERFORM _snowflake.run_all(restores, ddl_path);
+    PERFORM _snowflake.run_step(_snowflake.new_step(step, NULL), ddl_path)
+    FROM unnest(restores) AS step;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.update_silently IS

@@ -11,8 +11,7 @@ AS $$
     )
     SELECT kind, format('%s %s', c.oid::regclass, why)
     FROM pg_class c, LATERAL (
-        SELECT 'blocker', 'is a temporary or foreign table. Use snowflake_adopt.'
-        WHERE relkind = 'f' OR relpersistence = 't'
+        SELECT 'blocker', 'is a temporary table. Use snowflake_adopt.' WHERE relpersistence = 't'
         UNION ALL
         SELECT 'denied', format('is in schema %s, where the caller may not create indexes. '
             'Grant it CREATE there.', relnamespace::regnamespace)
@@ -120,6 +119,8 @@ CREATE FUNCTION _snowflake.online_blockers(m _snowflake.migration) RETURNS SETOF
 AS $$
     SELECT * FROM _snowflake.catalog_blockers(m.a)
     UNION ALL
+    SELECT * FROM _snowflake.storage_blockers(_snowflake.tables_of((m.a).narrow), walks_pages => true)
+    UNION ALL
     SELECT * FROM _snowflake.not_owned((m.a).rechecked)
     UNION ALL
     SELECT * FROM _snowflake.other_migrations((m.a).relations, m.name)
@@ -194,8 +195,8 @@ BEGIN
             AND to_jsonb(con) -> 'conenforced' IS DISTINCT FROM 'false'
             AND _snowflake.migration_of(conname) IS NULL AND has_table_privilege(conrelid, 'SELECT')
     LOOP
-        IF _snowflake.run(format('SELECT FROM ONLY %s WHERE NOT (%s) LIMIT 1',
-            unproven.table_id, unproven.rule), caller_path) > 0
+        IF _snowflake.peek(format('SELECT EXISTS (SELECT FROM ONLY %s WHERE NOT (%s))',
+            unproven.table_id, unproven.rule), '{}', caller_path, calls_user_code => true)::boolean
         THEN
             RETURN NEXT ('blocker'::text, format('Rows of %s break the NOT VALID constraint %I, so '
                 'the backfill cannot update them. Correct them, or drop it for the time of the '
@@ -206,18 +207,37 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.broken_checks IS 'internal: the checks that stored rows break';
 
+CREATE FUNCTION _snowflake.index_path_blockers(a _snowflake.adoption, caller_path text)
+    RETURNS SETOF _snowflake.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'blocker', format('Index %s compares with IS DISTINCT FROM, NULLIF or CASE, and an operator '
+        'in %s could take that over. Take that off the search_path for the migration.',
+        id::regclass, left_out)
+    FROM unnest(a.indexes) AS id, _snowflake.index_parts(id),
+        _snowflake.qualified(body || predicate) AS definition,
+        _snowflake.safe_path(caller_path, definition, NULL)
+    WHERE left_out IS NOT NULL
+$$;
+COMMENT ON FUNCTION _snowflake.index_path_blockers IS
+    'internal: the indexes that the client cannot safely build under its search_path';
+
 CREATE FUNCTION _snowflake.online_data_findings(m _snowflake.migration, caller_path text)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT * FROM _snowflake.key_findings(m.a, caller_path)
     UNION ALL
+    SELECT * FROM _snowflake.code_blockers(m.a)
+    UNION ALL
+    SELECT * FROM _snowflake.index_path_blockers(m.a, caller_path)
+    UNION ALL
     SELECT * FROM _snowflake.time_blockers(m, caller_path) WHERE m.stored IS NULL
     UNION ALL
     SELECT * FROM _snowflake.broken_checks(_snowflake.tables_of((m.a).narrow), caller_path)
 $$;
 COMMENT ON FUNCTION _snowflake.online_data_findings IS
-    'internal: the findings of an online migration that take a look at rows';
+    'internal: the findings of an online migration that take more than a look at the catalog';
 
 CREATE FUNCTION _snowflake.online_risks(m _snowflake.migration) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -1,6 +1,5 @@
 -- The indexes that an online migration builds concurrently, to take the old ones' places.
 
--- `definition` is as PostgreSQL prints it: keywords are in upper case, and other words are not.
 CREATE FUNCTION _snowflake.on_shadows(definition text, columns name[]) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -13,14 +12,7 @@ AS $$
             SELECT quote_ident(_snowflake.shadow_name(name))
             FROM unnest(columns) AS name WHERE quote_ident(name) = token), token)
     END, '' ORDER BY place), '')
-    FROM (
-        SELECT place, part[1], part[2], lag(part[2]) OVER text, lag(part[2], 2) OVER text,
-            lead(part[2]) OVER text, lead(part[1]) OVER text
-        FROM regexp_matches(definition COLLATE "C",
-            $re$([[:space:]]*)('(?:[^']|'')*'|"(?:[^"]|"")*"|[[:alnum:]_]+|::|=>|.)$re$, 'g')
-            WITH ORDINALITY AS parts(part, place)
-        WINDOW text AS (ORDER BY place)
-    ) AS tokens(place, space, token, before, opener, after, space_after)
+    FROM _snowflake.tokens(definition)
 $$;
 COMMENT ON FUNCTION _snowflake.on_shadows IS
     'internal: part of an index''s definition, with the new columns in place of the old';
@@ -41,7 +33,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.uuid_index_columns IS
     'internal: the columns of the unique index that keeps old uuids, with the uuid first';
 
--- The settings keep a definition, and so its name, the same in every connection.
+-- The settings keep a definition, and so its name, the same in every connection. The client runs these
+-- statements under its own search_path, so they name every schema.
 CREATE FUNCTION _snowflake.twins(m _snowflake.migration)
     RETURNS TABLE (table_id regclass, original oid, name name, step _snowflake.step)
     LANGUAGE sql STABLE ROWS 1000 SET search_path = pg_catalog, pg_temp
@@ -65,7 +58,8 @@ AS $$
     )
     SELECT table_id, original, name, _snowflake.new_step(
         format('CREATE %sINDEX CONCURRENTLY IF NOT EXISTS %s ON %s USING %s%s%s',
-            CASE WHEN is_unique THEN 'UNIQUE ' END, name, table_id, body, tablespace, predicate),
+            CASE WHEN is_unique THEN 'UNIQUE ' END, name, table_id,
+            _snowflake.qualified(body), tablespace, _snowflake.qualified(predicate)),
         'SHARE UPDATE EXCLUSIVE', note, reads_rows => true, phase => 'index',
         undo => _snowflake.drop_helper_sql('INDEX', table_id, name))
     FROM wanted, _snowflake.helper_name(m.name, replace(concat(

@@ -122,11 +122,11 @@ DECLARE
         CASE WHEN step.reads_rows THEN caller_path ELSE _snowflake.ddl_path(caller_path) END;
 BEGIN
     IF step.relations = '{}' THEN
-        PERFORM _snowflake.run(step.sql, path);
+        PERFORM _snowflake.run_step(step, path);
     ELSE
         PERFORM _snowflake.run_locked(format('migrate %s', table_name),
             format('SELECT %L::regclass[]', step.relations),
-            format('SELECT _snowflake.run(%L, %L)', step.sql, path),
+            format('SELECT _snowflake.run_step(%L, %L)', step, path),
             _snowflake.online_timeout(), caller_path, online => true);
     END IF;
 END

@@ -178,7 +178,10 @@ AS $$
         END,
         _snowflake.record_sql(m, m.settings || jsonb_build_object('started_at',
             coalesce(m.stored -> 'started_at', to_jsonb(clock_timestamp()))))),
-        'none', phase => 'prepare', undo => 'DROP ' || _snowflake.record_name(m))
+        'none', phase => 'prepare', undo => 'DROP ' || _snowflake.record_name(m),
+        -- Later steps compare values, and so lose the unsafe part of the search_path. An event trigger
+        -- that needs that part had better fail here, while nothing has changed.
+        definitions => '=')
     WHERE m.settings IS DISTINCT FROM m.stored - 'started_at'
 $$;
 COMMENT ON FUNCTION _snowflake.start_steps IS 'internal: records a migration, unless that is done';

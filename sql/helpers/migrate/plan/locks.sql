@@ -106,7 +106,7 @@ AS $$
         WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
             AND mode = 'ShareUpdateExclusiveLock' AND granted AND pid <> pg_backend_pid()
             AND relation = ANY (relations) AND relkind IN ('r', 'p')
-            AND pg_has_role(relowner, 'USAGE')), 'pg_catalog, pg_temp')
+            AND pg_has_role(relowner, 'USAGE')), '')
 $$;
 COMMENT ON FUNCTION _snowflake.outwait_vacuum IS 'internal: makes autovacuum leave tables';
 

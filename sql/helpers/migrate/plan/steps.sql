@@ -13,17 +13,21 @@ CREATE TYPE _snowflake.step AS (
     undo text,
     note text,
     -- What to lock beforehand, for a step that has a transaction to itself.
-    relations regclass[]
+    relations regclass[],
+    -- Expressions that the statement does not show, but that PostgreSQL prints and parses again.
+    definitions text
 );
 COMMENT ON TYPE _snowflake.step IS 'internal: one statement of a plan';
 
 CREATE FUNCTION _snowflake.new_step(
     sql text, lock text, note text DEFAULT NULL, rewrites boolean DEFAULT false,
     reads_rows boolean DEFAULT false, phase text DEFAULT 'swap', undo text DEFAULT NULL,
-    relations regclass[] DEFAULT '{}'
+    relations regclass[] DEFAULT '{}', definitions text DEFAULT NULL
 ) RETURNS _snowflake.step
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT phase, sql, lock, rewrites, reads_rows OR rewrites, undo, note, relations $$;
+AS $$
+    SELECT phase, sql, lock, rewrites, reads_rows OR rewrites, undo, note, relations, definitions
+$$;
 COMMENT ON FUNCTION _snowflake.new_step IS 'internal: a step, with the usual values filled in';
 
 CREATE FUNCTION _snowflake.plan_rows(findings _snowflake.finding[], steps _snowflake.step[])
@@ -43,49 +47,32 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.plan_rows IS 'internal: blockers, risks and steps as a plan''s rows';
 
--- Definitions are printed for a bare search_path, and read back the same only under it. But a user's
--- event trigger that sets no path runs under that of the statement, and may need the caller's.
-CREATE FUNCTION _snowflake.ddl_path(caller_path text) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT concat_ws(', ', 'pg_catalog',
-        (SELECT nullif(btrim(caller_path), '')
-            FROM pg_event_trigger JOIN pg_proc ON pg_proc.oid = evtfoid
-            WHERE evtenabled <> 'D' AND pronamespace <> '_snowflake'::regnamespace
-                AND NOT EXISTS (SELECT FROM unnest(proconfig) AS s WHERE starts_with(s, 'search_path='))
-            LIMIT 1),
-        'pg_temp')
-$$;
-COMMENT ON FUNCTION _snowflake.ddl_path IS 'internal: the search_path to run definitions under';
-
--- The SET clause puts the path back on return.
-CREATE FUNCTION _snowflake.run(statement text, path text) RETURNS bigint
+CREATE FUNCTION _snowflake.run_step(step _snowflake.step, path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    changed bigint;
+    safe CONSTANT record := _snowflake.safe_path(path, step.sql, step.definitions);
 BEGIN
-    PERFORM set_config('search_path', path, true);
-    EXECUTE statement;
-    GET DIAGNOSTICS changed = ROW_COUNT;
-    RETURN changed;
+    IF safe.left_out IS NULL THEN
+        PERFORM _snowflake.run(step.sql, safe.kept);
+        RETURN;
+    END IF;
+    BEGIN
+        PERFORM _snowflake.run(step.sql, safe.kept);
+    EXCEPTION WHEN undefined_table OR undefined_function OR undefined_object THEN
+        RAISE USING
+            ERRCODE = SQLSTATE,
+            MESSAGE = SQLERRM,
+            DETAIL = format('This step failed: %s', step.sql),
+            HINT = format('The step ran without %s on the search_path, because a function or '
+                'operator there could take the place of one that it uses. If an event trigger, a '
+                'check or an index needs that path, use ALTER FUNCTION ... SET search_path on its '
+                'function.', safe.left_out);
+    END;
 END
 $$;
-COMMENT ON FUNCTION _snowflake.run IS
-    'internal: runs a statement under a search_path, and counts the rows that it changed';
-
-CREATE FUNCTION _snowflake.run_all(statements text[], path text) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    statement text;
-BEGIN
-    FOREACH statement IN ARRAY coalesce(statements, '{}') LOOP
-        PERFORM _snowflake.run(statement, path);
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION _snowflake.run_all IS 'internal: runs statements in order under a search_path';
+COMMENT ON FUNCTION _snowflake.run_step IS
+    'internal: runs a step under as much of a search_path as is safe for it';
 
 CREATE FUNCTION _snowflake.run_steps(action text, steps _snowflake.step[], caller_path text)
     RETURNS void
@@ -95,23 +82,24 @@ DECLARE
     ddl_path CONSTANT text := _snowflake.ddl_path(caller_path);
     step _snowflake.step;
     done integer := 0;
+    hint text;
 BEGIN
     FOREACH step IN ARRAY coalesce(steps, '{}') LOOP
         done := done + 1;
         IF step.rewrites THEN
             RAISE NOTICE '%, change % of %: %', action, done, cardinality(steps), step.note;
         END IF;
-        PERFORM _snowflake.run(
-            step.sql, CASE WHEN step.reads_rows THEN caller_path ELSE ddl_path END);
+        PERFORM _snowflake.run_step(step, CASE WHEN step.reads_rows THEN caller_path ELSE ddl_path END);
     END LOOP;
 EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported THEN
     -- Only PostgreSQL can tell whether an expression still makes sense with a bigint in it.
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
     RAISE USING
         ERRCODE = SQLSTATE,
         MESSAGE = format('cannot %s: %s', action, SQLERRM),
         DETAIL = format('This step failed: %s', step.sql),
-        HINT = 'Nothing was changed. Change or drop the object that the step trips over, '
-            'and try again.';
+        HINT = rtrim('Nothing was changed. Change or drop the object that the step trips over, '
+            'and try again. ' || hint);
 END
 $$;
 COMMENT ON FUNCTION _snowflake.run_steps IS 'internal: runs steps in order, in this transaction';

@@ -7,6 +7,10 @@ AS $$
     UNION ALL
     SELECT * FROM _snowflake.distributed(r.relations)
     UNION ALL
+    SELECT * FROM _snowflake.storage_blockers(_snowflake.tables_of(r.linked), walks_pages => true)
+    UNION ALL
+    SELECT * FROM _snowflake.overload_blockers(r.relations, '{}')
+    UNION ALL
     SELECT * FROM _snowflake.other_migrations(r.relations)
     UNION ALL
     SELECT kind, format('%s It has foreign key %I, whose action re-keying could fire.', note, conname)
@@ -16,7 +20,6 @@ AS $$
     UNION ALL
     SELECT 'blocker', format('%s %s', _snowflake.label(col), why)
     FROM unnest(r.linked) col
-    JOIN pg_class c ON c.oid = col.table_id
     JOIN pg_attribute ON (attrelid, attnum) = (col.table_id, col.number),
     LATERAL (
         SELECT format('is too narrow for IDs. Call snowflake_adopt on %s first.', (r.key).table_id)
@@ -24,8 +27,6 @@ AS $$
         UNION ALL
         SELECT 'is GENERATED ALWAYS, and cannot be updated. Adopt it, or make it a plain column.'
         WHERE attidentity = 'a' OR attgenerated <> ''
-        UNION ALL
-        SELECT 'is in a foreign table. Detach that first.' WHERE relkind = 'f'
     ) AS reasons(why)
     UNION ALL
     SELECT 'blocker', format('%s references %s, whose keys would not change with it. '
@@ -127,10 +128,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.foreign_key_probes IS 'internal: probes for joins that would be lost';
 
--- PostgreSQL tests every check on each row that it updates, even one that is NOT VALID. It is left
--- to find the faults of new keys by itself, except in a dry run.
-CREATE FUNCTION _snowflake.check_probes(r _snowflake.rekeying, dry_run boolean)
-    RETURNS SETOF _snowflake.probe
+-- PostgreSQL tests every check on each row that it updates, even one that is NOT VALID. The procedure
+-- cannot leave it at that, because an update does not compute a virtual column.
+CREATE FUNCTION _snowflake.check_probes(r _snowflake.rekeying) RETURNS SETOF _snowflake.probe
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH members AS MATERIALIZED (
@@ -152,25 +152,27 @@ AS $$
     WHERE (contype = 'c' OR contype = 'n' AND NOT convalidated)
         AND (conislocal OR member = (t).table_id)
         AND (to_jsonb(c) ->> 'conenforced') IS DISTINCT FROM 'false'
-        AND (NOT convalidated OR dry_run AND ((t).moves AND member <> (t).table_id OR EXISTS (
-            SELECT FROM unnest(conkey) AS used WHERE used = 0 OR (conrelid, used) IN (TABLE changed))))
+        AND (NOT convalidated OR (t).moves AND member <> (t).table_id OR EXISTS (
+            SELECT FROM unnest(conkey) AS used WHERE used = 0 OR (conrelid, used) IN (TABLE changed)))
     UNION ALL
     -- Computing the value is the test: a generated column may overflow, and a domain has checks.
     SELECT (t).table_id, (t).table_id,
-        format('pg_catalog.num_nulls(%s) > %s',
+        format('CASE WHEN %s THEN pg_catalog.num_nulls(%s) > %s END', _snowflake.ends_in_sql(t, member),
             _snowflake.future_sql(t, member, quote_ident(attname)), (NOT attnotnull)::integer),
         NULL, format('column %s.%I', member, attname),
         format('%s.%I would become null. Change its expression first.', member, attname)
     FROM members JOIN pg_attribute ON attrelid = member
-    WHERE dry_run AND member = (t).table_id AND (attrelid, attnum) IN (TABLE changed)
-        AND (attgenerated <> '' OR atttypid <> 'bigint'::regtype)
+    WHERE (attrelid, attnum) IN (TABLE changed) AND (attgenerated <> '' OR atttypid <> 'bigint'::regtype)
+        -- A partition may have an expression of its own.
+        AND (member = (t).table_id OR _snowflake.default_sql(member, attname)
+            <> _snowflake.default_sql((t).table_id, attname) AND attgenerated <> '')
     UNION ALL
     SELECT (t).table_id, (t).table_id, 'NOT ' || _snowflake.fits_sql(t, member), NULL,
         format('the bound of %s', member),
         format('Rows would leave partition %s, which alone has the foreign key. Declare that on '
             'the partitioned table.', member)
     FROM members JOIN pg_class c ON c.oid = member
-    WHERE dry_run AND member = (t).table_id AND relispartition
+    WHERE member = (t).table_id AND relispartition
     UNION ALL
     SELECT (t).table_id, (t).table_id,
         format('%s AND %s', _snowflake.fits_sql(t, member), _snowflake.future_sql(t, member, (
@@ -181,6 +183,6 @@ AS $$
         format('%s has no partition for some rows with their new keys. Add those first, as '
             'snowflake_create_partitions does.', member)
     FROM members JOIN pg_partitioned_table ON partrelid = member
-    WHERE dry_run AND (t).moves AND partdefid = 0
+    WHERE (t).moves AND partdefid = 0
 $$;
 COMMENT ON FUNCTION _snowflake.check_probes IS 'internal: probes for rows that could not be written';

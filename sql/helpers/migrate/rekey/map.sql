@@ -190,6 +190,19 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.require_free_map IS 'internal: refuses a map table that cannot be made';
 
+-- With the policy, whoever may read the map sees the pairs of just those rows that they see in the table.
+CREATE FUNCTION _snowflake.close_map(map regclass, table_id regclass, key_name name, caller_path text)
+    RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.run_all(_snowflake.close_table_sql(map, ARRAY[table_id]) || ARRAY(
+        SELECT format('CREATE POLICY visible_rows ON %1$s USING (EXISTS (SELECT FROM %2$s AS stored '
+            'WHERE stored.%3$I OPERATOR(pg_catalog.=) %4$s.new_id))', map, table_id, key_name,
+            (pg_identify_object('pg_class'::regclass, map, 0)).identity)
+        FROM _snowflake.row_security_of(ARRAY[table_id]) WHERE is_enabled), caller_path)
+$$;
+COMMENT ON FUNCTION _snowflake.close_map IS 'internal: makes a map show no row that its table hides';
+
 -- The IDs that share a time are handed out from the top down. A generator counts up from sequence
 -- 0, so the top is where it is least likely ever to have been: its IDs may be in hands that have
 -- not inserted them yet. Only sorts are used, which spill to disk.

@@ -33,13 +33,13 @@ CREATE FUNCTION _snowflake.future_sql(t _snowflake.rekey_target, member regclass
 AS $$
     SELECT format('(SELECT %s FROM (SELECT %s FROM (SELECT %s) AS written) AS %I)', expression,
         string_agg(CASE attgenerated WHEN '' THEN quote_ident(attname)
-            ELSE format('(%s)::%s AS %I', pg_get_expr(adbin, adrelid), type_name, attname)
+            ELSE format('%s AS %I', _snowflake.generation_sql(member, attnum), attname)
         END, ', ' ORDER BY attnum),
         string_agg(CASE WHEN place IS NULL THEN format('_old.%I', attname)
             ELSE format('coalesce(_map%s.new_id, _old.%2$I)::%3$s AS %2$I', place, attname, type_name)
         END, ', '),
         (SELECT relname FROM pg_class WHERE oid = member))
-    FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
+    FROM pg_attribute,
         format_type(atttypid, atttypmod) AS type_name, array_position(t.columns, attname) AS place
     WHERE attrelid = member AND attnum > 0 AND NOT attisdropped
 $$;

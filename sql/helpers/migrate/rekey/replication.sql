@@ -70,9 +70,9 @@ AS $$
 DECLARE
     detail text;
 BEGIN
-    PERFORM _snowflake.peek(
+    PERFORM _snowflake.peek(format('SELECT _snowflake.run(%L, %L)',
         format('EXPLAIN UPDATE %s SET %2$I = %2$I', _snowflake.scope_sql(t.table_id), t.columns[1]),
-        '{}', caller_path, calls_user_code => true);
+        caller_path), '{}', caller_path);
 EXCEPTION WHEN object_not_in_prerequisite_state OR invalid_column_reference THEN
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
     RETURN NEXT ('blocker'::text, format('%s is published, and PostgreSQL %s. %sSet its REPLICA '

@@ -38,8 +38,7 @@ COMMENT ON FUNCTION _snowflake.rekey_risks IS 'internal: what a re-keying leaves
 
 -- The settings make the constants in checks and bounds print so that they read back exactly.
 CREATE FUNCTION _snowflake.rekey_findings(
-    r _snowflake.rekeying, d _snowflake.dating, map text, keys_sql text, dry_run boolean,
-    caller_path text
+    r _snowflake.rekeying, d _snowflake.dating, map text, keys_sql text, caller_path text
 ) RETURNS _snowflake.finding[]
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3
@@ -48,7 +47,7 @@ AS $$
     SELECT ARRAY(
         SELECT f FROM _snowflake.probe_findings(r, ARRAY(
             SELECT _snowflake.foreign_key_probes(r)
-            UNION ALL SELECT _snowflake.check_probes(r, dry_run)
+            UNION ALL SELECT _snowflake.check_probes(r)
             UNION ALL SELECT _snowflake.publication_probes(r)), keys_sql, caller_path) f
         WHERE keys_sql <> ''
         UNION ALL SELECT _snowflake.replication_findings(r, map, caller_path)
@@ -116,10 +115,11 @@ BEGIN
     END IF;
     findings := findings || _snowflake.refusal_of(format('require_free_map(%L)', map))
         || _snowflake.rekey_findings(
-            r, d, map, CASE WHEN findings = '{}' THEN keys_sql END, true, caller_path);
+            r, d, map, CASE WHEN findings = '{}' THEN keys_sql END, caller_path);
     IF NOT EXISTS (SELECT FROM unnest(findings) WHERE kind <> 'risk') THEN
         steps := ARRAY(SELECT _snowflake.lock_steps(r.relations)) || frame.opening
-            || ARRAY(SELECT _snowflake.rekey_changes(r, d, map)) || frame.closing;
+            || ARRAY(SELECT _snowflake.rekey_changes(r, d, map)) || frame.closing
+            || _snowflake.close_map_step(d, map);
     END IF;
 END
 $$;
@@ -150,9 +150,12 @@ DECLARE
     label CONSTANT text := _snowflake.label(r.key);
     action CONSTANT text := 're-key ' || label;
     frame CONSTANT record := _snowflake.rekey_frame(r);
+    closing _snowflake.step[] := frame.closing;
     d _snowflake.dating;
     map text;
     times record;
+    keys_sql text;
+    findings _snowflake.finding[];
 BEGIN
     PERFORM _snowflake.run_steps(action, frame.opening, caller_path);
     d := _snowflake.dating_of(r.key, time_column, layout, caller_path);
@@ -163,17 +166,22 @@ BEGIN
         RAISE NOTICE '% has no keys without a time', label;
     ELSE
         PERFORM _snowflake.require_free_map(map), _snowflake.require_distinct_keys(d);
-        PERFORM _snowflake.judge(action, _snowflake.rekey_findings(r, d, map,
-            _snowflake.new_keys_sql(d, times.earliest, times.latest), false, caller_path));
+        keys_sql := _snowflake.new_keys_sql(d, times.earliest, times.latest);
+        findings := _snowflake.rekey_findings(r, d, map, keys_sql, caller_path);
+        -- Rows that find no room get stand-ins for keys, which may have tripped a probe.
+        PERFORM _snowflake.require_room(keys_sql, d.layout)
+        WHERE EXISTS (SELECT FROM unnest(findings) WHERE kind <> 'risk');
+        PERFORM _snowflake.judge(action, findings);
         RAISE NOTICE 're-keying %: dating % rows by %', label, times.misdated,
             quote_ident(d.time_name) || CASE (_snowflake.column_of(table_name, d.time_name)).base_type
                 WHEN 'timestamptz'::regtype THEN '' ELSE ', read in time zone ' || d.time_zone END;
         -- All are written before the first runs, since it may drop what the others are read from.
         PERFORM _snowflake.run_steps(
             action, ARRAY(SELECT _snowflake.rekey_changes(r, d, map)), caller_path);
+        closing := closing || _snowflake.close_map_step(d, map);
         RAISE NOTICE 're-keyed %: old and new keys are in %', label, map::regclass;
     END IF;
-    PERFORM _snowflake.run_steps(action, frame.closing, caller_path);
+    PERFORM _snowflake.run_steps(action, closing, caller_path);
 END
 $$;
 COMMENT ON FUNCTION _snowflake.rekey_locked IS 'internal: re-keys a table whose tables are locked';
@@ -191,5 +199,3 @@ AS $$
         timeout, caller_path)
 $$;
 COMMENT ON FUNCTION _snowflake.rekey IS 'internal: the body of snowflake_rekey';
-
--- These two have no SET clause, so that they can read the caller's search_path.

@@ -67,6 +67,15 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.map_steps IS 'internal: makes and fills the table of old and new keys';
 
+-- This comes after the frame's closing, when the table's row security is as it will stay.
+CREATE FUNCTION _snowflake.close_map_step(d _snowflake.dating, map text) RETURNS _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(_snowflake.call_sql('close_map', map, d.table_id::text, d.key_name),
+        'ACCESS EXCLUSIVE', 'Takes default privileges off the map, and gives it the table''s row security.')
+$$;
+COMMENT ON FUNCTION _snowflake.close_map_step IS 'internal: the last step of a re-keying';
+
 -- A new key is no change to the row: it must not move updated_at, fill an audit log or be turned
 -- into something else by a rule. Triggers marked ENABLE ALWAYS ask to see even such changes.
 --
@@ -131,6 +140,10 @@ AS $$
         format('ANALYZE %s (%I)', table_id, name), 'SHARE UPDATE EXCLUSIVE',
         'The statistics describe the old keys, and each foreign key is checked by a join.',
         reads_rows => true) s
+    UNION ALL
+    SELECT s.* FROM _snowflake.topmost(r.linked) col, _snowflake.new_step(
+        _snowflake.call_sql('require_new_keys', map, table_id::text, name, (col = r.key)::text),
+        'ACCESS SHARE', format('Checks that no row of %s was missed.', table_id), reads_rows => true) s
     UNION ALL
     (SELECT (resume[place]).* FROM pauses, generate_subscripts(resume, 1) AS place
     ORDER BY ordinality, place)

@@ -112,6 +112,37 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.apply_map IS 'internal: replaces each old key in a table by its new one';
 
+-- The updates walk the pages of each table. This reads the tables as an application would, and so also
+-- sees rows that another extension keeps elsewhere, or has kept from changing.
+CREATE FUNCTION _snowflake.require_new_keys(
+    map regclass, table_id regclass, column_name name, is_key boolean, caller_path text
+) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- One row's old key may be another's new one.
+    missed bigint := _snowflake.peek(format(
+        'SELECT min(old_id) FROM %1$s AS map WHERE old_id IN (SELECT stored.%3$I FROM %2$s AS stored) '
+        'AND NOT EXISTS (SELECT FROM %1$s AS other WHERE other.new_id = map.old_id)',
+        map, table_id, column_name), ARRAY[table_id], caller_path);
+BEGIN
+    IF missed IS NULL AND is_key THEN
+        missed := _snowflake.peek(format('SELECT min(old_id) FROM %s AS map WHERE NOT EXISTS ('
+            'SELECT FROM %s AS stored WHERE stored.%I = map.new_id)', map, table_id, column_name),
+            '{}', caller_path);
+    END IF;
+    IF missed IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('some rows of %s did not get their new keys', table_id),
+            DETAIL = format('One of them has %s in column %I.', missed, column_name),
+            HINT = 'Nothing was changed. If another extension keeps or guards these rows, copy them '
+                'to an ordinary table first.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.require_new_keys IS
+    'internal: refuses a column that still has an old key, or a key that lacks a new one';
+
 -- ALTER TABLE refuses a table with checks still deferred. There may be some from the caller's own
 -- work, and a row that this transaction has written queues them again at any update.
 CREATE FUNCTION _snowflake.run_deferred_checks(tables regclass[], caller_path text) RETURNS void

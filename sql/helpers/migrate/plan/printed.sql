@@ -1,0 +1,63 @@
+-- Reading SQL as PostgreSQL prints it: keywords are in upper case, and other words are not.
+
+CREATE FUNCTION _snowflake.tokens(definition text)
+    RETURNS TABLE (
+        place bigint, space text, token text, is_operator boolean, is_call boolean,
+        before text, opener text, after text, space_after text)
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT place, part[1], part[2],
+        -- The equals sign of an option, as in fillfactor='70', has no space on either side.
+        coalesce(part[3] <> '=>', false)
+            AND NOT (part[2] = '=' AND part[1] = '' AND lag(part[2]) OVER text <> '.'
+                AND lead(part[1]) OVER text = ''),
+        -- A type's modifier, as in "character varying(9)", only looks like a call.
+        part[2] ~ '^[a-z_"]' AND lead(part[1] || part[2]) OVER text = '('
+            AND part[2] NOT IN ('bit', 'character', 'interval', 'numeric', 'second', 'time',
+                'timestamp', 'varying'),
+        lag(part[2]) OVER text, lag(part[2], 2) OVER text,
+        lead(part[2]) OVER text, lead(part[1]) OVER text
+    FROM regexp_matches(definition COLLATE "C",
+        $re$([[:space:]]*)(([-+*/<>=~!@#%^&|`?]+)|'(?:[^']|'')*'|"(?:[^"]|"")*"|[[:alnum:]_]+|::|.)$re$,
+        'g') WITH ORDINALITY AS parts(part, place)
+    WINDOW text AS (ORDER BY place)
+$$;
+COMMENT ON FUNCTION _snowflake.tokens IS
+    'internal: the tokens of a definition, each with the two before it and the one after it';
+
+CREATE FUNCTION _snowflake.called_names(definition text) RETURNS TABLE (schema_name name, called name)
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT DISTINCT CASE WHEN before = '.' THEN (parse_ident(opener))[1] END::name, name::name
+    FROM _snowflake.tokens(definition), LATERAL (
+        SELECT CASE
+            WHEN is_operator THEN token
+            WHEN is_call THEN (parse_ident(token))[1]
+            -- These look the operator up without showing it, and have no way to name its schema.
+            WHEN token = 'NULLIF' OR token = 'DISTINCT' AND after = 'FROM'
+                OR token = 'CASE' AND after <> 'WHEN' OR token IN ('IN', 'USING') AND after = '('
+            THEN '='
+        END
+    ) AS found(name)
+    WHERE name IS NOT NULL
+$$;
+COMMENT ON FUNCTION _snowflake.called_names IS
+    'internal: the functions and operators that a definition may look up, with the schema if it is given';
+
+-- Whatever is printed without a schema under the bare search_path is in pg_catalog.
+CREATE FUNCTION _snowflake.qualified(expression text) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(string_agg(space || CASE
+        WHEN before = '.' OR after = '.' THEN token
+        WHEN is_operator THEN format('OPERATOR(pg_catalog.%s)', token)
+        -- A type that is spelled with keywords, such as "double precision", is not looked up.
+        WHEN is_call OR before = 'COLLATE' OR before = '::' AND token IN (
+            SELECT quote_ident(typname) FROM pg_type WHERE typnamespace = 'pg_catalog'::regnamespace)
+        THEN 'pg_catalog.' || token
+        ELSE token
+    END, '' ORDER BY place), '')
+    FROM _snowflake.tokens(expression)
+$$;
+COMMENT ON FUNCTION _snowflake.qualified IS
+    'internal: printed expressions with the schema of every function, operator, type and collation';
