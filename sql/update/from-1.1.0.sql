@@ -1,21 +1,12 @@
--- From 1.1.0, in both editions.
+-- From 1.1.0. A routine gets only its signature here, and its body when it is replaced later in the update.
 
--- An online migration of 1.1.0 is recorded by a function of its table's owner, which takes the table's
--- row type. Only the helpers that began the migration can be trusted to end it.
-DO $$
-DECLARE
-    tables CONSTANT text := (
-        SELECT string_agg(c.oid::regclass::text, ', ' ORDER BY c.oid::regclass::text)
-        FROM pg_proc JOIN pg_class c ON reltype = proargtypes[0]
-        WHERE proname ~ '^snowflake_online_[0-9a-f]{8}$' AND pg_has_role(proowner, relowner, 'USAGE')
-            AND relpersistence <> 't');
-BEGIN
-    IF tables IS NOT NULL THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = 'cannot update snowflake_id while an online migration is under way',
-            DETAIL = format('These tables are being migrated: %s.', tables),
-            HINT = 'Nothing was changed. Finish each migration with snowflake_online_plan, or take it '
-                'back with snowflake_online_undo. Then update again.';
-    END IF;
-END
-$$;
+CREATE FUNCTION @extschema@._snowflake_refuse_counter_key(
+    key bigint, layout @extschema@.snowflake_layout, table_id oid, column_number smallint
+) RETURNS boolean LANGUAGE sql RETURN true;
+
+-- Up to 1.1.0 the reservation is only where setval can lower it. The next ID would seal it, but the
+-- database may draw none for a long time.
+CREATE FUNCTION _snowflake.high_water() RETURNS bigint
+    AS 'MODULE_PATHNAME', 'high_water_wrapper' LANGUAGE c;
+SELECT _snowflake.high_water();
+DROP FUNCTION _snowflake.high_water();

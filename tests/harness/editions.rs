@@ -10,7 +10,6 @@ use crate::stage::{Stage, repository};
 
 /// What `make portable` writes when neither Rust nor PostgreSQL is to be had.
 pub static PORTABLE: LazyLock<String> = LazyLock::new(|| {
-    if let Ok(f) = std::env::var("TMP_PORTABLE") { return std::fs::read_to_string(f).unwrap(); }
     let target = scratch_dir();
     let mut make = Command::new("make");
     make.args(["portable", "PG_CONFIG=/nonexistent"]).current_dir(repository());

@@ -1,7 +1,7 @@
 -- Objects with settings that are easy to lose when they are made again. Each {before|after} gives a
 -- column's definition before adoption, and what adoption should make of it.
 CREATE TABLE shops (
-    id {serial|bigint DEFAULT snowflake_nextval()},
+    id {serial|bigint DEFAULT snowflake_serial()},
     region integer NOT NULL DEFAULT 1,
     name text,
     CONSTRAINT shop_key PRIMARY KEY (id) INCLUDE (region) WITH (fillfactor = 80),

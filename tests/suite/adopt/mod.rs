@@ -2,8 +2,13 @@
 
 mod all_or_nothing;
 mod carried_over;
+mod generated_columns;
+mod generators;
+mod kept_elsewhere;
 mod locks;
+mod maps;
 mod online;
+mod overloads;
 mod plan;
 mod random;
 mod rekey;

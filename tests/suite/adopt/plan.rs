@@ -144,7 +144,7 @@ fn the_plan_is_right_about_locks_and_rewrites_and_a_bigint_key_is_not_rewritten(
 2|LOCK TABLE public.narrow IN ACCESS EXCLUSIVE MODE|ACCESS EXCLUSIVE|f
 3|ALTER TABLE public.narrow ALTER COLUMN t TYPE bigint|ACCESS EXCLUSIVE|t
 4|ANALYZE public.narrow|SHARE UPDATE EXCLUSIVE|f
-5|ALTER TABLE public.t ALTER COLUMN id SET DEFAULT public.snowflake_nextval()|ACCESS EXCLUSIVE|f
+5|ALTER TABLE public.t ALTER COLUMN id SET DEFAULT public.snowflake_serial()|ACCESS EXCLUSIVE|f
 6|DROP SEQUENCE public.t_id_seq|ACCESS EXCLUSIVE|f"
     );
     let kept = "SELECT pg_relation_filenode('t'), pg_relation_filenode('wide'), 'v'::regclass::oid";

@@ -6,7 +6,7 @@ mod counter_keys;
 mod left_out;
 mod never_worse;
 mod order;
-mod other_scans;
+pub mod other_scans;
 mod parallel;
 mod planning_cost;
 mod ranges;

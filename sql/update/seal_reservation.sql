@@ -1,7 +1,0 @@
--- Up to 1.1.0 the reservation is only where setval can lower it. The next ID would seal it, but the
--- database may draw none for a long time.
-
-CREATE FUNCTION _snowflake.high_water() RETURNS bigint
-    AS 'MODULE_PATHNAME', 'high_water_wrapper' LANGUAGE c;
-SELECT _snowflake.high_water();
-DROP FUNCTION _snowflake.high_water();
