@@ -7,6 +7,23 @@ CREATE FUNCTION _snowflake.partition_mark() RETURNS text
 COMMENT ON FUNCTION _snowflake.partition_mark IS
     'internal: the comment on a partition whose row security follows that of its table';
 
+-- Partitions from before release 1.2.0 have no comment, and are known by their names. A user may name
+-- a partition likewise, so it counts only if default privileges explain all its grants.
+CREATE FUNCTION _snowflake.is_our_partition(parent regclass, child regclass) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(obj_description(child, 'pg_class') = _snowflake.partition_mark(),
+        starts_with(c.relname, left(p.relname, 40)) AND _snowflake.time_in_name(child) IS NOT NULL
+        AND NOT EXISTS (
+            SELECT grantee, privilege_type FROM aclexplode(c.relacl) WHERE grantee <> c.relowner
+            EXCEPT
+            SELECT grantee, privilege_type FROM pg_default_acl, aclexplode(defaclacl)
+            WHERE defaclobjtype = 'r' AND defaclnamespace IN (0, c.relnamespace)))
+    FROM pg_class p, pg_class c WHERE p.oid = parent AND c.oid = child
+$$;
+COMMENT ON FUNCTION _snowflake.is_our_partition IS
+    'internal: whether a partition''s row security is ours to change';
+
 CREATE FUNCTION _snowflake.drop_partition_policy_sql(child regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -40,9 +57,8 @@ AS $$
             _snowflake.drop_partition_policy_sql(oid) AS drop_policy
         FROM pg_inherits JOIN pg_class ON oid = inhrelid
         WHERE inhparent = parent AND relkind <> 'f'
-            AND obj_description(oid, 'pg_class') = _snowflake.partition_mark()
         OFFSET 0
-    ) AS marked, _snowflake.row_security_of(ARRAY[parent]), unnest(ARRAY[
+    ) AS children, _snowflake.row_security_of(ARRAY[parent]), unnest(ARRAY[
         CASE WHEN relrowsecurity <> is_enabled AND (is_enabled OR drop_policy IS NOT NULL)
             THEN format('ALTER TABLE %s %s ROW LEVEL SECURITY',
                 child, CASE WHEN is_enabled THEN 'ENABLE' ELSE 'DISABLE' END) END,
@@ -52,7 +68,8 @@ AS $$
         CASE WHEN NOT is_enabled THEN drop_policy
             WHEN drop_policy IS NULL THEN _snowflake.partition_policy_sql(parent, child) END
     ]) WITH ORDINALITY AS statements (statement, place)
-    WHERE statement IS NOT NULL
+    WHERE CASE WHEN statement IS NOT NULL THEN drop_policy IS NOT NULL
+        OR _snowflake.is_our_partition(parent, child) END
 $$;
 COMMENT ON FUNCTION _snowflake.follow_row_security_sql IS
     'internal: what brings the row security of our partitions into line with their table, or NULL';
@@ -81,7 +98,7 @@ $$;
 COMMENT ON PROCEDURE _snowflake.follow_row_security IS
     'internal: follows a change to a table''s row security in the partitions that we made';
 
--- A grant on a partition without our comment may be there on purpose, so it is only reported.
+-- A grant on any other partition may be there on purpose, so it is only reported.
 CREATE PROCEDURE _snowflake.report_open_partitions(parent regclass)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -90,7 +107,7 @@ DECLARE
         SELECT c.oid
         FROM pg_class p JOIN pg_inherits ON inhparent = p.oid JOIN pg_class c ON c.oid = inhrelid
         WHERE p.oid = parent AND p.relrowsecurity AND NOT c.relrowsecurity AND c.relkind <> 'f'
-            AND obj_description(c.oid, 'pg_class') IS DISTINCT FROM _snowflake.partition_mark()
+            AND NOT _snowflake.is_our_partition(parent, c.oid)
             AND EXISTS (SELECT FROM aclexplode(c.relacl) WHERE grantee <> c.relowner)
         ORDER BY c.relname);
 BEGIN

@@ -28,9 +28,9 @@ fn doctrine_goes_through_a_day() {
          INSERT INTO orders (customer) VALUES ('old');
          CALL snowflake_adopt('orders')",
     );
-    assert_eq!(project.shell("php visit.php"), "old\nold\n", "the key leads to another row");
-    conn.run("ALTER TABLE orders ALTER id SET DEFAULT snowflake_serial()");
     assert_eq!(project.shell("php visit.php"), "new\nnew\n");
+    conn.run("ALTER TABLE orders ALTER id SET DEFAULT snowflake_id(); ALTER SEQUENCE visits_id_seq RESTART; TRUNCATE visits");
+    assert_eq!(project.shell("php visit.php"), "old\nold\n", "the key leads to another row");
 
     DAY.go_through(&project);
 

@@ -132,13 +132,28 @@ fn a_hidden_row_that_is_referred_to_keeps_its_partition() {
     });
 }
 
+/// Release 1.1.0 made partitions like this one.
+const PLAIN_PARTITION: &str = "CREATE TABLE notes_2020 PARTITION OF notes
+    FOR VALUES FROM (snowflake_min_id('2020-01-01Z')) TO (snowflake_min_id('2021-01-01Z'))";
+
+#[test]
+fn maintenance_closes_an_older_partition_that_only_default_privileges_opened() {
+    in_both_editions(|server, conn, name| {
+        conn.run(&format!("{NOTES}; {SECURE}; {PLAIN_PARTITION}"));
+        fill(conn, name);
+        let mut visitor = server.connect_with(&format!("user=visitor dbname={name}"));
+        assert!(visitor.text(READ).contains("other"));
+        conn.run(&maintain("'notes', 'year', 0"));
+        assert_eq!(visitor.text(READ), "visitor");
+        assert_denied(&mut visitor, FORGE);
+    });
+}
+
 #[test]
 fn the_manuals_statements_close_partitions_that_others_made() {
     in_both_editions(|server, conn, name| {
         conn.run(&format!(
-            "{NOTES}; {SECURE};
-             CREATE TABLE notes_2020 PARTITION OF notes FOR VALUES
-                 FROM (snowflake_min_id('2020-01-01Z')) TO (snowflake_min_id('2021-01-01Z'))"
+            "{NOTES}; {SECURE}; {PLAIN_PARTITION}; GRANT SELECT ON notes_2020 TO pg_monitor"
         ));
         fill(conn, name);
         let call = maintain("'notes', 'year', 0");
