@@ -48,15 +48,3 @@ CREATE FUNCTION _snowflake.reservation_to_dump() RETURNS bigint
         (SELECT last_value FROM _snowflake.reservation_copy)));
 COMMENT ON FUNCTION _snowflake.reservation_to_dump() IS
     'internal: the reservation, as pg_dump reads it';
-
--- It runs as a superuser. A body of this form names its objects by OID, so the owner of the
--- extension's schema cannot rename that and put others in their place.
-CREATE FUNCTION _snowflake.raise_reservation(until bigint) RETURNS boolean
-    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-    RETURN (
-        SELECT pg_catalog.setval('@extschema@.snowflake_reservation'::pg_catalog.regclass, until)
-        FROM @extschema@.snowflake_reservation
-        WHERE until OPERATOR(pg_catalog.>) last_value
-    ) IS NOT NULL;
-COMMENT ON FUNCTION _snowflake.raise_reservation(bigint) IS
-    'internal: raises snowflake_reservation to a time in Unix milliseconds; true if it was lower';

@@ -147,8 +147,9 @@ unsafe fn literal<'p>(argument: *mut Node) -> Option<Expr<'p>> {
                 literal((*argument.cast::<pg_sys::NamedArgExpr>()).arg.cast())
             }
             NodeTag::T_CoerceViaIO => {
-                literal((*argument.cast::<pg_sys::CoerceViaIO>()).arg.cast())?.constant_text()?;
-                Some(Expr::new(pg_sys::eval_const_expressions(null_mut(), argument)))
+                let source = literal((*argument.cast::<pg_sys::CoerceViaIO>()).arg.cast())?;
+                (source.result_type() == Type(pg_sys::TEXTOID))
+                    .then(|| Expr::new(pg_sys::eval_const_expressions(null_mut(), argument)))
             }
             _ => None,
         }
