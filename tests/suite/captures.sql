@@ -25,7 +25,7 @@ exposed AS (
 bare AS (
     SELECT name, regexp_replace(code,
         '''([^'']|'''')*''|OPERATOR\(pg_catalog\.[^)]+\)|\m(pg_catalog|_snowflake|home)\.\w+'
-        '|:=|=>|SELECT \*|\.\*|DIAGNOSTICS \w+ =|\m(MESSAGE|DETAIL|HINT|ERRCODE) =', ' . ', 'g') AS code
+        '|SHARE UPDATE|:=|=>|SELECT \*|\.\*|DIAGNOSTICS \w+ =|\m(MESSAGE|DETAIL|HINT|ERRCODE) =', ' . ', 'g') AS code
     FROM exposed
 ),
 -- The grammar gives these words their meaning, so no look-up is involved.
@@ -36,10 +36,12 @@ keyword AS (
 finding (name, kind, words) AS (
     SELECT name, 'path', path FROM routine WHERE path <> 'pg_catalog, pg_temp'
     UNION ALL
-    -- Also in a string, as that may be executed. A layout that is cast to its type matches exactly.
+    -- Also in a string, as that may be executed. An argument that is cast to its type matches exactly,
+    -- and an array literal is only data.
     SELECT name, 'public routine', found[1]
     FROM routine,
-        regexp_matches(body, '(?:home|%[0-9$]*[sI])\.(_?snowflake_\w+)\((?!\)|(%[0-9$]*L|''[^'']*'')::)', 'g') found
+        regexp_matches(regexp_replace(body, $$'\{[^']*\}'$$, '', 'g'),
+            '(?:home|%[0-9$]*[sI])\.(_?snowflake_\w+)\((?!\)|(%[0-9$]*L|''[^'']*''|\w+)::)', 'g') found
     UNION ALL
     SELECT name, 'function', found[1] FROM bare, regexp_matches(code, '(\w+)\s*\(', 'g') AS found
     WHERE lower(found[1]) NOT IN (TABLE keyword)

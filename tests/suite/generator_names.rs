@@ -54,7 +54,7 @@ fn lastval_finds_the_new_row_only_with_snowflake_serial() {
         "CREATE TABLE visits (id serial PRIMARY KEY);
          CREATE TABLE invoices (id serial PRIMARY KEY, payer text);
          INSERT INTO invoices (payer) VALUES ('old');
-         CALL snowflake_adopt('invoices')",
+         ALTER TABLE invoices ALTER id TYPE bigint, ALTER id SET DEFAULT snowflake_id()",
     );
     let insert = "INSERT INTO visits DEFAULT VALUES;
                   INSERT INTO invoices (payer) VALUES ('new');

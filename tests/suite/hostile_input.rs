@@ -257,6 +257,10 @@ fn feed_every_routine(encoding: &str, only: &str) {
         if changed {
             conn.run(TABLES);
         }
+        // The database's owner may stop its calls this way, until a superuser discards the value.
+        if routine.name.ends_with("raise_reservation") {
+            server.connect_with("dbname=shop").run("SELECT snowflake_accept_clock(rewind => true)");
+        }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     for sql_state in ["22023", "22P02"] {

@@ -27,8 +27,7 @@ BEGIN
         WITH dependent AS (
             SELECT DISTINCT classid, objid FROM pg_depend
             WHERE deptype = 'n' AND refobjid = ANY (members) AND objid <> ALL (members)
-                AND refclassid IN ('pg_proc'::regclass, 'pg_type'::regclass, 'pg_class'::regclass,
-                    'pg_operator'::regclass)
+                AND refclassid IN ('pg_proc'::regclass, 'pg_type'::regclass, 'pg_class'::regclass)
         ), column_default AS (
             SELECT format('ALTER TABLE ONLY %s ALTER %I', adrelid::regclass, attname) AS command,
                 pg_get_expr(adbin, adrelid) AS expression

@@ -8,6 +8,7 @@ DECLARE
     routines CONSTANT regprocedure[] :=
         (_snowflake.portable_edition()).routines::regprocedure[]
         || ARRAY(SELECT oid::regprocedure FROM pg_proc WHERE pronamespace = helpers);
+    members oid[];
     reattach text[];
     until bigint;
     statement text;
@@ -20,10 +21,9 @@ BEGIN
             DETAIL = 'Its files must be in place before a database can use it.',
             HINT = 'Nothing was changed. See docs/installing.md.';
     END IF;
-    reattach := @extschema@._snowflake_detach(routines::oid[]
-        || '@extschema@.snowflake_layout'::regtype::oid
-        || '@extschema@.snowflake_status'::regclass::oid
-        || ARRAY(SELECT oid FROM pg_operator WHERE oprcode = ANY (routines::oid[])));
+    members := routines::oid[]
+        || '@extschema@.snowflake_layout'::regtype::oid || '@extschema@.snowflake_status'::regclass::oid;
+    reattach := @extschema@._snowflake_detach(members::oid[]);
     -- After the tables' locks, whose holders may still be drawing IDs. This one lasts until the end.
     PERFORM _snowflake.lock_generator();
     PERFORM _snowflake.catch_up(_snowflake.clock_ms(), _snowflake.tag());
@@ -33,8 +33,6 @@ BEGIN
     BEGIN
         DROP VIEW @extschema@.snowflake_status, _snowflake.generator;
         DROP MATERIALIZED VIEW _snowflake.origin;
-        DROP OPERATOR @extschema@.= (@extschema@.snowflake_layout, @extschema@.snowflake_layout),
-            @extschema@.<> (@extschema@.snowflake_layout, @extschema@.snowflake_layout);
         DROP TABLE _snowflake.restored;
         ALTER DOMAIN @extschema@.snowflake_layout DROP CONSTRAINT is_a_layout;
         EXECUTE 'DROP ROUTINE ' || array_to_string(routines, ', ');

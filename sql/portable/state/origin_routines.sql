@@ -35,13 +35,25 @@ $$;
 COMMENT ON FUNCTION _snowflake.origin_to_keep() IS
     'internal: the row of _snowflake.origin; after a restore it also sets the rights';
 
+CREATE FUNCTION _snowflake.noted_origin(OUT cluster bigint, OUT database oid, OUT server text)
+    LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF (SELECT relispopulated FROM pg_class WHERE oid = '_snowflake.origin'::regclass) THEN
+        SELECT * INTO cluster, database, server FROM _snowflake.origin;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.noted_origin() IS 'internal: the note, or NULLs if there is none';
+
 CREATE FUNCTION _snowflake.is_only_a_schema() RETURNS boolean
     LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN _snowflake.identity() IS NOT NULL
-        AND pg_sequence_last_value('_snowflake.latest_slot') IS NULL
-        AND NOT (SELECT relispopulated FROM pg_class WHERE oid = '_snowflake.origin'::regclass);
+    IF _snowflake.identity() IS NULL OR pg_sequence_last_value('_snowflake.latest_slot') IS NOT NULL THEN
+        RETURN false;
+    END IF;
+    RETURN (_snowflake.noted_origin()).database IS NULL;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.is_only_a_schema() IS
@@ -52,11 +64,8 @@ CREATE FUNCTION _snowflake.distance_from_origin() RETURNS text
 AS $$
 DECLARE
     here CONSTANT record := _snowflake.place();
-    noted _snowflake.origin;
+    noted CONSTANT record := _snowflake.noted_origin();
 BEGIN
-    IF (SELECT relispopulated FROM pg_class WHERE oid = '_snowflake.origin'::regclass) THEN
-        SELECT * INTO noted FROM _snowflake.origin;
-    END IF;
     RETURN CASE
         WHEN noted.database IS NULL THEN 'before the database was restored from a dump'
         WHEN noted.cluster <> here.cluster THEN 'in another cluster'

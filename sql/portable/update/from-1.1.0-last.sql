@@ -2,20 +2,6 @@
 
 CALL _snowflake.keep_to_owner('FUNCTION', '@extschema@.snowflake_accept_worker_id()');
 
-CREATE OPERATOR @extschema@.= (
-    LEFTARG = @extschema@.snowflake_layout, RIGHTARG = @extschema@.snowflake_layout,
-    FUNCTION = _snowflake.layout_eq, RESTRICT = eqsel, JOIN = eqjoinsel
-);
-COMMENT ON OPERATOR @extschema@.= (@extschema@.snowflake_layout, @extschema@.snowflake_layout) IS
-    'same layout, however spelled';
-
-CREATE OPERATOR @extschema@.<> (
-    LEFTARG = @extschema@.snowflake_layout, RIGHTARG = @extschema@.snowflake_layout,
-    FUNCTION = _snowflake.layout_ne, RESTRICT = neqsel, JOIN = neqjoinsel
-);
-COMMENT ON OPERATOR @extschema@.<> (@extschema@.snowflake_layout, @extschema@.snowflake_layout) IS
-    'different layouts';
-
 CREATE MATERIALIZED VIEW _snowflake.origin AS SELECT * FROM _snowflake.origin_to_keep() WITH NO DATA;
 COMMENT ON MATERIALIZED VIEW _snowflake.origin IS
     'internal: where the database was when its owner last vouched for its worker ID';

@@ -46,7 +46,11 @@ fn a_new_row_is_either_refused_or_readable_after_adoption() {
                      derived bigint GENERATED ALWAYS AS ({expression}) {kind})"
             ));
             if *kind == "VIRTUAL" && !fits {
-                owner.refuses("CALL snowflake_adopt('t')", "55000", "t.derived is a virtual column");
+                owner.refuses(
+                    "CALL snowflake_adopt('t')",
+                    "55000",
+                    "t.derived is a virtual column",
+                );
                 let plan = owner.text("SELECT note FROM snowflake_online_plan('t') LIMIT 1");
                 assert!(plan.starts_with("blocker: public.t.derived"), "{plan}");
             } else {

@@ -28,9 +28,13 @@ fn children_that_belong_to_an_extension_block_every_move() {
          CREATE TABLE chunk () INHERITS (t); CREATE TABLE narrow_chunk () INHERITS (narrow)"
     ));
     let mut admin = server.connect();
-    admin.run("ALTER EXTENSION plpgsql ADD TABLE chunk; ALTER EXTENSION plpgsql ADD TABLE narrow_chunk");
+    admin.run(
+        "ALTER EXTENSION plpgsql ADD TABLE chunk; ALTER EXTENSION plpgsql ADD TABLE narrow_chunk",
+    );
     let reason = "has children that extension plpgsql keeps";
     owner.refuses("CALL snowflake_rekey('t', 'at')", "55000", reason);
     owner.refuses("CALL snowflake_adopt('narrow')", "55000", reason);
-    assert!(owner.text("SELECT note FROM snowflake_online_plan('narrow') LIMIT 1").contains(reason));
+    assert!(
+        owner.text("SELECT note FROM snowflake_online_plan('narrow') LIMIT 1").contains(reason)
+    );
 }

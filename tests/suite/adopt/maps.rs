@@ -28,7 +28,8 @@ fn the_map_of_a_rekeying_follows_the_tables_row_security() {
     let (server, mut owner) = start();
     owner.run(&format!("{OPEN_BY_DEFAULT}; {}; {POLICY}", letters("serial", ["1", "2"])));
     owner.run("CALL snowflake_adopt('letters'); CALL snowflake_rekey('letters', 'at')");
-    let (mut app, pairs) = (server.connect_with("user=app"), "SELECT old_id FROM letters_rekey_map");
+    let (mut app, pairs) =
+        (server.connect_with("user=app"), "SELECT old_id FROM letters_rekey_map");
     assert_eq!(app.text("SELECT count(*) FROM letters"), "1");
     assert_eq!(app.fails(pairs).code().code(), "42501");
     owner.run("GRANT SELECT ON ALL TABLES IN SCHEMA public TO app");
@@ -43,8 +44,10 @@ fn the_map_of_an_online_migration_is_closed_to_other_roles() {
     owner.run(&format!("{OPEN_BY_DEFAULT}; {}; {POLICY}", letters("uuid", [uuid; 2])));
     let plan = "snowflake_online_plan('letters', time_column => 'at')";
     owner.run_plan(&format!("{plan} WHERE phase IN ('prepare', 'backfill')"));
-    let map = owner.text("SELECT attrelid::regclass FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-        WHERE attname = 'old_id' AND relkind = 'r'");
+    let map = owner.text(
+        "SELECT attrelid::regclass FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE attname = 'old_id' AND relkind = 'r'",
+    );
     let (mut app, pairs) = (server.connect_with("user=app"), format!("SELECT count(*) FROM {map}"));
     assert_eq!(owner.text(&pairs), "2");
     assert_eq!(app.fails(&pairs).code().code(), "42501");

@@ -183,7 +183,7 @@ fn rows_move_between_partitions_and_a_partitions_own_reference_is_followed_alone
          INSERT INTO t VALUES (1, '2021-01-01', NULL), (2, '2021-01-02', 1)",
     );
     let call = "CALL snowflake_rekey('t', 'at', 'twitter')";
-    assert!(owner.fails(call).message().contains("no partition"));
+    owner.refuses(call, "55000", "no partition");
     owner.run(&format!(
         "CREATE TABLE new PARTITION OF t DEFAULT; ALTER TABLE t ADD FOREIGN KEY (parent) REFERENCES t;
          CREATE TABLE likes (kind text, target bigint) PARTITION BY LIST (kind);

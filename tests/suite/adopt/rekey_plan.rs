@@ -53,12 +53,12 @@ fn whatever_makes_the_procedure_fail_is_a_blocker_and_leaves_no_statement() {
         ("UPDATE t SET at = '2999-01-01'", "22023", "in the future"),
         ("CREATE TABLE heir () INHERITS (t); INSERT INTO heir TABLE t", "23505", "not unique"),
         ("ALTER TABLE c ALTER t TYPE int", "55000", "Call snowflake_adopt"),
-        ("ALTER TABLE c ADD CHECK (t < 1000)", "23514", "constraint c_t_check"),
-        ("ALTER TABLE c ADD CHECK (t::int > 0)", "22003", "c_t_check of public.c fails: integer out"),
-        ("ALTER TABLE t ADD small int GENERATED ALWAYS AS (id) STORED", "22003", "public.t.small"),
+        ("ALTER TABLE c ADD CHECK (t < 1000)", "55000", "constraint c_t_check"),
+        ("ALTER TABLE c ADD CHECK (t::int > 0)", "55000", "c_t_check of public.c fails: integer out"),
+        ("ALTER TABLE t ADD small int GENERATED ALWAYS AS (id) STORED", "55000", "public.t.small"),
         (
             "CREATE DOMAIN low bigint CHECK (VALUE < 1000); ALTER TABLE c ALTER t TYPE low",
-            "23514",
+            "55000",
             "column public.c.t fails",
         ),
         (
@@ -71,14 +71,14 @@ fn whatever_makes_the_procedure_fail_is_a_blocker_and_leaves_no_statement() {
         (
             "CREATE TABLE p (t bigint REFERENCES t) PARTITION BY RANGE (t);
              CREATE TABLE low PARTITION OF p FOR VALUES FROM (0) TO (9); INSERT INTO p VALUES (1)",
-            "23514",
+            "55000",
             "public.p has no partition",
         ),
         (
             "CREATE TABLE p (t bigint) PARTITION BY RANGE (t);
              CREATE TABLE low PARTITION OF p (FOREIGN KEY (t) REFERENCES t) FOR VALUES FROM (0) TO (9);
              INSERT INTO p VALUES (1)",
-            "23514",
+            "55000",
             "would leave partition public.low",
         ),
     ] {

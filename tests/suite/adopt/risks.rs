@@ -178,11 +178,8 @@ fn code_that_takes_the_key_for_an_integer_or_draws_it_itself_is_named_and_other_
         ("ALTER TABLE albums ALTER id DROP DEFAULT".into(), "had no default"),
         ("ALTER SEQUENCE albums_id_seq INCREMENT 50".into(), "albums_id_seq steps by 50"),
         (after("BEGIN PERFORM currval('albums_id_seq')"), "uses sequence public.albums_id_seq"),
-        (after("BEGIN INSERT INTO albums DEFAULT VALUES; PERFORM lastval()"), "uses sequence"),
-        (
-            "CREATE TABLE visits (id serial); SELECT nextval('albums_id_seq')".into(),
-            "with lastval()",
-        ),
+        (after("BEGIN INSERT INTO albums DEFAULT VALUES; PERFORM lastval()"), ""),
+        ("CREATE TABLE visits (id serial); SELECT nextval('albums_id_seq')".into(), ""),
     ] {
         owner.run(&format!("BEGIN; {hazard}"));
         let found = risks(&mut owner, ADOPT);
@@ -207,10 +204,11 @@ fn the_online_plan_names_the_same_risks_and_none_of_its_own_helpers() {
     ));
     let online = "snowflake_online_plan('albums')";
     let (offline_risks, online_risks) = (risks(&mut owner, ADOPT), risks(&mut owner, online));
-    assert!(offline_risks.contains("lastval()"));
+    assert!(offline_risks.contains("songs.album"));
     assert!(offline_risks.lines().all(|risk| online_risks.contains(risk)), "{online_risks}");
-    let serial = "snowflake_online_plan('albums', generator => 'snowflake_serial')";
-    assert!(!risks(&mut owner, serial).contains("lastval()"));
+    let without_lastval = "snowflake_online_plan('albums', generator => 'snowflake_id')";
+    assert!(risks(&mut owner, without_lastval).contains("lastval()"));
+    assert!(!online_risks.contains("lastval()"));
 
     let early = format!("SELECT sql FROM {online} WHERE phase IN ('prepare', 'backfill')");
     owner.column::<String>(&early).iter().for_each(|sql| owner.run(sql));

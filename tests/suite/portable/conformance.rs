@@ -126,18 +126,6 @@ fn layouts_are_read_and_printed_alike() {
 }
 
 #[test]
-fn layouts_compare_by_their_fields_and_not_by_their_spelling() {
-    let mut editions = Editions::start();
-    editions.agree_on(
-        "SELECT l = ' JS53', l <> 'time=41 worker=5 sequence=7 epoch=2020-01-01', l = 'twitter',
-            l IN ('discord', 'Js53') FROM CAST('js53' AS snowflake_layout) l",
-        "t|f|f|t",
-    );
-    editions.agree_on("SELECT 'js53' = 'JS53', 'js53'::varchar = 'JS53', 'a'::name <> 'a'::varchar", "f|f|f");
-    editions.finish("");
-}
-
-#[test]
 fn ids_are_decoded_encoded_and_converted_alike() {
     let mut editions = Editions::start();
     let mut rng = Rng::with_seed(2);

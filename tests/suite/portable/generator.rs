@@ -13,7 +13,8 @@ use super::FROZEN;
 /// 2 IDs in 10 ms, so that a few calls reach the limit of the lead.
 const SLOW: &str = "time=39 worker=5 sequence=1 unit=10ms epoch=2020-01-01";
 const SLOWER: &str = "time=36 worker=5 sequence=0 unit=100ms epoch=2020-01-01";
-const LOCKS: &str = "SELECT count(*) FROM pg_locks WHERE relation = '_snowflake.generator'::regclass";
+const LOCKS: &str =
+    "SELECT count(*) FROM pg_locks WHERE relation = '_snowflake.generator'::regclass";
 
 /// Sixteen clients that commit IDs, half of them in a second layout.
 #[derive(Default)]

@@ -44,7 +44,10 @@ fn a_leap_that_is_corrected_is_forgotten_and_one_that_is_accepted_counts() {
     for clock in ["+365d", "+0", "+365d"] {
         server.move_clock(clock);
         assert_eq!(rows_after_maintenance(&mut conn), 1);
-        assert_eq!(conn.text("SELECT _snowflake.expiry_time() >= now() - interval '1 ms'") == "t", clock == "+0");
+        assert_eq!(
+            conn.text("SELECT _snowflake.expiry_time() >= now() - interval '1 ms'") == "t",
+            clock == "+0"
+        );
     }
     conn.run("SELECT snowflake_accept_clock()");
     assert_eq!(rows_after_maintenance(&mut conn), 0);

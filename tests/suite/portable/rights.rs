@@ -110,9 +110,12 @@ fn a_reservation_counts_only_if_no_other_role_can_have_set_it() {
     owner.refuses("SELECT snowflake_configure(1)", "55000", "other roles may set it");
     owner.run("REVOKE ALL ON snowflake_reservation FROM app; SELECT snowflake_configure(1)");
     for years in [30, 31] {
-        let ahead = format!("SELECT snowflake_time(snowflake_id()) > now() + '{years} years -1 day'");
+        let ahead =
+            format!("SELECT snowflake_time(snowflake_id()) > now() + '{years} years -1 day'");
         assert!(owner.one::<bool>(&ahead));
-        owner.run(&format!("SELECT setval('snowflake_reservation', {IN_THIRTY_YEARS} + 32e9::int8)"));
+        owner.run(&format!(
+            "SELECT setval('snowflake_reservation', {IN_THIRTY_YEARS} + 32e9::int8)"
+        ));
     }
 }
 
@@ -178,7 +181,8 @@ fn made_up_fields_move_the_generator_neither_back_nor_far_ahead() {
         ("NULL", "1", "0"),
         ("12", "1", "-9000000000000000"),
     ] {
-        let fields = format!("41, 22, 5, 17, 5, 12, {sequence_bits}, 0, {unit}, {starts}, 4000000000000");
+        let fields =
+            format!("41, 22, 5, 17, 5, 12, {sequence_bits}, 0, {unit}, {starts}, 4000000000000");
         app.refuses(&format!("SELECT _snowflake.draw(({fields}))"), "55000", "not a checked one");
         ledger.draw_well_dated(&mut app);
     }

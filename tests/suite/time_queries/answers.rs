@@ -161,9 +161,12 @@ impl Queries {
         let join = self.pick(&["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]);
         let not = self.pick(&["", "NOT"]);
         let writable = !["united", "barrier"].contains(&a);
+        // A change that reaches a counter key is refused.
+        let dated =
+            format!("({one}) AND a.id >= (SELECT _snowflake.counter_limit('{}'))", self.layout);
         let rows = match self.rng.u8(..10) {
-            0 if writable => format!("DELETE FROM {a} a WHERE {one} RETURNING n"),
-            1 if writable => format!("UPDATE {a} a SET n = n + 3 WHERE {one} RETURNING n"),
+            0 if writable => format!("DELETE FROM {a} a WHERE {dated} RETURNING n"),
+            1 if writable => format!("UPDATE {a} a SET n = n + 3 WHERE {dated} RETURNING n"),
             2 => format!("SELECT a.n, b.n FROM {a} a {join} {b} b ON a.n = b.n + 1 AND {on}"),
             3 => format!("SELECT a.n, b.n FROM {a} a {join} {b} b ON a.n = b.n * 2 WHERE {both}"),
             // postgres_fdw sends broken SQL for a semi-join of two foreign tables under a condition

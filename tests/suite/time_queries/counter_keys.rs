@@ -23,7 +23,7 @@ const TABLES: &str = "
     CREATE TABLE events_rest PARTITION OF events DEFAULT PARTITION BY HASH (code);
     CREATE TABLE events_all PARTITION OF events_rest FOR VALUES WITH (MODULUS 1, REMAINDER 0);
     INSERT INTO events TABLE orders;
-    CREATE TABLE logs (LIKE orders);
+    CREATE TABLE logs (LIKE orders INCLUDING DEFAULTS);
     CREATE TABLE logs_child (extra text) INHERITS (logs);
     INSERT INTO logs_child SELECT * FROM orders WHERE code % 2 = 1;
     INSERT INTO logs SELECT * FROM orders WHERE code % 2 = 0;
@@ -41,27 +41,27 @@ const TABLES: &str = "
     CREATE FUNCTION planned(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE
         AS 'BEGIN RETURN (SELECT n FROM pg_class LIMIT 1); END'";
 
-/// Ways to say that the ID `@` is from before 2021.
+/// Ways to say that the ID `#` is from before 2021.
 const CONDITIONS: [&str; 19] = [
-    "snowflake_time(@) < '2021-01-01Z'",
-    "snowflake_time(@, 'twitter') < now() - interval '1 year'",
-    "snowflake_time(layout => (SELECT 'twitter'::snowflake_layout), id => @) < '2021-01-01Z'",
-    "NOT snowflake_time(@) >= clock_timestamp() - interval '1 year'",
-    "(snowflake_decode(@)).created_at < '2021-01-01Z'",
-    "snowflake_time(@)::date < '2021-01-01'",
-    "extract(year FROM snowflake_time(@)) IN (2010, 2020)",
-    "age(snowflake_time(@)) > '1 year'",
-    "snowflake_time(@) <@ tstzrange(NULL, '2021-01-01Z')",
-    "EXISTS (SELECT FROM snowflake_decode(@) d WHERE d.created_at < '2021-01-01Z')",
-    "made(@) < '2021-01-01Z'",
-    "@ < snowflake_min_id(now() - interval '1 year')",
-    "@ < snowflake_min_id('2021-01-01Z')",
-    "@ < snowflake_min_id('2021-01-01Z') AND planned(1) = 1",
-    "snowflake_min_id('2021-01-01Z', 'twitter') > @",
-    "@ <= snowflake_min_id('2021-01-01Z') - 1",
-    "@ < (SELECT snowflake_min_id('2021-01-01Z'))",
-    "@ <@ int8range(0, snowflake_min_id(now() - interval '1 year'))",
-    "(@ < 0 OR snowflake_time(@) < '2021-01-01Z')",
+    "snowflake_time(#) < '2021-01-01Z'",
+    "snowflake_time(#, 'twitter') < now() - interval '1 year'",
+    "snowflake_time(layout => (SELECT 'twitter'::snowflake_layout), id => #) < '2021-01-01Z'",
+    "NOT snowflake_time(#) >= clock_timestamp() - interval '1 year'",
+    "(snowflake_decode(#)).created_at < '2021-01-01Z'",
+    "snowflake_time(#)::date < '2021-01-01'",
+    "extract(year FROM snowflake_time(#)) IN (2010, 2020)",
+    "age(snowflake_time(#)) > '1 year'",
+    "snowflake_time(#) <@ tstzrange(NULL, '2021-01-01Z')",
+    "EXISTS (SELECT FROM snowflake_decode(#) d WHERE d.created_at < '2021-01-01Z')",
+    "made(#) < '2021-01-01Z'",
+    "# < snowflake_min_id(now() - interval '1 year')",
+    "# < snowflake_min_id('2021-01-01Z')",
+    "# < snowflake_min_id('2021-01-01Z') AND planned(1) = 1",
+    "snowflake_min_id('2021-01-01Z', 'twitter') > #",
+    "# <= snowflake_min_id('2021-01-01Z') - 1",
+    "# < (SELECT snowflake_min_id('2021-01-01Z'))",
+    "# <@ int8range(0, snowflake_min_id(now() - interval '1 year'))",
+    "(# < 0 OR snowflake_time(#) < '2021-01-01Z')",
 ];
 
 /// Each changes the six old rows, or the three without counter keys once `:and` says so. `:old(x)`
@@ -99,7 +99,7 @@ fn server() -> Server {
 fn spell(statement: &str, table: &str, condition: &str) -> String {
     let mut statement = statement.replace(":t", table);
     for key in ["id", "order_id"] {
-        statement = statement.replace(&format!(":old({key})"), &condition.replace('@', key));
+        statement = statement.replace(&format!(":old({key})"), &condition.replace('#', key));
     }
     statement
 }
@@ -278,7 +278,7 @@ fn a_policy_and_a_foreign_table_are_guarded_for_any_role() {
         "CREATE EXTENSION postgres_fdw;
          CREATE SERVER here FOREIGN DATA WRAPPER postgres_fdw
              OPTIONS (host '{socket}', port '{}', dbname 'postgres');
-         CREATE USER MAPPING FOR CURRENT_USER SERVER here;
+         CREATE USER MAPPING FOR CURRENT_USER SERVER here OPTIONS (user 'postgres');
          CREATE TABLE spread (id bigint) PARTITION BY RANGE (id);
          CREATE FOREIGN TABLE far PARTITION OF spread DEFAULT SERVER here OPTIONS (table_name 'orders')",
         server.port()

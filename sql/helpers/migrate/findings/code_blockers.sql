@@ -27,11 +27,12 @@ CREATE FUNCTION _snowflake.virtual_column_blockers(a _snowflake.adoption)
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3
 AS $$
 DECLARE
-    late CONSTANT timestamptz := (_snowflake.layout_info(a.layout)).ends_at - interval '24 hours';
+    ends_at CONSTANT timestamptz := (_snowflake.layout_info(a.layout)).ends_at;
     ids CONSTANT bigint[] := ARRAY(
         SELECT _snowflake.min_id(at, a.layout) + low_bits
-        FROM unnest(ARRAY[_snowflake.now(), greatest(_snowflake.now(), late)]) AS at,
-            unnest(ARRAY[0, _snowflake.tick_width(a.layout) - 1]) AS low_bits);
+        FROM unnest(ARRAY[_snowflake.now(), ends_at - interval '24 hours']) AS at,
+            unnest(ARRAY[0, _snowflake.tick_width(a.layout) - 1]) AS low_bits
+        WHERE at < ends_at - interval '1 s');
     virtual record;
     failure text;
 BEGIN

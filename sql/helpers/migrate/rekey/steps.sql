@@ -72,7 +72,9 @@ CREATE FUNCTION _snowflake.close_map_step(d _snowflake.dating, map text) RETURNS
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT _snowflake.new_step(_snowflake.call_sql('close_map', map, d.table_id::text, d.key_name),
-        'ACCESS EXCLUSIVE', 'Takes default privileges off the map, and gives it the table''s row security.')
+        CASE WHEN is_enabled THEN 'ACCESS EXCLUSIVE' ELSE 'ACCESS SHARE' END,
+        'Takes default privileges off the map, and gives it the table''s row security.')
+    FROM _snowflake.row_security_of(ARRAY[d.table_id])
 $$;
 COMMENT ON FUNCTION _snowflake.close_map_step IS 'internal: the last step of a re-keying';
 

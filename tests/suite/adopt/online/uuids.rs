@@ -34,7 +34,7 @@ fn stored_rows_are_dated_references_follow_and_old_links_resolve() {
     let mut owner = server.connect_with("user=owner");
     owner.run_plan(&format!("snowflake_online_plan('t') {BEFORE_SWAP}"));
     let map = owner.text("SELECT relname FROM pg_class WHERE relname LIKE 'snowflake_online%map'");
-    assert_eq!(app.text(&format!("SELECT count(*) FROM {map}")), "0");
+    assert_eq!(app.fails(&format!("TABLE {map}")).code().code(), "42501");
     app.run(
         "SET CONSTRAINTS ALL DEFERRED;
          INSERT INTO profile VALUES (md5('child first')::uuid);
