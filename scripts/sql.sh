@@ -70,7 +70,7 @@ portable_script() {
 
 case ${1:-} in
   install) install_script | fill_in extension.list ;;
-  releases) entries extension.list | sed -nE 's/^([0-9.]+) .*/\1/p' | uniq ;;
+  releases) entries extension.list | sed -nE 's/^([0-9.]+) .*/\1/p' | sort -uV ;;
   update) update_script "$2" | fill_in extension.list ;;
   portable) portable_script | fill_in portable.list ;;
   *)
