@@ -163,7 +163,7 @@ unsafe fn advance(root: *mut PlannerInfo, has_met_a_call: bool) {
                     cacheId: NO_CACHE,
                     hashValue: 0,
                 };
-                let pending = list::of(guards.into_iter().map(|guard| allocate(guard)));
+                let pending = list::of(guards.into_iter().map(allocate));
                 let seen = allocate(Review { dependency, top, pending });
                 (*(*root).glob).invalItems =
                     pg_sys::lappend((*(*root).glob).invalItems, seen.cast());
