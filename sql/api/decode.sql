@@ -34,7 +34,7 @@ COMMENT ON FUNCTION @extschema@.snowflake_time(bigint, @extschema@.snowflake_lay
     'the time of an ID';
 
 CREATE FUNCTION @extschema@.snowflake_min_id(
-    at timestamptz, layout @extschema@.snowflake_layout DEFAULT 'twitter'
+    at timestamptz, layout @extschema@.snowflake_layout DEFAULT _snowflake.default_layout_argument()
 )
     RETURNS bigint
     AS 'MODULE_PATHNAME', 'min_id_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE

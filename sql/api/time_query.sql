@@ -66,10 +66,15 @@ CREATE FUNCTION @extschema@._snowflake_local_bound(
 COMMENT ON FUNCTION @extschema@._snowflake_local_bound(timestamptz, boolean, boolean, text) IS
     'internal: turns a bound on an instant into one on its local time; an empty zone is the session''s';
 
-CREATE FUNCTION @extschema@._snowflake_refuse_counter_key(
+-- These two are in our own schema, where a blanket REVOKE in the user's schema does not reach them.
+CREATE FUNCTION _snowflake.refuse_counter_key(
     key bigint, layout @extschema@.snowflake_layout, table_id oid, column_number smallint
 ) RETURNS boolean
     AS 'MODULE_PATHNAME', 'refuse_counter_key_wrapper' LANGUAGE c STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION @extschema@._snowflake_refuse_counter_key(
-    bigint, @extschema@.snowflake_layout, oid, smallint
-) IS 'internal: raises an error for a counter key of a row that was picked by its time; else true';
+COMMENT ON FUNCTION _snowflake.refuse_counter_key IS
+    'internal: raises an error for a counter key of a row that was picked by its time; else true';
+
+CREATE FUNCTION _snowflake.default_layout_argument() RETURNS @extschema@.snowflake_layout
+    AS 'MODULE_PATHNAME', 'default_layout_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _snowflake.default_layout_argument IS
+    'internal: gives layout "twitter", and notes that snowflake_min_id was called without a layout';

@@ -39,3 +39,10 @@ fn min_id(at: Timestamptz, layout: Layout, call: pg_sys::FunctionCallInfo) -> i6
     statement::note_bound(call, layout, id);
     id
 }
+
+/// The default of `snowflake_min_id`'s layout. A constant would look like a layout that was written.
+#[pg_extern(sql = false)]
+fn default_layout() -> Layout {
+    statement::note_default_layout();
+    Layout::TWITTER
+}

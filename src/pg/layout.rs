@@ -5,7 +5,6 @@ use std::ffi::{CStr, CString};
 use pgrx::prelude::*;
 use pgrx::{AnyNumeric, Internal};
 
-use super::sys::planner::statement::note_layout;
 use super::sys::report::OrRaise;
 use super::sys::timestamp::Timestamptz;
 use super::sys::{datum, text};
@@ -13,7 +12,7 @@ use crate::engine::id::layout::{Field, Layout, PackedLayout};
 
 #[pg_extern(sql = false)]
 fn layout_in(input: &CStr) -> Layout {
-    note_layout(text::read(input.to_bytes()).parse().or_raise())
+    text::read(input.to_bytes()).parse().or_raise()
 }
 
 #[pg_extern(sql = false)]
@@ -23,7 +22,7 @@ fn layout_out(layout: Layout) -> CString {
 
 #[pg_extern(sql = false)]
 fn layout_recv(message: Internal) -> Layout {
-    note_layout(PackedLayout(datum::receive_bytes(message)).unpack().or_raise())
+    PackedLayout(datum::receive_bytes(message)).unpack().or_raise()
 }
 
 #[pg_extern(sql = false)]

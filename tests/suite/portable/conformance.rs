@@ -79,6 +79,7 @@ fn both_editions_have_the_same_calls_but_for_those_that_the_manual_lists() {
         let described = conn.column::<String>(routines).into_iter();
         BTreeSet::from_iter(described.map(|text| {
             text.replace("(NULL::text)", "NULL")
+                .replace("_snowflake.default_layout_argument()", "'twitter'::text")
                 .replace("'twitter'::text", "'twitter'::snowflake_layout")
                 .replace("layout DEFAULT NULL::text", "layout DEFAULT NULL::snowflake_layout")
         }))

@@ -42,7 +42,7 @@ const TABLES: &str = "
         AS 'BEGIN RETURN (SELECT n FROM pg_class LIMIT 1); END'";
 
 /// Ways to say that the ID `#` is from before 2021.
-const CONDITIONS: [&str; 19] = [
+const CONDITIONS: [&str; 23] = [
     "snowflake_time(#) < '2021-01-01Z'",
     "snowflake_time(#, 'twitter') < now() - interval '1 year'",
     "snowflake_time(layout => (SELECT 'twitter'::snowflake_layout), id => #) < '2021-01-01Z'",
@@ -61,6 +61,10 @@ const CONDITIONS: [&str; 19] = [
     "# <= snowflake_min_id('2021-01-01Z') - 1",
     "# < (SELECT snowflake_min_id('2021-01-01Z'))",
     "# <@ int8range(0, snowflake_min_id(now() - interval '1 year'))",
+    "# <@ int8range(0, snowflake_min_id(now() - interval '1 year'), '[)')",
+    "# < CASE WHEN # > 0 THEN snowflake_min_id('2021-01-01Z') END",
+    "snowflake_time(nullif(#, 0)) < '2021-01-01Z'",
+    "snowflake_time(CASE WHEN # > 0 THEN # END) < '2021-01-01Z'",
     "(# < 0 OR snowflake_time(#) < '2021-01-01Z')",
 ];
 
@@ -71,7 +75,7 @@ const STATEMENTS: [&str; 17] = [
     "UPDATE :t SET seen = now() WHERE :old(id) :and",
     "DELETE FROM :t WHERE id IN (SELECT id FROM :t WHERE :old(id)) :and",
     "DELETE FROM :t WHERE id IN (SELECT id FROM :t WHERE :old(id) LIMIT 100) :and",
-    "UPDATE :t SET seen = now() WHERE code IN (SELECT code FROM :t WHERE :old(id) LIMIT 100) :and",
+    "DELETE FROM :t WHERE code IN (SELECT code FROM :t WHERE :old(id) LIMIT 100) :and",
     "DELETE FROM :t WHERE (tableoid, ctid) IN
         (SELECT tableoid, ctid FROM :t WHERE :old(id) LIMIT 100 FOR UPDATE SKIP LOCKED) :and",
     "DELETE FROM :t WHERE id = ANY (ARRAY(SELECT id FROM :t WHERE :old(id) LIMIT 100)) :and",
@@ -166,6 +170,14 @@ fn views_sorts_and_windows_pick_by_time_as_well() {
         "DELETE FROM orders WHERE id IN (SELECT id FROM
             (SELECT id, row_number() OVER (ORDER BY created_at DESC) FROM dated_orders) ranked
             WHERE row_number > 3) :and",
+        "DELETE FROM orders WHERE id IN
+            (SELECT unnest((array_agg(id ORDER BY created_at DESC))[4:]) FROM dated_orders) :and",
+        "DELETE FROM orders WHERE id IN (SELECT first_value(id) OVER
+            (PARTITION BY code ORDER BY created_at) FROM dated_orders WHERE code <= 6) :and",
+        "DELETE FROM orders WHERE id::text IN
+            (SELECT id::text FROM dated_orders WHERE created_at < '2021-01-01Z') :and",
+        "UPDATE orders SET seen = now() WHERE code IN
+            (SELECT code FROM dated_orders ORDER BY created_at LIMIT 6) :and",
         "DELETE FROM lines USING (SELECT id, created_at FROM orders, snowflake_decode(id)) o
             WHERE o.id = order_id AND created_at < '2021-01-01Z' :and",
     ] {
@@ -200,6 +212,18 @@ fn a_merge_is_refused_only_where_an_action_reaches_a_counter_key() {
             assert_needs_the_hint(&mut conn, &spell(merge, table, CONDITIONS[12]), 3);
         }
     }
+    if known == 4 {
+        for merge in &merges[..2] {
+            assert_needs_the_hint(&mut conn, &spell(merge, "distinct_orders", CONDITIONS[0]), 3);
+        }
+    }
+    if known > 0 {
+        conn.run("UPDATE lines SET order_id = NULL WHERE n <= 3");
+        let with_nulls = "MERGE INTO lines USING orders ON code = n
+            WHEN MATCHED AND snowflake_time(order_id) < '2021-01-01Z' THEN DELETE
+            WHEN MATCHED THEN UPDATE SET n = -n";
+        assert_eq!(changes(&mut conn, with_nulls), 9);
+    }
 }
 
 #[test]
@@ -226,6 +250,18 @@ fn statements_that_pick_no_counter_key_by_time_run() {
         ("UPDATE :t t SET seen = created_at FROM dated_orders o WHERE o.id = t.id", 9),
         ("UPDATE :t SET code = -(SELECT count(*) FROM :t WHERE :old(id)) WHERE id = 1", 1),
         ("WITH gone AS (DELETE FROM :t WHERE id = 1) SELECT FROM :t WHERE :old(id)", 6),
+        (
+            "UPDATE :t t SET seen = now() FROM (TABLE dated_orders ORDER BY created_at) o WHERE o.id = t.id",
+            9,
+        ),
+        (
+            "UPDATE :t SET code = -code WHERE seen IS NULL = ANY (SELECT seen IS NULL FROM :t WHERE :old(id))",
+            9,
+        ),
+        (
+            "UPDATE notes SET order_id = 0 FROM :t WHERE id > order_id AND snowflake_time(id) > '2019-01-01Z'",
+            3,
+        ),
         ("INSERT INTO logs SELECT * FROM :t WHERE :old(id)", 6),
         ("SELECT FROM :t WHERE :old(id) FOR UPDATE", 6),
     ] {
@@ -279,12 +315,12 @@ fn a_policy_and_a_foreign_table_are_guarded_for_any_role() {
          CREATE SERVER here FOREIGN DATA WRAPPER postgres_fdw
              OPTIONS (host '{socket}', port '{}', dbname 'postgres');
          CREATE USER MAPPING FOR CURRENT_USER SERVER here OPTIONS (user 'postgres');
-         CREATE TABLE spread (id bigint) PARTITION BY RANGE (id);
+         CREATE TABLE spread (id bigint, code int) PARTITION BY RANGE (id);
          CREATE FOREIGN TABLE far PARTITION OF spread DEFAULT SERVER here OPTIONS (table_name 'orders')",
         server.port()
     ));
     for table in ["far", "spread"] {
-        for statement in [STATEMENTS[0], STATEMENTS[3]] {
+        for statement in [STATEMENTS[0], STATEMENTS[3], STATEMENTS[4]] {
             assert_needs_the_hint(&mut conn, &spell(statement, table, CONDITIONS[0]), 3);
         }
     }
@@ -292,6 +328,8 @@ fn a_policy_and_a_foreign_table_are_guarded_for_any_role() {
         "CREATE ROLE app; GRANT SELECT, DELETE ON events TO app;
          ALTER TABLE events ENABLE ROW LEVEL SECURITY;
          CREATE POLICY expired ON events USING (snowflake_time(id) < '2021-01-01Z');
+         REVOKE ALL ON ALL FUNCTIONS IN SCHEMA public FROM PUBLIC;
+         GRANT EXECUTE ON FUNCTION snowflake_time TO app;
          SET ROLE app",
     );
     assert_needs_the_hint(&mut conn, "DELETE FROM events WHERE true :and", 3);
@@ -326,4 +364,27 @@ fn the_library_and_the_procedures_agree_on_what_a_counter_key_is() {
         conn.run("UPDATE t SET id = id - 1");
         conn.refuses(&purge, "55000", &format!("id >= {limit},"));
     }
+}
+
+#[test]
+fn a_statement_over_a_large_union_gets_one_guard() {
+    let server = server();
+    let mut conn = server.connect();
+    conn.run(&format!(
+        "CREATE VIEW many AS {}",
+        ["SELECT id FROM logs_child"; 500].join(" UNION ALL ")
+    ));
+    let plan = conn.text(
+        "EXPLAIN VERBOSE DELETE FROM orders WHERE id IN
+             (SELECT id FROM many a JOIN many b USING (id) WHERE snowflake_time(a.id) < now())",
+    );
+    assert_eq!(plan.matches("refuse_counter_key").count(), 1);
+}
+
+/// TimescaleDB deletes compressed rows unread unless it meets such a condition.
+#[test]
+fn a_guarded_delete_from_a_table_with_children_has_a_condition_that_needs_each_row() {
+    let server = server();
+    let plan = server.connect().text("EXPLAIN DELETE FROM logs WHERE snowflake_time(id) < now()");
+    assert_eq!(plan.matches("(COALESCE(id) IS NULL)").count(), 2, "{plan}");
 }

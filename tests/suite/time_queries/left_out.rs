@@ -72,7 +72,8 @@ fn a_decoder_needs_the_layout_of_a_column_that_has_another() {
 fn so_does_a_bound_that_the_column_is_compared_with() {
     let server = server();
     let mut conn = server.connect();
-    for at in ["now()", "'2026-01-01Z'"] {
+    conn.run("CREATE FUNCTION usual() RETURNS snowflake_layout IMMUTABLE RETURN 'twitter'::snowflake_layout");
+    for at in ["now()", "'2026-01-01Z'", "to_timestamp(1700000000)"] {
         for query in [
             "SELECT FROM sessions WHERE id >= snowflake_min_id(:at)",
             "SELECT FROM limited WHERE key BETWEEN 0 AND snowflake_min_id(:at) - 1",
@@ -81,12 +82,15 @@ fn so_does_a_bound_that_the_column_is_compared_with() {
         ] {
             server.connect().refuses(&query.replace(":at", at), "22023", "Pass 'js53'");
             conn.refuses(&query.replace(":at", at), "22023", "Pass 'js53'");
-            for layout in ["'js53'", "'twitter'", "'twitter'::text::snowflake_layout"] {
+            for layout in ["'js53'", "'twitter'", "'twitter'::text::snowflake_layout", "usual()"] {
                 conn.run(&query.replace(":at", &format!("{at}, {layout}")));
             }
         }
     }
     conn.run("SELECT snowflake_min_id('2026-01-01Z') FROM sessions WHERE id > 0");
+    conn.run("SELECT snowflake_min_id(now()) FROM sessions WHERE id > snowflake_min_id('2026-01-01Z', 'twitter')");
+    conn.run("CREATE VIEW old AS SELECT FROM sessions WHERE id < snowflake_min_id('2026-01-01Z')");
+    conn.refuses("TABLE old", "22023", "Pass 'js53'");
 }
 
 #[test]

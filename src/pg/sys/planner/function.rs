@@ -70,24 +70,32 @@ impl Function {
         arguments: &[Expr<'p>],
     ) -> Option<Expr<'p>> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.result_type().0).collect();
-        let sibling = self.sibling(name, entry, &types).filter(|sibling| sibling.is_permitted())?;
+        // SAFETY: a plain catalog look-up.
+        let schema = unsafe { pg_sys::get_func_namespace(self.0) };
+        let sibling =
+            Self::find(schema, name, entry, &types).filter(|found| found.is_permitted())?;
         Some(sibling.call(arguments))
     }
 
-    /// The function `name` in the same schema, if it takes exactly these types and runs `entry`.
-    pub(super) fn sibling(self, name: &CStr, entry: Entry, types: &[pg_sys::Oid]) -> Option<Self> {
+    /// The function `name` in `schema`, if it takes exactly these types and runs `entry`.
+    pub(super) fn find(
+        schema: pg_sys::Oid,
+        name: &CStr,
+        entry: Entry,
+        types: &[pg_sys::Oid],
+    ) -> Option<Self> {
         // SAFETY: this cache's keys are a name, a vector of types and a schema.
-        let sibling = Self(unsafe {
+        let found = Self(unsafe {
             pg_sys::GetSysCacheOid(
                 pg_sys::SysCacheIdentifier::PROCNAMEARGSNSP as i32,
                 pg_sys::Anum_pg_proc_oid as i16,
                 name.as_ptr().into(),
                 pg_sys::buildoidvector(types.as_ptr(), types.len() as i32).into(),
-                pg_sys::get_func_namespace(self.0).into(),
+                schema.into(),
                 pg_sys::Datum::null(),
             )
         });
-        (sibling.0 != pg_sys::InvalidOid && sibling.runs(entry)).then_some(sibling)
+        (found.0 != pg_sys::InvalidOid && found.runs(entry)).then_some(found)
     }
 
     /// Panics unless the arguments have the function's types.

@@ -4,7 +4,7 @@
 //! epoch, so a row that was written yesterday looks years old. Whether a statement touches one is
 //! known only as it runs, so its plan gets a guard that tests each changed row.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use pgrx::prelude::*;
 
@@ -16,60 +16,78 @@ use crate::pg::sys::planner::Expr;
 use crate::pg::sys::planner::statement::{Change, Column, Guard, Statement, TableColumn};
 use crate::pg::sys::report::raise;
 
+/// Where it is unclear whether the time picks a row, a statement that may delete the row is stopped,
+/// and one that only updates it is not.
 pub fn guards<'p>(statement: &Statement<'p>, change: &Change<'p>) -> Vec<Guard<'p>> {
-    let tracer = Tracer { statement, enters_functions: true };
+    let is_wary = !change.only_updates();
+    let tracer = Tracer { statement, enters_functions: true, follows_any_order: is_wary };
     let trace = tracer.trace(vec![change.level.clone()], Vec::new());
+    let readings = || trace.readings.iter().filter(|reading| reading.is_of_time);
+    let test_of = |first: &Reading| {
+        first.function.guard_test(c"refuse_counter_key", refuse_counter_key_wrapper)
+    };
+    let Some(test) = readings().next().and_then(test_of) else { return Vec::new() };
+
+    let mut by_layout: Vec<(Expr, Vec<Column>)> = Vec::new();
+    for reading in readings() {
+        check_for_interrupts!();
+        let layout = layout_of(reading);
+        match by_layout.iter_mut().find(|(known, _)| *known == layout) {
+            Some((_, columns)) => columns.push(reading.column),
+            None => by_layout.push((layout, vec![reading.column])),
+        }
+    }
     let view: Vec<_> =
         change.view_columns().into_iter().map(|term| tracer.columns_in(term)).collect();
-    let (mut read, mut guarded, mut guards) = (Vec::new(), Vec::new(), Vec::new());
-    for reading in trace.readings.iter().filter(|reading| reading.is_of_time) {
-        let layout = layout_of(reading);
-        if !is_new(&mut read, (reading.column, layout)) {
-            continue;
-        }
-        let name = c"_snowflake_refuse_counter_key";
-        let Some(test) = reading.function.guard_test(name, refuse_counter_key_wrapper) else {
-            continue;
-        };
-        let picked = picked_with(reading.column, &trace);
+    let mut guards = Vec::new();
+    for (layout, timed) in by_layout {
+        let picked = picked_with(timed, &trace, is_wary);
         let own = picked.iter().filter_map(|&column| change.number_in_target(column));
         let shown =
             (1..).zip(&view).filter(|(_, sources)| sources.iter().any(|c| picked.contains(c)));
-        for key in own.chain(shown.map(|(number, _)| number)).map(|number| change.column(number)) {
-            if key.is_integer() && is_new(&mut guarded, (key, layout)) {
-                guards.push(change.guard(key, test, layout));
-            }
-        }
+        let numbers: BTreeSet<_> = own.chain(shown.map(|(number, _)| number)).collect();
+        let keys = numbers.into_iter().map(|number| change.column(number));
+        guards
+            .extend(keys.filter(|key| key.is_integer()).map(|key| change.guard(key, test, layout)));
     }
     guards
 }
 
-fn is_new<T: PartialEq>(known: &mut Vec<T>, item: T) -> bool {
-    let is_new = !known.contains(&item);
-    known.extend(is_new.then_some(item));
-    is_new
-}
-
-/// The columns whose keys are picked by the time of `timed`: itself, those that it is compared
-/// with, and the same column in another scan of its table that is matched with this one, by `ctid`
-/// or by any other column.
-fn picked_with(timed: Column, trace: &Trace) -> Vec<Column> {
-    let (mut picked, mut seen, mut to_do) = (Vec::new(), HashSet::new(), vec![timed]);
-    while let Some(key) = to_do.pop() {
-        if !seen.insert(key) {
+/// The columns whose keys are picked by the times of `timed`: those themselves, those that they are
+/// compared with, and the same column in another scan of a table that is matched with the first.
+///
+/// Unless `is_wary`, another table's column must be tested for equality, which leaves out a mark of
+/// how far a consumer has read. And two scans must be matched by a column that identifies rows.
+fn picked_with(mut timed: Vec<Column>, trace: &Trace, is_wary: bool) -> HashSet<Column> {
+    // By scan: each of its columns that is compared, with the comparison and its other side.
+    let mut compared: HashMap<usize, Vec<_>> = HashMap::new();
+    for (number, comparison) in trace.comparisons.iter().enumerate() {
+        check_for_interrupts!();
+        for side in [0, 1] {
+            for &near in &comparison.sides[side].columns {
+                compared.entry(near.scan).or_default().push((near, number, 1 - side));
+            }
+        }
+    }
+    let (mut picked, mut followed) = (HashSet::new(), HashSet::new());
+    while let Some(key) = timed.pop() {
+        check_for_interrupts!();
+        if !picked.insert(key) {
             continue;
         }
-        picked.push(key);
-        let directions = trace.comparisons.iter().flat_map(|[a, b]| [(a, b), (b, a)]);
-        for (near, far) in directions {
-            for near in near.iter().filter(|near| near.scan == key.scan) {
-                to_do.extend(far.iter().filter(|far| far.scan != key.scan).filter_map(|&far| {
-                    if *near == key {
-                        Some(far)
-                    } else {
-                        (near.source == far.source).then_some(Column { scan: far.scan, ..key })
-                    }
+        for &(near, number, side) in compared.get(&key.scan).into_iter().flatten() {
+            if !followed.insert((number, side, near.source, key.source)) {
+                continue;
+            }
+            let comparison = &trace.comparisons[number];
+            let far = comparison.sides[side].columns.iter().copied();
+            let is_same = |far: &Column| far.source == near.source;
+            if near == key {
+                timed.extend(far.filter(|far| {
+                    far.scan != key.scan && (is_wary || comparison.is_equality || is_same(far))
                 }));
+            } else if is_wary || near.source.identifies_rows() {
+                timed.extend(far.filter(is_same).map(|far| Column { scan: far.scan, ..key }));
             }
         }
     }

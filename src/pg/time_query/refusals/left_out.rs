@@ -16,7 +16,8 @@ pub fn refuse_wrong_defaults(statement: &Statement) {
     let changes = statement.top.changes().into_iter().map(|change| change.level);
     let levels: Vec<_> = changes.chain([statement.top.clone()]).collect();
     let results = levels.iter().flat_map(|level| level.results()).collect();
-    let trace = Tracer { statement, enters_functions: false }.trace(levels, results);
+    let trace = Tracer { statement, enters_functions: false, follows_any_order: true }
+        .trace(levels, results);
     let mut seen = HashSet::new();
     for reading in trace.readings {
         let column = reading.column.source;

@@ -1,6 +1,9 @@
 //! Finds which columns a statement reads as IDs, through its views, subqueries and joins.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use pgrx::check_for_interrupts;
 
 use crate::engine::id::layout::Layout;
 use crate::pg::decode::{decode_wrapper, min_id_wrapper, time_wrapper};
@@ -30,14 +33,21 @@ pub struct Reading<'p> {
 #[derive(Default)]
 pub struct Trace<'p> {
     pub readings: Vec<Reading<'p>>,
-    /// The columns on the two sides of each comparison that has columns on both.
-    pub comparisons: Vec<[Vec<Column>; 2]>,
+    pub comparisons: Vec<Comparison<'p>>,
+    /// A column of a large `UNION` or `VALUES` has many origins, and may be compared many times.
+    origins: HashMap<(usize, i16, Option<usize>), Rc<Origins<'p>>>,
+}
+
+/// A comparison that has columns on both sides.
+pub struct Comparison<'p> {
+    pub sides: [Rc<Origins<'p>>; 2],
+    pub is_equality: bool,
 }
 
 /// What a value is taken from.
 #[derive(Default)]
-struct Origins<'p> {
-    columns: Vec<Column>,
+pub struct Origins<'p> {
+    pub columns: Vec<Column>,
     /// The calls of `snowflake_min_id`.
     bounds: Vec<(Function, LayoutArgument<'p>)>,
 }
@@ -48,6 +58,8 @@ pub struct Tracer<'a, 'p> {
     /// Whether to look into the SQL functions that the planner inlines. A layout that is left out
     /// there has been filled in.
     pub enters_functions: bool,
+    /// Whether to follow what a query sorts and groups by even where it yields all its rows.
+    pub follows_any_order: bool,
 }
 
 impl<'p> Tracer<'_, 'p> {
@@ -56,6 +68,7 @@ impl<'p> Tracer<'_, 'p> {
         let (mut trace, mut seen_levels, mut seen) =
             (Trace::default(), HashSet::new(), HashSet::new());
         loop {
+            check_for_interrupts!();
             if let Some(term) = terms.pop() {
                 if seen.insert(term.identity()) {
                     self.note(&term, &mut trace);
@@ -67,6 +80,9 @@ impl<'p> Tracer<'_, 'p> {
             } else if let Some(level) = levels.pop() {
                 if seen_levels.insert(level.identity()) {
                     terms.extend(level.criteria());
+                    if self.follows_any_order {
+                        terms.extend(level.arrangement());
+                    }
                     levels.extend(level.subqueries());
                 }
             } else {
@@ -87,7 +103,8 @@ impl<'p> Tracer<'_, 'p> {
                 let is_of_time = runs_one_of(&[time_wrapper, decode_wrapper])
                     && term.field().is_none_or(|field| field == CREATED_AT);
                 let layout = layout.map_or(LayoutArgument::LeftOut, LayoutArgument::Written);
-                trace.readings.extend(self.columns_in(key).into_iter().map(|column| Reading {
+                let origins = self.known_origins(key, trace);
+                trace.readings.extend(origins.columns.iter().map(|&column| Reading {
                     column,
                     function,
                     layout: layout.clone(),
@@ -96,7 +113,7 @@ impl<'p> Tracer<'_, 'p> {
             }
         }
         for sides in term.comparisons() {
-            let [left, right] = sides.map(|side| self.origins(side));
+            let [left, right] = sides.map(|side| self.known_origins(side, trace));
             for (key, other) in [(&left, &right), (&right, &left)] {
                 for (function, layout) in &other.bounds {
                     trace.readings.extend(key.columns.iter().map(|&column| Reading {
@@ -108,14 +125,26 @@ impl<'p> Tracer<'_, 'p> {
                 }
             }
             if !left.columns.is_empty() && !right.columns.is_empty() {
-                trace.comparisons.push([left.columns, right.columns]);
+                trace
+                    .comparisons
+                    .push(Comparison { sides: [left, right], is_equality: term.is_equality() });
             }
+        }
+    }
+
+    fn known_origins(self, term: Term<'p>, trace: &mut Trace<'p>) -> Rc<Origins<'p>> {
+        match term.variable_identity() {
+            Some(variable) => {
+                trace.origins.entry(variable).or_insert_with(|| self.origins(term).into()).clone()
+            }
+            None => self.origins(term).into(),
         }
     }
 
     fn origins(self, term: Term<'p>) -> Origins<'p> {
         let (mut origins, mut seen, mut terms) = (Origins::default(), HashSet::new(), vec![term]);
         while let Some(term) = terms.pop() {
+            check_for_interrupts!();
             if seen.insert(term.identity()) {
                 origins.columns.extend(term.column());
                 origins.bounds.extend(self.bound(&term));

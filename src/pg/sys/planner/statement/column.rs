@@ -25,6 +25,7 @@ struct ByTable(u32, u32, &'static CStr);
 
 const DEFAULTS: ByTable = ByTable(2604, 2656, c"adrelid");
 const CONSTRAINTS: ByTable = ByTable(2606, 2665, c"conrelid");
+const INDEXES: ByTable = ByTable(2610, 2678, c"indrelid");
 const PARENTS: ByTable = ByTable(2611, 2680, c"inhrelid");
 
 const C_LANGUAGE: Oid = Oid::from_u32(13);
@@ -117,6 +118,17 @@ impl TableColumn {
                 Some(Self { table, number: *theirs.get(place)? })
             })
         }
+    }
+
+    /// Whether it helps to tell one row from another: a system column, or part of a unique index.
+    pub fn identifies_rows(self) -> bool {
+        // SAFETY: the fields have these types. A vector of smallints is stored as an array is.
+        let in_index = |field: &dyn Fn(&CStr) -> Option<Datum>| unsafe {
+            let columns = Vec::<i16>::from_datum(field(c"indkey")?, false)?;
+            let is_unique = bool::from_datum(field(c"indisunique")?, false)?;
+            (is_unique && columns.contains(&self.number)).then_some(())
+        };
+        self.number < 0 || !INDEXES.find(self.table, in_index).is_empty()
     }
 
     /// The same column in the tables that this one is a partition or a child of.

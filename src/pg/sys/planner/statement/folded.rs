@@ -17,7 +17,6 @@ pub struct FoldedBound {
     pub function: Function,
     pub id: i64,
     pub layout: Layout,
-    /// True only if that is certain.
     pub leaves_out_layout: bool,
 }
 
@@ -27,7 +26,8 @@ struct Notes {
     statement: pg_sys::TimestampTz,
     /// Each has the memory context of the planner's run, as folding can start further runs.
     bounds: Vec<(MemoryContext, FoldedBound)>,
-    has_read_default_layout: bool,
+    /// Set between the folding of the default layout and that of the call which it belongs to.
+    has_default_layout: bool,
 }
 
 thread_local!(static NOTES: RefCell<Option<Notes>> = const { RefCell::new(None) });
@@ -39,18 +39,19 @@ fn with_notes<T>(work: impl FnOnce(&mut Notes) -> T) -> T {
         let current = kept.take().filter(|notes| notes.statement == statement);
         let mut notes = current.unwrap_or(Notes { statement, ..Notes::default() });
         let result = work(&mut notes);
-        *kept = (notes.has_read_default_layout || !notes.bounds.is_empty()).then_some(notes);
+        *kept = (notes.has_default_layout || !notes.bounds.is_empty()).then_some(notes);
         result
     })
 }
 
-/// Called for each layout that is read from text or bytes. A parameter or a cast may give the
-/// default layout, which then looks as if it had been left out.
-pub fn note_layout(layout: Layout) -> Layout {
-    if layout == Layout::TWITTER {
-        with_notes(|notes| notes.has_read_default_layout = true);
-    }
-    layout
+/// Notes that the call of `snowflake_min_id` that the planner is folding has no layout of its own.
+pub fn note_default_layout() {
+    with_notes(|notes| notes.has_default_layout = true);
+}
+
+/// The planner has called the support function, and so has left that call as it is.
+pub(super) fn forget_default_layout() {
+    with_notes(|notes| notes.has_default_layout = false);
 }
 
 /// Notes that the running call of `snowflake_min_id` gives `id`, if the planner has made the call.
@@ -63,20 +64,14 @@ pub fn note_bound(call: FunctionCallInfo, layout: Layout, id: i64) {
         if !is_a(site.fn_expr, NodeTag::T_FuncExpr) {
             return;
         }
-        let position = |cell: &pg_sys::ListCell| {
-            let is_constant = is_a(cell.ptr_value.cast(), NodeTag::T_Const);
-            is_constant.then(|| (*cell.ptr_value.cast::<pg_sys::Const>()).location)
-        };
-        let [at, named] = &*list::cells((*site.fn_expr.cast::<pg_sys::FuncExpr>()).args) else {
+        let arguments = list::cells((*site.fn_expr.cast::<pg_sys::FuncExpr>()).args);
+        if !arguments.iter().all(|cell| is_a(cell.ptr_value.cast(), NodeTag::T_Const)) {
             return;
-        };
-        let Some((at, named)) = position(at).zip(position(named)) else { return };
+        }
         let run = pg_sys::MemoryContextGetParent(site.fn_mcxt);
         with_notes(|notes| {
-            // A default has no position in the statement's text. But neither has anything in a
-            // view, so this tells only where the time has one.
             let leaves_out_layout =
-                layout == Layout::TWITTER && named < 0 && at >= 0 && !notes.has_read_default_layout;
+                std::mem::take(&mut notes.has_default_layout) && layout == Layout::TWITTER;
             let function = Function(site.fn_oid);
             notes.bounds.push((run, FoldedBound { function, id, layout, leaves_out_layout }));
         });
@@ -91,7 +86,7 @@ pub(super) fn has_notes() -> bool {
 /// Removes the notes of the planner's run that works in the memory context `run`.
 pub(super) fn take(run: MemoryContext) -> Vec<FoldedBound> {
     with_notes(|notes| {
-        notes.has_read_default_layout = false;
+        notes.has_default_layout = false;
         notes.bounds.extract_if(.., |(of, _)| *of == run).map(|(_, bound)| bound).collect()
     })
 }

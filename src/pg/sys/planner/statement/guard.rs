@@ -36,10 +36,12 @@ impl<'p> Change<'p> {
 }
 
 impl Function {
-    /// The test of a [`Guard`] in the schema of this decoder. An older release's catalog has none.
+    /// The test of a [`Guard`] for this decoder's layouts. An older release's catalog has none.
     pub fn guard_test(self, name: &CStr, entry: Entry) -> Option<Self> {
         let types = [pg_sys::INT8OID, self.layout_type(), pg_sys::OIDOID, pg_sys::INT2OID];
-        self.sibling(name, entry, &types)
+        // SAFETY: a plain catalog look-up.
+        let schema = unsafe { pg_sys::get_namespace_oid(c"_snowflake".as_ptr(), true) };
+        Self::find(schema, name, entry, &types)
     }
 
     /// `layout` as an argument for this decoder.
@@ -74,11 +76,17 @@ impl<'p> Guard<'p> {
                 let target = pg_sys::makeTargetEntry(test.cast(), number, name, true);
                 (*root).processed_tlist = pg_sys::lappend(targets, target.cast());
                 keep_from_foreign_servers(query);
+                keep_from_deleting_in_bulk(query, key);
             }
             for (command, condition) in actions {
                 if [CmdType::CMD_UPDATE, CmdType::CMD_DELETE].contains(&command) {
-                    let test = pg_sys::copyObjectImpl(test.cast());
-                    *condition = pg_sys::lappend((*condition).cast(), test).cast();
+                    // The test is null for a null key, which must not turn the action off.
+                    let mut passes =
+                        PgBox::<pg_sys::BooleanTest>::alloc_node(NodeTag::T_BooleanTest);
+                    passes.arg = pg_sys::copyObjectImpl(test.cast()).cast();
+                    passes.booltesttype = pg_sys::BoolTestType::IS_NOT_FALSE;
+                    *condition =
+                        pg_sys::lappend((*condition).cast(), passes.into_pg().cast()).cast();
                 }
             }
             true
@@ -111,10 +119,7 @@ impl<'p> Guard<'p> {
             pg_sys::get_atttypetypmodcoll(table, number, &mut kind, &mut modifier, &mut collation);
             let target = (*(*root).parse).resultRelation as usize;
             let entry = &**(*root).simple_rte_array.add(target);
-            if let Some(row) = old_row_of_view(entry, (*root).processed_tlist) {
-                if !is_scanned {
-                    return None;
-                }
+            if is_scanned && let Some(row) = old_row_of_view(entry, (*root).processed_tlist) {
                 let row = pg_sys::copyObjectImpl(row.cast()).cast::<pg_sys::Node>();
                 if is_a(row, NodeTag::T_RowExpr) {
                     return Expr::each((*row.cast::<pg_sys::RowExpr>()).args)
@@ -177,7 +182,8 @@ impl Relation<'_> {
         }
     }
 
-    /// Gives each partition or child the columns of its parent, as the planner does.
+    /// Gives each partition or child the columns of its parent, as the planner does. A foreign table's
+    /// wrapper may have chosen the columns to fetch already, and is then made to choose again.
     ///
     /// # Safety
     /// The relation must have no paths yet.
@@ -185,14 +191,22 @@ impl Relation<'_> {
         // SAFETY: a link lives as long as the relation, and the translation is a copy.
         unsafe {
             pg_sys::check_stack_depth();
-            for mut link in self.links_from(self.number()) {
+            if let Some(choose) =
+                (*self.rel).fdwroutine.as_ref().and_then(|fdw| fdw.GetForeignRelSize)
+                && !(*self.rel).fdw_private.is_null()
+            {
+                let (root, rel, table) = (self.root, self.rel, (*self.range_table_entry()).relid);
+                pg_sys::ffi::pg_guard_ffi_boundary(|| choose(root, rel, table));
+                (*rel).rows = pg_sys::clamp_row_est((*rel).rows);
+            }
+            let links =
+                if self.has_members() { self.links_from(self.number()) } else { Vec::new() };
+            for mut link in links {
                 if let Some(member) = self.numbered((*link).child_relid) {
                     let columns = (*(*self.rel).reltarget).exprs.cast();
                     (*(*member.rel).reltarget).exprs =
                         pg_sys::adjust_appendrel_attrs(self.root, columns, 1, &mut link).cast();
-                    if member.has_members() {
-                        member.pass_columns_down();
-                    }
+                    member.pass_columns_down();
                 }
             }
         }
@@ -213,6 +227,38 @@ unsafe fn keep_from_foreign_servers(query: &mut pg_sys::Query) {
             let check = PgBox::<pg_sys::WithCheckOption>::alloc_node(NodeTag::T_WithCheckOption);
             query.withCheckOptions =
                 pg_sys::lappend(query.withCheckOptions, check.into_pg().cast());
+        }
+    }
+}
+
+/// TimescaleDB deletes compressed rows unread if it understands every condition, and then no row comes
+/// past the guard. So a table with children gets one more, which is always true.
+///
+/// # Safety
+/// `query` must be an `UPDATE` or a `DELETE` whose expressions the planner has folded, and `key` a
+/// column of its target.
+unsafe fn keep_from_deleting_in_bulk(query: &mut pg_sys::Query, key: Expr) {
+    // SAFETY: the statement has locked its target, and its conditions are a list by now.
+    unsafe {
+        let target = &*list::pointers::<pg_sys::RangeTblEntry>(query.rtable)
+            [query.resultRelation as usize - 1];
+        if query.commandType == CmdType::CMD_DELETE
+            && target.relkind as u8 == pg_sys::RELKIND_RELATION
+            && (*pgrx::PgRelation::open(target.relid).rd_rel).relhassubclass
+        {
+            let tests =
+                [pg_sys::NullTestType::IS_NOT_NULL, pg_sys::NullTestType::IS_NULL].map(|kind| {
+                    let mut test = PgBox::<pg_sys::NullTest>::alloc_node(NodeTag::T_NullTest);
+                    // PostgreSQL would drop a test of a plain column that cannot be null.
+                    let mut value =
+                        PgBox::<pg_sys::CoalesceExpr>::alloc_node(NodeTag::T_CoalesceExpr);
+                    value.coalescetype = pg_sys::exprType(key.0);
+                    value.args = list::of([pg_sys::copyObjectImpl(key.0.cast())]);
+                    (test.arg, test.nulltesttype) = (value.into_pg().cast(), kind);
+                    Expr::new(test.into_pg())
+                });
+            let conditions = &mut (*query.jointree).quals;
+            *conditions = pg_sys::lappend((*conditions).cast(), Expr::or(&tests).0.cast()).cast();
         }
     }
 }

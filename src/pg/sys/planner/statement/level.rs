@@ -95,8 +95,17 @@ impl<'p> Level<'p> {
         let actions = actions.filter(|&(command, _)| command != CmdType::CMD_INSERT);
         // SAFETY: the place of an action's condition lives as long as the query.
         nodes.extend(actions.map(|(_, condition)| unsafe { *condition }));
+        let is_cut =
+            !query.limitCount.is_null() || !query.limitOffset.is_null() || query.hasDistinctOn;
+        [self.terms(nodes), if is_cut { self.arrangement() } else { Vec::new() }].concat()
+    }
+
+    /// What the query sorts and groups by. Unless it cuts its rows short, only an outer query can
+    /// pick rows by that.
+    pub fn arrangement(&self) -> Vec<Term<'p>> {
+        let query = self.query();
         let keys = [query.sortClause, query.groupClause, query.distinctClause];
-        [self.terms(nodes), keys.map(|keys| self.sort_keys(keys)).concat()].concat()
+        keys.map(|keys| self.sort_keys(keys)).concat()
     }
 
     /// The queries in `FROM`.
@@ -239,6 +248,10 @@ impl<'p> Change<'p> {
     /// Whether it can update or delete a row that its criteria have picked.
     pub fn touches_rows(&self) -> bool {
         self.level.query().commandType != CmdType::CMD_INSERT
+    }
+
+    pub fn only_updates(&self) -> bool {
+        self.level.query().commandType == CmdType::CMD_UPDATE
     }
 
     pub(super) fn target(&self) -> &'p RangeTblEntry {

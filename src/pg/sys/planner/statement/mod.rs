@@ -19,7 +19,7 @@ use pgrx::pg_sys::{self, NodeTag, PlannerInfo, RelOptInfo, UpperRelationKind};
 use pgrx::{Internal, is_a, pg_guard};
 
 pub use column::{DefaultCall, TableColumn};
-pub use folded::{FoldedBound, note_bound, note_layout};
+pub use folded::{FoldedBound, note_bound, note_default_layout};
 pub use guard::Guard;
 pub use level::{Change, Level};
 pub use term::{Column, Term};
@@ -68,6 +68,7 @@ pub fn install_reviewer(reviewer: Reviewer) {
 
 /// Reviews the statement for which the planner has called a support function.
 pub fn review_for(request: &Internal) {
+    folded::forget_default_layout();
     // SAFETY: only the planner can pass an `internal`, and it passes a node.
     unsafe {
         let Some(request) = request.get::<pg_sys::SupportRequestSimplify>() else { return };

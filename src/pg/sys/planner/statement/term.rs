@@ -31,7 +31,7 @@ pub struct Column {
 }
 
 /// PostgreSQL's functions and aggregates whose results are, or hold, the keys that they are given.
-const CARRIERS: [u32; 10] = [
+const CARRIERS: [u32; 19] = [
     pg_sys::F_INT8_INT2,
     pg_sys::F_INT8_INT4,
     pg_sys::F_INT4_INT8,
@@ -42,6 +42,15 @@ const CARRIERS: [u32; 10] = [
     pg_sys::F_ARRAY_AGG_ANYNONARRAY,
     pg_sys::F_UNNEST_ANYARRAY,
     pg_sys::F_INT8RANGE_INT8_INT8,
+    pg_sys::F_INT8RANGE_INT8_INT8_TEXT,
+    pg_sys::F_NUMERIC_INT8,
+    pg_sys::F_FIRST_VALUE,
+    pg_sys::F_LAST_VALUE,
+    pg_sys::F_NTH_VALUE,
+    pg_sys::F_LAG_ANYELEMENT,
+    pg_sys::F_LAG_ANYELEMENT_INT4,
+    pg_sys::F_LEAD_ANYELEMENT,
+    pg_sys::F_LEAD_ANYELEMENT_INT4,
 ];
 
 /// A key plus or minus a constant, as in `snowflake_min_id(at) - 1`, still stands for a key.
@@ -181,6 +190,31 @@ impl<'p> Term<'p> {
         }
     }
 
+    /// Whether this condition tests its values for equality, and not for order.
+    pub fn is_equality(&self) -> bool {
+        // SAFETY: each cast follows the node's tag, and the rest is a plain catalog look-up.
+        unsafe {
+            let operator = match (*self.node).type_ {
+                NodeTag::T_OpExpr | NodeTag::T_DistinctExpr => {
+                    (*self.node.cast::<pg_sys::OpExpr>()).opno
+                }
+                NodeTag::T_ScalarArrayOpExpr => {
+                    (*self.node.cast::<pg_sys::ScalarArrayOpExpr>()).opno
+                }
+                _ => return false,
+            };
+            [pg_sys::F_EQSEL, pg_sys::F_NEQSEL].contains(&pg_sys::get_oprrest(operator).to_u32())
+        }
+    }
+
+    /// The same for all uses of one column of a table or a subquery.
+    pub fn variable_identity(&self) -> Option<(usize, i16, Option<usize>)> {
+        // SAFETY: the type goes with the tag.
+        let variable = unsafe { self.node_as::<pg_sys::Var>(NodeTag::T_Var)? };
+        let entry = self.level.up(variable.varlevelsup)?.entry(variable.varno as usize)?;
+        Some((std::ptr::from_ref(entry).addr(), variable.varattno, self.field))
+    }
+
     /// The query of `EXISTS (...)`, `IN (...)` or another subquery within an expression.
     pub fn subquery(&self) -> Option<Level<'p>> {
         // SAFETY: the type goes with the tag, and a sublink holds a query.
@@ -235,8 +269,22 @@ impl<'p> Term<'p> {
         // SAFETY: each cast follows the node's tag.
         unsafe {
             let (function, arguments) = match (*self.node).type_ {
-                NodeTag::T_CoalesceExpr | NodeTag::T_MinMaxExpr | NodeTag::T_ArrayExpr => {
-                    return self.children();
+                NodeTag::T_CoalesceExpr
+                | NodeTag::T_MinMaxExpr
+                | NodeTag::T_ArrayExpr
+                | NodeTag::T_CoerceViaIO => return self.children(),
+                NodeTag::T_NullIfExpr => return self.children().into_iter().take(1).collect(),
+                NodeTag::T_SubscriptingRef => {
+                    return vec![self.part((*self.node.cast::<pg_sys::SubscriptingRef>()).refexpr)];
+                }
+                NodeTag::T_CaseExpr => {
+                    let node = &*self.node.cast::<pg_sys::CaseExpr>();
+                    let arms = list::pointers::<pg_sys::CaseWhen>(node.args).into_iter();
+                    let results = arms.map(|arm| (*arm).result).chain([node.defresult]);
+                    return results
+                        .filter(|node| !node.is_null())
+                        .map(|node| self.part(node))
+                        .collect();
                 }
                 NodeTag::T_SubLink => return self.subquery_outputs(),
                 NodeTag::T_OpExpr => {
@@ -254,6 +302,10 @@ impl<'p> Term<'p> {
                     // What follows the argument is only sorted by.
                     let node = &*self.node.cast::<pg_sys::Aggref>();
                     (node.aggfnoid, self.parts(node.args).into_iter().take(1).collect())
+                }
+                NodeTag::T_WindowFunc => {
+                    let node = &*self.node.cast::<pg_sys::WindowFunc>();
+                    (node.winfnoid, self.parts(node.args).into_iter().take(1).collect())
                 }
                 _ => return Vec::new(),
             };
