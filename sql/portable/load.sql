@@ -80,6 +80,15 @@ BEGIN
     others := ARRAY(SELECT (oid, xmin, ctid)::text FROM pg_proc WHERE proname ~ '^_?snowflake_');
 
     IF extension.oid IS NOT NULL THEN
+        -- The extension gives a negative number for a reservation that its calls refuse.
+        IF to_regprocedure('_snowflake.read_reservation()') IS NOT NULL THEN
+            IF _snowflake.read_reservation() < 0 THEN
+                RAISE object_not_in_prerequisite_state USING
+                    MESSAGE = 'snowflake_reservation lies far ahead of the clock',
+                    DETAIL = 'No superuser has vouched for it, and the portable edition would believe it.',
+                    HINT = 'Nothing was changed. Call snowflake_nextval(), and follow its hint first.';
+            END IF;
+        END IF;
         -- The extension makes way, once the user's objects are detached from it.
         FOREACH file SLICE 1 IN ARRAY files LOOP
             CONTINUE WHEN file[2] <> 'portable/api/detach.sql';

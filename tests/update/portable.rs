@@ -103,7 +103,8 @@ fn a_dump_of_a_released_extension_restores_into_it() {
         output(source.tool("pg_dump").args(["-Fc", "-f"]).arg(&dump));
 
         let target = Config::bare().clock("-1h").start();
-        let mut conn = target.create_portable_database("shop");
+        let mut conn = target.create_owned_database("shop");
+        conn.load_portable();
         let restore = "pg_restore --list $0 | grep -v 'EXTENSION.* snowflake_id ' > list
             pg_restore --single-transaction --no-owner --use-list list --dbname shop $0";
         let tools = target.tool_as_owner("pg_restore", "shop");
@@ -112,6 +113,7 @@ fn a_dump_of_a_released_extension_restores_into_it() {
         shell.env("PATH", format!("{}:/usr/bin:/bin", Stage::current().bindir().display()));
         output(shell.current_dir(target.dir()).args(["-ec", restore]).arg(&dump));
         assert_eq!(conn.text("TABLE orders"), stored);
+        conn.run("SELECT snowflake_configure(1)");
         assert!(conn.one::<i64>(INSERT) > selected, "{version}");
     }
 }

@@ -47,8 +47,12 @@ BEGIN
     FROM _snowflake.missing_partitions(table_name, every, layout, from_time, to_time);
 
     PERFORM set_config('lock_timeout', _snowflake.lock_timeout(NULL), true);
-    CALL _snowflake.add_partitions(
-        table_name, labels, ranges, _snowflake.model_partitions(table_name, ranges), path);
+    BEGIN
+        CALL _snowflake.add_partitions(
+            table_name, labels, ranges, _snowflake.model_partitions(table_name, ranges), path);
+    EXCEPTION WHEN check_violation THEN
+        CALL _snowflake.report_default_rows(table_name, ranges);
+    END;
     PERFORM set_config('lock_timeout', callers_timeout, true);
 END
 $$;

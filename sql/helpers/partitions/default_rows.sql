@@ -74,11 +74,12 @@ $$;
 COMMENT ON FUNCTION _snowflake.move_rows_sql IS
     'internal: the transaction that moves rows from a default partition into new ones';
 
-CREATE PROCEDURE _snowflake.report_default_rows(parent regclass, ids int8range)
+CREATE PROCEDURE _snowflake.report_default_rows(parent regclass, ranges int8range[])
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     key CONSTANT name := _snowflake.partition_key(parent);
+    ids CONSTANT int8range := range_merge(ranges[1], ranges[cardinality(ranges)]);
     catch_all CONSTANT regclass :=
         (SELECT partdefid FROM pg_partitioned_table WHERE partrelid = parent);
     foreign_keys oid[];

@@ -84,7 +84,8 @@ BEGIN
             HINT = 'Check the server''s clock and the layout''s epoch.';
     END IF;
 
-    IF keep IS NOT NULL THEN
+    -- While rows are moved out of a default partition, no foreign key guards an expired one.
+    IF keep IS NOT NULL AND to_regclass('pg_temp.snowflake_moved') IS NULL THEN
         first_kept := _snowflake.min_id(least(at, _snowflake.expiry_time()) - keep, layout);
     END IF;
     SELECT array_agg(label ORDER BY ids), array_agg(ids ORDER BY ids) INTO labels, ranges
@@ -108,9 +109,14 @@ BEGIN
     PERFORM set_config('lock_timeout', _snowflake.lock_timeout(NULL), true);
     -- Detaching locks the table and attaching its default partition. Queries lock them in that
     -- order too, so the other order could deadlock.
-    CALL _snowflake.follow_row_security(table_name, path);
-    CALL _snowflake.detach_partitions(table_name, first_kept, layout, path);
-    CALL _snowflake.add_partitions(table_name, labels, ranges, models, path);
+    BEGIN
+        CALL _snowflake.follow_row_security(table_name, path);
+        CALL _snowflake.detach_partitions(table_name, first_kept, layout, path);
+        CALL _snowflake.add_partitions(table_name, labels, ranges, models, path);
+    EXCEPTION WHEN check_violation THEN
+        -- The hint must describe the table as it is with all three taken back.
+        CALL _snowflake.report_default_rows(table_name, ranges);
+    END;
     CALL _snowflake.report_open_partitions(table_name);
     PERFORM set_config('lock_timeout', callers_timeout, true);
 END

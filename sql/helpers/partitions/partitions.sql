@@ -73,9 +73,6 @@ BEGIN
         CALL _snowflake.add_partition(parent, labels[i], ranges[i], models[i], path);
     END LOOP;
 EXCEPTION
-    WHEN check_violation THEN
-        CALL _snowflake.report_default_rows(
-            parent, range_merge(ranges[1], ranges[cardinality(ranges)]));
     WHEN lock_not_available THEN
         GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
         PERFORM _snowflake.raise_lock_timeout(
@@ -83,4 +80,4 @@ EXCEPTION
 END
 $$;
 COMMENT ON PROCEDURE _snowflake.add_partitions IS
-    'internal: creates partitions in rising order, and explains what stops it';
+    'internal: creates partitions in rising order, and explains a wait that times out';

@@ -59,6 +59,9 @@ AS $$
         WHERE inhparent = parent AND relkind <> 'f'
         OFFSET 0
     ) AS children, _snowflake.row_security_of(ARRAY[parent]), unnest(ARRAY[
+        -- A partition that must do without its table's row security can have no grants.
+        CASE WHEN NOT is_enabled AND (SELECT p.relrowsecurity FROM pg_class p WHERE p.oid = parent)
+            THEN _snowflake.revoke_all_sql(child) END,
         CASE WHEN relrowsecurity <> is_enabled AND (is_enabled OR drop_policy IS NOT NULL)
             THEN format('ALTER TABLE %s %s ROW LEVEL SECURITY',
                 child, CASE WHEN is_enabled THEN 'ENABLE' ELSE 'DISABLE' END) END,

@@ -84,9 +84,11 @@ BEGIN
     END IF;
     PERFORM _snowflake.note_gap(clock, clock);
     IF rewind AND greatest(_snowflake.issued_until(), _snowflake.offered_ms()) > clock + 1 THEN
-        PERFORM setval('@extschema@.snowflake_reservation', 0);
+        PERFORM _snowflake.discard_offer();
         PERFORM setval('_snowflake.floor', (clock + 1) << 20);
         PERFORM setval('_snowflake.latest_slot', (((clock + 1) << 20) - 256) | coalesce(_snowflake.tag(), 0));
+    ELSIF _snowflake.is_offer_unvouched(clock) THEN
+        PERFORM _snowflake.raise_floor(_snowflake.offered_ms());
     END IF;
     RAISE SQLSTATE 'SF000';
 EXCEPTION WHEN SQLSTATE 'SF000' THEN
@@ -109,17 +111,18 @@ CREATE FUNCTION @extschema@._snowflake_status(
     OUT clock_steps_back bigint,
     OUT clock_leaps_forward bigint,
     OUT lease_expires_in interval
-) LANGUAGE plpgsql PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     identity CONSTANT bigint := _snowflake.identity();
     clock CONSTANT bigint := _snowflake.clock_ms();
     twitter CONSTANT _snowflake.layout := _snowflake.preset('twitter');
+    doubt CONSTANT text := (_snowflake.doubt(clock)).reason;
     until bigint := _snowflake.issued_until();
     -- A new identity unsets it. So an ID has been drawn with this one, and it fits the layout in use.
     has_drawn CONSTANT boolean := pg_sequence_last_value('_snowflake.last_id') IS NOT NULL;
 BEGIN
-    IF _snowflake.offered_ms() > until
+    IF _snowflake.offered_ms() > until AND doubt IS NULL
         AND NOT _snowflake.others_may_write('@extschema@.snowflake_reservation')
     THEN
         until := least(_snowflake.offered_ms(), _snowflake.end_of_time());
@@ -135,6 +138,11 @@ BEGIN
         WHEN identity IS NULL THEN 'this database has no worker ID'
         WHEN _snowflake.is_only_a_schema()
             THEN 'this database is a copy of a schema, and has no worker ID of its own'
+        WHEN doubt IS NOT NULL THEN doubt
+        WHEN NOT has_table_privilege(_snowflake.edition_owner(), '_snowflake.generator', 'UPDATE')
+            OR NOT has_sequence_privilege(_snowflake.edition_owner(), '_snowflake.latest_slot', 'UPDATE')
+            THEN format('the view and the sequences in schema "_snowflake" must belong to role %s',
+                _snowflake.edition_owner())
         WHEN NOT has_drawn AND datacenter_id >> twitter.datacenter_bits <> 0
             THEN format('datacenter ID %s does not fit layout "twitter"', datacenter_id)
         WHEN NOT has_drawn AND worker_id >> twitter.worker_bits <> 0
@@ -145,12 +153,12 @@ BEGIN
     END;
     ready := reason IS NULL;
     IF ready THEN
-        reason := coalesce(
+        reason := nullif(concat_ws('; ',
             format('this database may be a copy: worker ID %s was in use ', worker_id)
                 || _snowflake.distance_from_origin(),
             CASE WHEN _snowflake.others_may_write('_snowflake.latest_slot') THEN
                 'other roles may write the sequences in schema "_snowflake", until the file is loaded again'
-            END);
+            END), '');
     END IF;
 END
 $$;

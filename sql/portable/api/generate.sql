@@ -14,6 +14,7 @@ CREATE FUNCTION _snowflake.refuse_to_draw(l _snowflake.layout, clock bigint, dat
 AS $$
 DECLARE
     identity CONSTANT bigint := _snowflake.identity();
+    doubt CONSTANT record := _snowflake.doubt(clock);
     hint CONSTANT text := 'Lower it with snowflake_configure, or pass a layout with more such bits.';
 BEGIN
     IF pg_is_in_recovery() THEN
@@ -36,6 +37,11 @@ BEGIN
             MESSAGE = 'this database is a copy of a schema, and has no worker ID of its own',
             DETAIL = 'The dump had the worker ID of its source, but not which IDs that has issued.',
             HINT = 'As the owner, call snowflake_configure with a number for this database.';
+    ELSIF doubt.reason IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = doubt.reason,
+            DETAIL = 'Going by what another role may have written could misdate or repeat IDs.',
+            HINT = doubt.hint;
     END IF;
     PERFORM _snowflake.check_field(
         l, 'datacenter ID', l.datacenter_bits, identity >> 31 & 2147483647, '22023', hint);
@@ -108,8 +114,10 @@ BEGIN
                 AND (l.sequence_bits <> 32 OR l <> _snowflake.preset('daily'))
             ) IS NOT TRUE;
             IF (latest & 255 = tag AND _snowflake.offered_ms() <= floor_ms
-                AND clock - (latest >> 20) <= _snowflake.longest_pause()) IS NOT TRUE
+                AND clock - (latest >> 20) <= _snowflake.longest_pause()
+                AND _snowflake.is_refreshed('_snowflake.origin')) IS NOT TRUE
             THEN
+                EXIT WHEN (_snowflake.doubt(clock)).reason IS NOT NULL;
                 PERFORM _snowflake.catch_up(clock, tag);
                 latest := pg_sequence_last_value('_snowflake.latest_slot');
                 floor_ms := _snowflake.floor_ms();
@@ -169,7 +177,7 @@ BEGIN
         IF (identity & ~((31::bigint << 31) | 31)) = (1::bigint << 62)
             AND clock - (latest >> 20) <= _snowflake.longest_pause()
             AND ms - clock BETWEEN 0 AND 1000 AND clock >= 1288834974657 AND ms < 3487858230209
-            AND ms >= _snowflake.offered_ms()
+            AND ms >= _snowflake.offered_ms() AND _snowflake.is_refreshed('_snowflake.origin')
         THEN
             id := ((ms - 1288834974657) << 22) | (((identity >> 26 | identity) & 1023) << 12)
                 | (setval('_snowflake.latest_slot', slot_start | (latest & 255)) >> 8 & 4095);

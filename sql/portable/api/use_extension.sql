@@ -26,6 +26,9 @@ BEGIN
     reattach := @extschema@._snowflake_detach(members::oid[]);
     -- After the tables' locks, whose holders may still be drawing IDs. This one lasts until the end.
     PERFORM _snowflake.lock_generator();
+    IF _snowflake.is_offer_unvouched(_snowflake.clock_ms()) THEN
+        PERFORM _snowflake.refuse_to_draw(_snowflake.preset('twitter'), _snowflake.clock_ms(), NULL::bigint);
+    END IF;
     PERFORM _snowflake.catch_up(_snowflake.clock_ms(), _snowflake.tag());
     until := _snowflake.issued_until();
 

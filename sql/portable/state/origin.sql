@@ -6,3 +6,5 @@
 CREATE MATERIALIZED VIEW _snowflake.origin AS SELECT * FROM _snowflake.origin_to_keep() WITH NO DATA;
 COMMENT ON MATERIALIZED VIEW _snowflake.origin IS
     'internal: where the database was when its owner last vouched for its worker ID';
+-- For scripts that refresh every materialized view concurrently.
+CREATE UNIQUE INDEX origin_key ON _snowflake.origin (database);

@@ -3,16 +3,24 @@
 
 -- It runs as the owner so that every role sees the same. A branch on Neon differs only in its setting.
 CREATE FUNCTION _snowflake.place(OUT cluster bigint, OUT database oid, OUT server text)
-    LANGUAGE plpgsql PARALLEL RESTRICTED SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF has_function_privilege('pg_control_system()', 'EXECUTE') THEN
+    -- Managed services refuse some of these calls, each with an error of its own.
+    BEGIN
         cluster := (pg_control_system()).system_identifier;
-    END IF;
+    EXCEPTION WHEN OTHERS THEN
+        NULL;
+    END;
+    BEGIN
+        -- The name of a WAL file starts with the timeline, which a promotion or a recovery changes.
+        server := left(pg_walfile_name(pg_current_wal_lsn()), 8);
+    EXCEPTION WHEN OTHERS THEN
+        NULL;
+    END;
     SELECT oid INTO database FROM pg_database WHERE datname = current_database();
-    -- The name of a WAL file starts with the timeline, which a promotion or a recovery changes.
-    server := concat_ws(' ', left(pg_walfile_name(pg_current_wal_lsn()), 8), current_setting('port'),
-        current_setting('cluster_name'), nullif(current_setting('neon.timeline_id', true), ''));
+    server := concat_ws(' ', server, current_setting('port'), current_setting('cluster_name'),
+        nullif(current_setting('neon.timeline_id', true), ''));
 END
 $$;
 COMMENT ON FUNCTION _snowflake.place() IS 'internal: all that tells this primary''s database from a copy';
@@ -46,6 +54,14 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.noted_origin() IS 'internal: the note, or NULLs if there is none';
 
+-- This is marked IMMUTABLE so that it runs when a call is planned, and costs the call nothing. A refresh
+-- of the view that is passed makes each connection plan again.
+CREATE FUNCTION _snowflake.is_refreshed(origin regclass) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN (SELECT relispopulated FROM pg_class WHERE oid = origin);
+COMMENT ON FUNCTION _snowflake.is_refreshed(regclass) IS
+    'internal: false after a restore that left out its last step, and so has not set the rights';
+
 CREATE FUNCTION _snowflake.is_only_a_schema() RETURNS boolean
     LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -60,7 +76,7 @@ COMMENT ON FUNCTION _snowflake.is_only_a_schema() IS
     'internal: whether the worker ID came by a dump that has none of the generator''s state';
 
 CREATE FUNCTION _snowflake.distance_from_origin() RETURNS text
-    LANGUAGE plpgsql PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     here CONSTANT record := _snowflake.place();
@@ -77,16 +93,46 @@ $$;
 COMMENT ON FUNCTION _snowflake.distance_from_origin() IS
     'internal: where else the worker ID was in use, or NULL';
 
+-- A call must not go by state that a role other than the owner may have written.
+CREATE FUNCTION _snowflake.doubt(clock bigint, OUT reason text, OUT hint text)
+    LANGUAGE plpgsql PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF _snowflake.is_offer_unvouched(clock) THEN
+        reason := format('snowflake_reservation was set to %s, far ahead of the clock', _snowflake.offered_ms());
+        hint := 'As the owner, call snowflake_accept_clock(rewind => true) to discard the value. If IDs '
+            'with such dates exist, call snowflake_accept_clock() to go on above them.';
+    ELSIF NOT _snowflake.is_refreshed('_snowflake.origin')
+        AND _snowflake.others_may_write('_snowflake.latest_slot')
+    THEN
+        reason := 'a restore has left the generator''s state open to other roles';
+        hint := 'As the owner, see that lead in snowflake_status is not far ahead. Then call '
+            'snowflake_configure or snowflake_accept_worker_id, which take those rights back.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.doubt(bigint) IS 'internal: why calls distrust the state, or NULLs';
+
 -- The refresh waits for transactions that have read snowflake_status, so it is skipped when it can be.
 CREATE FUNCTION _snowflake.note_origin() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
 AS $$
 BEGIN
-    IF _snowflake.distance_from_origin() IS NOT NULL THEN
+    IF _snowflake.distance_from_origin() IS NULL THEN
+        RETURN;
+    END IF;
+    PERFORM _snowflake.set_rights();
+    BEGIN
         PERFORM set_config('snowflake_portable.is_origin', 'on', true);
         REFRESH MATERIALIZED VIEW _snowflake.origin;
         PERFORM set_config('snowflake_portable.is_origin', '', true);
-    END IF;
+    EXCEPTION WHEN lock_not_available THEN
+        -- A reader must not keep a copy from getting a number of its own.
+        RAISE WARNING lock_not_available USING
+            MESSAGE = 'snowflake_status will still say that this database may be a copy',
+            DETAIL = 'A transaction that has read that view was still open after 5 seconds.',
+            HINT = 'Call snowflake_accept_worker_id() once it has ended.';
+    END;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.note_origin() IS 'internal: makes this the place that the note is about';

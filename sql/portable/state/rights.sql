@@ -1,11 +1,17 @@
 -- Who may do what. A load is not the only way in which our objects come to be: a restore creates them
 -- under its own role's default privileges, which may grant everything to everybody.
 
+-- Calls run as the owner of the routines. Scripts that change owners often leave those out.
+CREATE FUNCTION _snowflake.edition_owner() RETURNS regrole
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    AS $$ SELECT proowner FROM pg_proc WHERE oid = '_snowflake.edition_owner()'::regprocedure $$;
+COMMENT ON FUNCTION _snowflake.edition_owner() IS 'internal: the role that owns the portable edition';
+
 CREATE FUNCTION _snowflake.require_owner(call text) RETURNS void
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    owner CONSTANT regrole := (SELECT nspowner FROM pg_namespace WHERE nspname = '_snowflake');
+    owner CONSTANT regrole := _snowflake.edition_owner();
 BEGIN
     IF NOT pg_has_role(owner, 'USAGE') THEN
         RAISE insufficient_privilege USING
@@ -22,12 +28,12 @@ COMMENT ON FUNCTION _snowflake.require_owner(text) IS
 CREATE FUNCTION _snowflake.others_may_write(sequence regclass) RETURNS boolean
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN EXISTS (
-        SELECT FROM pg_roles r, pg_class c
-        WHERE c.oid = sequence AND has_sequence_privilege(r.oid, c.oid, 'USAGE, UPDATE')
-            AND NOT pg_has_role(r.oid, c.relowner, 'USAGE')
+        SELECT FROM pg_roles r
+        WHERE has_sequence_privilege(r.oid, sequence, 'USAGE, UPDATE')
+            AND NOT pg_has_role(r.oid, _snowflake.edition_owner(), 'USAGE')
             AND NOT pg_has_role(r.oid, 'pg_write_all_data', 'USAGE'));
 COMMENT ON FUNCTION _snowflake.others_may_write(regclass) IS
-    'internal: whether a role that is not its owner was granted the right to change a sequence';
+    'internal: whether a role other than the edition''s owner may change a sequence';
 
 CREATE FUNCTION _snowflake.refuse_foreign_objects() RETURNS void
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -40,7 +46,8 @@ DECLARE
         JOIN pg_shdepend owned USING (classid, objid)
         JOIN pg_database d ON d.oid = owned.dbid
         WHERE nspname = '_snowflake' AND datname = current_database() AND owned.deptype = 'o'
-            AND NOT pg_has_role(owned.refobjid, nspowner, 'USAGE'));
+            AND classid <> 'pg_class'::regclass AND NOT pg_has_role(owned.refobjid, nspowner, 'USAGE')
+            AND NOT pg_has_role(owned.refobjid, _snowflake.edition_owner(), 'USAGE'));
 BEGIN
     IF objects IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
@@ -64,6 +71,11 @@ DECLARE
     name text;
 BEGIN
     PERFORM _snowflake.refuse_foreign_objects();
+    -- A restore with --no-acl has left out even the grants that other roles need to draw IDs.
+    IF (SELECT nspacl IS NULL FROM pg_namespace WHERE nspname = '_snowflake') THEN
+        GRANT USAGE ON SCHEMA _snowflake TO PUBLIC;
+        GRANT SELECT ON @extschema@.snowflake_reservation, @extschema@.snowflake_status TO PUBLIC;
+    END IF;
     FOR name IN
         SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
         FROM pg_namespace, aclexplode(nspacl)

@@ -22,6 +22,23 @@ CREATE FUNCTION _snowflake.offered_ms() RETURNS bigint
 COMMENT ON FUNCTION _snowflake.offered_ms() IS
     'internal: the time in snowflake_reservation, which counts only if no other role can have set it';
 
+-- The sequence may have been given to another owner. Its value is then passed over at each call.
+CREATE FUNCTION _snowflake.discard_offer() RETURNS bigint
+    LANGUAGE sql
+    RETURN CASE WHEN has_sequence_privilege('@extschema@.snowflake_reservation'::regclass, 'UPDATE')
+        THEN setval('@extschema@.snowflake_reservation', 0) END;
+COMMENT ON FUNCTION _snowflake.discard_offer() IS 'internal: empties snowflake_reservation';
+
+-- Today's grants do not show who could set it yesterday. So once the database has a worker ID, it is
+-- believed only as far ahead as a dump that was just made may be.
+CREATE FUNCTION _snowflake.is_offer_unvouched(clock bigint) RETURNS boolean
+    LANGUAGE sql
+    RETURN _snowflake.offered_ms() > greatest(clock + 2000, _snowflake.issued_until())
+        AND _snowflake.identity() IS NOT NULL
+        AND NOT _snowflake.others_may_write('@extschema@.snowflake_reservation');
+COMMENT ON FUNCTION _snowflake.is_offer_unvouched(bigint) IS
+    'internal: whether snowflake_reservation holds a time that only the owner can accept';
+
 -- The ordinary case of a call does not read the floor, so the latest slot moves up with it.
 CREATE FUNCTION _snowflake.raise_floor(until bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -59,8 +76,8 @@ BEGIN
     -- The sequence lies among the user's own, where GRANT ... ON ALL SEQUENCES reaches it.
     IF offered > _snowflake.floor_ms() THEN
         IF _snowflake.others_may_write('@extschema@.snowflake_reservation') THEN
-            PERFORM setval('@extschema@.snowflake_reservation', 0);
-        ELSE
+            PERFORM _snowflake.discard_offer();
+        ELSIF NOT _snowflake.is_offer_unvouched(clock) THEN
             PERFORM _snowflake.raise_floor(offered);
         END IF;
     END IF;

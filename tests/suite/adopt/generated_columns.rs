@@ -36,6 +36,19 @@ fn rekeying_stops_at_the_blocker_that_its_plan_shows() {
 }
 
 #[test]
+fn a_label_with_room_for_the_key_does_not_stop_adoption() {
+    let (_server, mut owner) = start();
+    for kind in kinds(&mut owner) {
+        owner.run(&format!(
+            "CREATE TABLE t (id bigserial PRIMARY KEY, prefix varchar(3) DEFAULT 'abc',
+                 label varchar(64) GENERATED ALWAYS AS (prefix || id::text) {kind});
+             CALL snowflake_adopt('t'); INSERT INTO t DEFAULT VALUES"
+        ));
+        assert_eq!(owner.text("SELECT length(label) FROM t; DROP TABLE t"), "22");
+    }
+}
+
+#[test]
 fn a_new_row_is_either_refused_or_readable_after_adoption() {
     let (_server, mut owner) = start();
     for kind in kinds(&mut owner) {

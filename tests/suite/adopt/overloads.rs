@@ -88,3 +88,51 @@ fn another_roles_overload_that_would_fit_the_new_type_better_is_a_blocker() {
     );
     owner.refuses("CALL snowflake_adopt('t')", "55000", "is_valid(bigint) of role stranger");
 }
+
+#[test]
+fn a_comparison_that_would_read_back_as_another_is_a_blocker() {
+    let (server, mut owner) = start();
+    server.connect().run("CREATE EXTENSION citext");
+    let tables =
+        "CREATE TABLE t (id serial PRIMARY KEY, e citext, s text); CREATE TABLE u (e citext)";
+    for (definition, is_blocker) in [
+        ("CREATE UNIQUE INDEX x ON t (id, nullif(e, ''))", true),
+        ("CREATE VIEW x AS SELECT id FROM t JOIN u USING (e) WHERE e = 'a'", true),
+        ("CREATE VIEW x AS SELECT id, CASE e WHEN 'a' THEN 1 END FROM t", true),
+        ("CREATE POLICY x ON t USING (id > 0 AND e IS DISTINCT FROM 'hidden')", true),
+        ("ALTER TABLE t ADD CONSTRAINT x CHECK (id > 0 AND e IS DISTINCT FROM 'root')", true),
+        (
+            "CREATE VIEW x AS SELECT id, nullif(s, '') FROM t JOIN u ON t.e = u.e WHERE t.e IN ('a', 'b')",
+            false,
+        ),
+        ("CREATE INDEX x ON t (id) WHERE s IS DISTINCT FROM 'deleted' AND e = 'a'", false),
+    ] {
+        owner.run(&format!("{tables}; {definition}"));
+        for plan in ["snowflake_adopt_plan", "snowflake_online_plan"] {
+            let blockers = format!("SELECT note FROM {plan}('t') WHERE note LIKE 'blocker%'");
+            let found = server.connect().text(&blockers);
+            assert_eq!(
+                found.contains("public.=(public.citext,"),
+                is_blocker,
+                "{definition}: {found}"
+            );
+            assert_eq!(found.lines().count(), usize::from(is_blocker), "{definition}: {found}");
+        }
+        owner.run("DROP TABLE t, u CASCADE");
+    }
+}
+
+#[test]
+fn rekeying_passes_over_such_comparisons() {
+    let (server, mut owner) = start();
+    server.connect().run("CREATE EXTENSION ltree");
+    owner.run(
+        "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_id(), at date, here ltree, up ltree,
+             own ltree GENERATED ALWAYS AS (nullif(here, up)) STORED,
+             bucket bigint GENERATED ALWAYS AS (id % 16) STORED);
+         INSERT INTO t VALUES (1, '2020-01-01', 'a');
+         ALTER TABLE t ADD CHECK (here IS DISTINCT FROM up) NOT VALID;
+         CALL snowflake_rekey('t', 'at')",
+    );
+    assert_eq!(owner.text("SELECT snowflake_time(id)::date, own FROM t"), "2020-01-01|a");
+}

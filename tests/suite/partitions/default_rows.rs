@@ -101,3 +101,24 @@ fn a_foreign_key_that_cannot_be_made_again_is_named_and_no_statements_are_given(
         assert!(!hint.contains("DELETE"), "{hint}");
     });
 }
+
+#[test]
+fn the_call_in_the_middle_of_the_move_detaches_nothing() {
+    in_both_editions(|_, conn, _| {
+        conn.run(
+            "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_id(), up bigint REFERENCES t)
+                 PARTITION BY RANGE (id);
+             CALL snowflake_create_partitions('t', 'year', '2020-01-01Z', '2021-01-01Z');
+             CREATE TABLE strays PARTITION OF t DEFAULT;
+             INSERT INTO t VALUES (snowflake_min_id('2020-02-01Z')), (DEFAULT);
+             CREATE TABLE child AS SELECT id FROM t;
+             ALTER TABLE child ADD FOREIGN KEY (id) REFERENCES t",
+        );
+        let call = "CALL snowflake_maintain_partitions('t', 'year', 0, keep => '1 day');";
+        let error = conn.refuses(call, "55000", "default partition");
+        let (_, steps) = error.hint().unwrap().split_once('\n').unwrap();
+        steps.replace("-- Repeat this CALL here.", call).lines().for_each(|step| conn.run(step));
+        assert_eq!(conn.text("SELECT count(*) FROM child JOIN t USING (id)"), "2");
+        assert_eq!(conn.text("TABLE strays"), "");
+    });
+}

@@ -84,24 +84,36 @@ fn row_security_that_is_turned_on_or_off_later_reaches_the_partitions() {
         conn.run(NOTES);
         fill(conn, name);
         conn.run(&maintain("'notes', 'year', 0, '50 years'"));
-        server.connect().run("CREATE ROLE backup LOGIN IN ROLE pg_read_all_data");
-        let dump = |options: &[&str]| {
-            output(server.tool("pg_dump").args(["-U", "backup", "-d", name]).args(options))
-        };
-        assert!(dump(&[]).contains("\tother"));
-
         conn.run(&format!("{SECURE}; {FORCE}"));
         assert_denied(&mut server.connect_with(&format!("user=visitor dbname={name}")), READ);
         conn.run(&maintain("'notes', 'year', 0"));
         assert_eq!(conn.text(READ), name);
-        assert!(!dump(&["--enable-row-security"]).contains("\tother"));
-        server.connect().run("ALTER ROLE backup BYPASSRLS");
-        assert!(dump(&[]).contains("\tother"));
 
-        server.connect().run("ALTER ROLE backup NOBYPASSRLS");
         conn.run("ALTER TABLE notes DISABLE ROW LEVEL SECURITY");
         conn.run(&maintain("'notes', 'year', 0"));
-        assert!(dump(&[]).contains("\tother"));
+        assert_eq!(conn.text(READ).lines().count(), 3);
+    });
+}
+
+#[test]
+fn no_partition_stops_a_dump_by_a_role_that_reads_all_data() {
+    in_both_editions(|server, conn, name| {
+        let mut visitor = server.connect_with(&format!("user=visitor dbname={name}"));
+        let dump = || output(server.tool("pg_dump").args(["-U", "backup", "-d", name]));
+        conn.run(&format!("{NOTES}; {SECURE}; {FORCE}"));
+        fill(conn, name);
+        conn.run("GRANT SELECT ON notes_2020 TO visitor");
+        server.connect().run("CREATE ROLE backup LOGIN IN ROLE pg_read_all_data");
+        conn.run(&maintain("'notes', 'year', 0, '50 years'"));
+        assert!(dump().contains("\tother"));
+        assert_denied(&mut visitor, READ);
+
+        // With any other row security in the database, that role needs BYPASSRLS anyway.
+        conn.run("CREATE TABLE plain (); ALTER TABLE plain ENABLE ROW LEVEL SECURITY");
+        conn.run(&maintain("'notes', 'year', 0"));
+        conn.run("GRANT SELECT ON notes_2020 TO visitor");
+        assert_eq!(visitor.text(READ), "visitor");
+        server.connect().run("DROP ROLE backup");
     });
 }
 

@@ -109,14 +109,106 @@ fn a_reservation_counts_only_if_no_other_role_can_have_set_it() {
     ));
     owner.refuses("SELECT snowflake_configure(1)", "55000", "other roles may set it");
     owner.run("REVOKE ALL ON snowflake_reservation FROM app; SELECT snowflake_configure(1)");
-    for years in [30, 31] {
-        let ahead =
-            format!("SELECT snowflake_time(snowflake_id()) > now() + '{years} years -1 day'");
-        assert!(owner.one::<bool>(&ahead));
-        owner.run(&format!(
-            "SELECT setval('snowflake_reservation', {IN_THIRTY_YEARS} + 32e9::int8)"
-        ));
+    let years_ahead =
+        "SELECT extract(year FROM age(snowflake_time(snowflake_id()) + '1 day', now()))";
+    assert_eq!(owner.text(years_ahead), "30");
+}
+
+#[test]
+fn a_value_that_a_role_left_in_the_reservation_needs_the_owners_word() {
+    let server = Config::bare().start();
+    let mut owner = server.create_portable_database("shop");
+    let mut app = create_app(&server);
+    let set = format!("SELECT setval('snowflake_reservation', {IN_THIRTY_YEARS})");
+    for (rewind, is_ahead) in [(true, false), (false, true)] {
+        owner.run("GRANT ALL ON snowflake_reservation TO app");
+        app.run(&set);
+        owner.run("REVOKE UPDATE, USAGE ON snowflake_reservation FROM app");
+        for call in ["SELECT snowflake_nextval()", "SELECT snowflake_id('js53')"] {
+            app.refuses(call, "55000", "far ahead of the clock");
+        }
+        assert_eq!(app.status("ready, lead"), "f|00:00:00");
+        owner.run(&format!("SELECT snowflake_accept_clock({rewind})"));
+        assert_eq!(
+            app.one::<bool>("SELECT snowflake_time(snowflake_id()) > now() + '29 years'"),
+            is_ahead
+        );
     }
+}
+
+#[test]
+fn a_change_of_owners_gives_no_power_and_shows_in_the_status() {
+    let server = Config::bare().start();
+    server.create_portable_database("shop");
+    let (mut app, mut superuser) = (create_app(&server), server.connect_with("dbname=shop"));
+    superuser.run("ALTER SEQUENCE snowflake_reservation OWNER TO app");
+    assert_cannot_steer(&mut app);
+    superuser.run("ALTER VIEW _snowflake.generator OWNER TO app");
+    assert!(app.status("ready, reason").starts_with("f|the view and the sequences"));
+}
+
+#[test]
+fn a_restore_in_two_parts_gives_no_id_while_default_privileges_leave_it_open() {
+    let source = Config::bare().start();
+    let last = source.create_portable_database("shop").next_id();
+    let target = Config::bare().start();
+    let mut owner = target.create_owned_database("shop");
+    let mut app = create_app(&target);
+    grant_all_by_default(&mut owner);
+    for part in ["--schema-only", "--data-only"] {
+        let dump = source.dir().join("dump");
+        output(source.tool_as_owner("pg_dump", "shop").args([part, "-f"]).arg(&dump));
+        output(
+            target.tool_as_owner("psql", "shop").args(["-v", "ON_ERROR_STOP=1", "-f"]).arg(&dump),
+        );
+    }
+    app.refuses("SELECT snowflake_nextval()", "55000", "open to other roles");
+    assert_eq!(app.status("ready"), "f");
+    owner.run("SELECT snowflake_accept_worker_id()");
+    assert!(app.next_id() > last);
+    assert_cannot_steer(&mut app);
+}
+
+#[test]
+fn other_roles_draw_ids_after_a_restore_without_grants() {
+    let server = Config::bare().start();
+    let last = server.create_portable_database("source").next_id();
+    let dump = server.dir().join("dump");
+    output(server.tool_as_owner("pg_dump", "source").args(["-Fc", "-f"]).arg(&dump));
+    let mut owner = server.create_owned_database("shop");
+    output(server.tool_as_owner("pg_restore", "shop").args(["-1Ox", "-d", "shop"]).arg(&dump));
+    let mut app = create_app(&server);
+    assert!(app.next_id() > last);
+    assert_cannot_steer(&mut app);
+
+    // A reader of the status does not keep the copy from getting its own number.
+    app.run("BEGIN; TABLE snowflake_status");
+    owner.run("SELECT snowflake_configure(8)");
+    assert_eq!(owner.next_id() >> 12 & 31, 8);
+    app.run("COMMIT");
+    owner.run("SELECT snowflake_accept_worker_id(); REFRESH MATERIALIZED VIEW CONCURRENTLY _snowflake.origin");
+    assert_eq!(app.status("ready, reason"), "t|");
+}
+
+#[test]
+fn a_service_that_refuses_the_functions_on_its_log_still_gives_ids() {
+    let server = Config::bare().start();
+    let mut owner = server.create_owned_database("shop");
+    let revoke = "REVOKE ALL ON FUNCTION pg_current_wal_lsn, pg_control_system FROM PUBLIC";
+    server.connect_with("dbname=shop").run(revoke);
+    owner.load_portable();
+    owner.run("SELECT snowflake_configure(1)");
+    assert_eq!(owner.status("ready, reason"), "t|");
+    Ledger::default().draw_well_dated(&mut owner);
+}
+
+#[test]
+fn a_reservation_that_the_extension_refuses_does_not_move_in() {
+    let server = Config::default().empty().start();
+    let mut owner = server.create_owned_database("shop");
+    owner.run("CREATE EXTENSION snowflake_id; SET snowflake_portable.replace_extension = on");
+    owner.run(&format!("INSERT INTO _snowflake.restored VALUES ({IN_THIRTY_YEARS})"));
+    assert!(owner.try_load(&PORTABLE).unwrap_err().message().contains("far ahead of the clock"));
 }
 
 #[test]

@@ -100,6 +100,41 @@ $$;
 COMMENT ON FUNCTION _snowflake.overload_blockers IS
     'internal: the calls in the relations'' definitions that another role''s overload could take over';
 
+CREATE FUNCTION _snowflake.hidden_operator_blockers(a _snowflake.adoption)
+    RETURNS SETOF _snowflake.finding
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH remade(catalog, id) AS (
+        SELECT catalog::oid, object_id FROM unnest(a.dependents) WHERE kind <> 'blocker'
+    ), definitions(catalog, id, parsed, printed) AS (
+        SELECT catalog, id, concat(ev_qual, ev_action), pg_get_ruledef(r.oid)
+        FROM remade JOIN pg_rewrite r ON (r.tableoid, r.oid) = (catalog, id)
+        UNION ALL
+        SELECT catalog, id, ev_action::text, pg_get_viewdef(id)
+        FROM remade JOIN pg_rewrite ON (ev_class, ev_type) = (id, '1') WHERE catalog = 'pg_class'::regclass
+        UNION ALL
+        SELECT catalog, id, concat(polqual, polwithcheck),
+            concat(pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
+        FROM remade JOIN pg_policy p ON (p.tableoid, p.oid) = (catalog, id)
+        UNION ALL
+        SELECT catalog, id, tgqual::text, pg_get_triggerdef(id)
+        FROM remade JOIN pg_trigger t ON (t.tableoid, t.oid) = (catalog, id)
+        UNION ALL
+        SELECT tableoid, oid, conbin::text, pg_get_constraintdef(oid) FROM pg_constraint
+        WHERE oid = ANY (a.checks)
+        UNION ALL
+        SELECT 'pg_class'::regclass, indexrelid, concat(indexprs, indpred), pg_get_indexdef(indexrelid)
+        FROM pg_index WHERE indexrelid = ANY (a.indexes)
+            OR indrelid = ANY (ARRAY(SELECT id FROM remade WHERE catalog = 'pg_class'::regclass))
+    )
+    SELECT 'blocker', format('%s uses operator %s in NULLIF, IS DISTINCT FROM, CASE or USING, and might '
+        'compare differently when it is made again. Write that comparison with = or <>, or drop it '
+        'first and create it again afterwards.', pg_describe_object(catalog, id, 0), hidden)
+    FROM definitions, _snowflake.hidden_operator(parsed, printed) AS hidden WHERE hidden IS NOT NULL
+$$;
+COMMENT ON FUNCTION _snowflake.hidden_operator_blockers IS
+    'internal: the definitions that would not read back as they are';
+
 CREATE FUNCTION _snowflake.other_migrations(tables regclass[], own text DEFAULT NULL)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -121,6 +156,8 @@ AS $$
     SELECT * FROM _snowflake.distributed(a.relations)
     UNION ALL
     SELECT * FROM _snowflake.overload_blockers(a.relations, a.narrow) WHERE a.narrow <> '{}'
+    UNION ALL
+    SELECT * FROM _snowflake.hidden_operator_blockers(a)
     UNION ALL
     SELECT 'blocker', format('%s is a generated column, and can have no default. '
         'Use ALTER COLUMN ... DROP EXPRESSION first.', _snowflake.label(a.key))

@@ -20,7 +20,7 @@ COMMENT ON FUNCTION _snowflake.generation_sql IS
 
 -- PostgreSQL computes a virtual column only when it is read, so an insert does not show that it fails.
 -- Each is tried on IDs of today and of the layout's last day. If it also uses other columns, no trial
--- covers all their values, so anything that could overflow counts.
+-- covers all their values, so any arithmetic that could overflow counts.
 CREATE FUNCTION _snowflake.virtual_column_blockers(a _snowflake.adoption)
     RETURNS SETOF _snowflake.finding
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
@@ -55,8 +55,12 @@ BEGIN
         BEGIN
             EXECUTE format('SELECT count(%s) FROM (SELECT %s FROM unnest($1) AS id) AS stored',
                 virtual.expression, virtual.inputs) USING ids;
-            CONTINUE WHEN NOT (virtual.uses_others AND (virtual.has_limit
-                OR virtual.expression ~ '[)]::(integer|smallint|numeric[(])|int[24][(]| [*] '));
+            CONTINUE WHEN NOT virtual.uses_others;
+            IF virtual.expression !~ '[)]::(integer|smallint|numeric[(])|int[24][(]| [*] ' THEN
+                RETURN QUERY SELECT 'risk', format('%s is a virtual column of limited length. See that '
+                    'it has room for a key of 19 digits.', virtual.label) WHERE virtual.has_limit;
+                CONTINUE;
+            END IF;
             failure := 'it may overflow, depending on its other columns';
         EXCEPTION WHEN data_exception THEN
             failure := SQLERRM;

@@ -194,6 +194,7 @@ BEGIN
         WHERE conrelid = ANY (tables) AND contype IN ('c', 'n') AND NOT convalidated
             AND to_jsonb(con) -> 'conenforced' IS DISTINCT FROM 'false'
             AND _snowflake.migration_of(conname) IS NULL AND has_table_privilege(conrelid, 'SELECT')
+            AND _snowflake.hidden_operator(conbin::text, pg_get_expr(conbin, conrelid)) IS NULL
     LOOP
         IF _snowflake.peek(format('SELECT EXISTS (SELECT FROM ONLY %s WHERE NOT (%s))',
             unproven.table_id, unproven.rule), '{}', caller_path, calls_user_code => true)::boolean
@@ -207,6 +208,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.broken_checks IS 'internal: the checks that stored rows break';
 
+-- No operator can take the place of one in pg_catalog whose types match exactly.
 CREATE FUNCTION _snowflake.index_path_blockers(a _snowflake.adoption, caller_path text)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -217,7 +219,10 @@ AS $$
     FROM unnest(a.indexes) AS id, _snowflake.index_parts(id),
         _snowflake.qualified(body || predicate) AS definition,
         _snowflake.safe_path(caller_path, definition, NULL)
-    WHERE left_out IS NOT NULL
+    WHERE left_out IS NOT NULL AND EXISTS (
+        SELECT FROM pg_index, regexp_matches(concat(indexprs, indpred), ':opno ([0-9]+) ', 'g') AS found
+        JOIN pg_operator o ON o.oid = found[1]::oid JOIN pg_type t ON t.oid = oprleft
+        WHERE indexrelid = id AND oprname = '=' AND typtype = 'p')
 $$;
 COMMENT ON FUNCTION _snowflake.index_path_blockers IS
     'internal: the indexes that the client cannot safely build under its search_path';

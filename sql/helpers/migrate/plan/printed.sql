@@ -61,3 +61,18 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.qualified IS
     'internal: printed expressions with the schema of every function, operator, type and collation';
+
+-- NULLIF, IS DISTINCT FROM, CASE and a join's USING look an = up on the search_path, and cannot name its
+-- schema. So their text may read back as another comparison: that of citext as that of text, say. It shows
+-- in that the parsed form has more such operators than the text.
+CREATE FUNCTION _snowflake.hidden_operator(parsed text, printed text) RETURNS regoperator
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT min(o.oid)
+    FROM regexp_matches(parsed, ':opno ([0-9]+) ', 'g') AS found JOIN pg_operator o ON o.oid = found[1]::oid
+    WHERE oprname = '=' AND oprnamespace <> 'pg_catalog'::regnamespace
+        AND printed ~ 'NULLIF[(]|DISTINCT FROM| (USING|IN) [(]|CASE[[:space:]]+(?!WHEN )[^[:space:]]'
+    HAVING count(*) <> (SELECT count(*) FROM regexp_matches(printed, 'OPERATOR[(][^)]+[.]=[)]', 'g'))
+$$;
+COMMENT ON FUNCTION _snowflake.hidden_operator IS
+    'internal: an operator outside pg_catalog that a definition uses without showing it, or NULL';

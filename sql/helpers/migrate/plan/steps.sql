@@ -65,9 +65,9 @@ BEGIN
             MESSAGE = SQLERRM,
             DETAIL = format('This step failed: %s', step.sql),
             HINT = format('The step ran without %s on the search_path, because a function or '
-                'operator there could take the place of one that it uses. If an event trigger, a '
-                'check or an index needs that path, use ALTER FUNCTION ... SET search_path on its '
-                'function.', safe.left_out);
+                'operator there has a name that the step uses, or another role may create one. If an '
+                'event trigger, a check or an index needs that path, use ALTER FUNCTION ... SET '
+                'search_path on its function.', safe.left_out);
     END;
 END
 $$;

@@ -151,6 +151,8 @@ AS $$
         format('constraint %I of %s', conname, member) AS subject
     WHERE (contype = 'c' OR contype = 'n' AND NOT convalidated)
         AND (conislocal OR member = (t).table_id)
+        -- Such a check cannot be tried from its text, and is left to the update.
+        AND _snowflake.hidden_operator(conbin::text, pg_get_expr(conbin, conrelid)) IS NULL
         AND (to_jsonb(c) ->> 'conenforced') IS DISTINCT FROM 'false'
         AND (NOT convalidated OR (t).moves AND member <> (t).table_id OR EXISTS (
             SELECT FROM unnest(conkey) AS used WHERE used = 0 OR (conrelid, used) IN (TABLE changed)))

@@ -32,15 +32,20 @@ CREATE FUNCTION _snowflake.future_sql(t _snowflake.rekey_target, member regclass
     LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT format('(SELECT %s FROM (SELECT %s FROM (SELECT %s) AS written) AS %I)', expression,
-        string_agg(CASE attgenerated WHEN '' THEN quote_ident(attname)
+        string_agg(CASE WHEN attgenerated = '' OR NOT uses_a_key THEN quote_ident(attname)
             ELSE format('%s AS %I', _snowflake.generation_sql(member, attnum), attname)
         END, ', ' ORDER BY attnum),
         string_agg(CASE WHEN place IS NULL THEN format('_old.%I', attname)
             ELSE format('coalesce(_map%s.new_id, _old.%2$I)::%3$s AS %2$I', place, attname, type_name)
         END, ', '),
         (SELECT relname FROM pg_class WHERE oid = member))
-    FROM pg_attribute,
-        format_type(atttypid, atttypmod) AS type_name, array_position(t.columns, attname) AS place
+    FROM pg_attribute a,
+        format_type(atttypid, atttypmod) AS type_name, array_position(t.columns, attname) AS place,
+        LATERAL (SELECT EXISTS (
+            SELECT FROM pg_attrdef d, pg_attribute used
+            WHERE (adrelid, adnum) = (member, a.attnum) AND used.attrelid = member
+                AND used.attname = ANY (t.columns)
+                AND adbin::text ~ format(':varattno (0|%s) ', used.attnum))) AS uses(uses_a_key)
     WHERE attrelid = member AND attnum > 0 AND NOT attisdropped
 $$;
 COMMENT ON FUNCTION _snowflake.future_sql IS 'internal: an expression''s value after re-keying';
