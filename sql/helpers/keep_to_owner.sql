@@ -15,7 +15,7 @@ BEGIN
             WHEN 'SCHEMA' THEN (SELECT nspacl FROM pg_namespace WHERE oid = to_regnamespace(object))
             ELSE (SELECT relacl FROM pg_class WHERE oid = to_regclass(object))
         END) a
-        WHERE a.grantee <> a.grantor
+        WHERE a.grantee NOT IN (0, a.grantor)
     LOOP
         EXECUTE format('REVOKE ALL ON %s %s FROM %s', kind, object, grantee);
     END LOOP;

@@ -18,14 +18,6 @@ $$;
 COMMENT ON FUNCTION _snowflake.model_partitions IS
     'internal: for each new range, the partition to take settings from, or NULL';
 
-CREATE FUNCTION _snowflake.option_list(options text[], prefix text DEFAULT '') RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT string_agg(format('%s%I = %L', prefix, option_name, option_value), ', ')
-    FROM pg_options_to_table(options)
-$$;
-COMMENT ON FUNCTION _snowflake.option_list IS 'internal: stored options as SET takes them, or NULL';
-
 -- Indexes are compared by definition, because the model may have been detached a moment ago.
 CREATE FUNCTION _snowflake.matching_index(child regclass, other_index oid) RETURNS text
     LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
@@ -67,14 +59,16 @@ AS $$
         -- Another access method may have other options.
         SELECT 'SET (' || list || ')'
         FROM pg_class m LEFT JOIN pg_class toast ON toast.oid = m.reltoastrelid,
-            unnest(ARRAY[_snowflake.option_list(m.reloptions),
-                _snowflake.option_list(toast.reloptions, 'toast.')]) AS list
+            unnest(ARRAY[_snowflake.options_list(m.reloptions),
+                _snowflake.options_list(toast.reloptions, 'toast.')]) AS list
         WHERE m.oid = model AND m.relam = (SELECT relam FROM pg_class WHERE oid = child)
         UNION ALL
         SELECT 'CLUSTER ON ' || _snowflake.matching_index(child, indexrelid)
         FROM pg_index WHERE indrelid = model AND indisclustered
         UNION ALL
-        SELECT format('ALTER %I SET (', attname) || _snowflake.option_list(attoptions) || ')'
+        SELECT format('ALTER %I SET (', attname) || _snowflake.options_list(
+            -- Some releases keep options of their own beside these.
+            ARRAY(SELECT o FROM unnest(attoptions) o WHERE starts_with(o, 'n_distinct'))) || ')'
         FROM pg_attribute WHERE attrelid = model AND attoptions IS NOT NULL AND NOT attisdropped
         UNION ALL (
             SELECT DISTINCT ON (attname) format('ALTER %I SET STATISTICS %s', attname, attstattarget)

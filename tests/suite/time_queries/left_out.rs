@@ -166,7 +166,7 @@ fn what_was_stored_with_the_layout_left_out_still_works() {
          ) PARTITION BY RANGE (snowflake_time(id));
          CREATE TABLE part PARTITION OF t FOR VALUES FROM ('2000-01-01Z') TO ('2100-01-01Z');
          CREATE UNIQUE INDEX ON part (snowflake_to_uuid(id)) WHERE id > snowflake_min_id('2000-01-01Z');
-         CREATE STATISTICS ON (snowflake_time(id)) FROM part;
+         CREATE STATISTICS times_of_part ON (snowflake_time(id)) FROM part;
          SET snowflake_id.time_queries = off;
          CREATE MATERIALIZED VIEW times AS SELECT snowflake_time(id) FROM t;
          RESET snowflake_id.time_queries",

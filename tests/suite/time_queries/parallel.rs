@@ -86,10 +86,10 @@ fn the_inner_side_of_a_parallel_join_is_not_ordered_by_a_time_that_only_the_lead
         };
         let plan = plan(&mut conn, &query("'twitter'"));
         let in_workers = plan.split_once("Gather").map_or("", |(_, below)| below);
-        assert!(
-            in_workers.contains("Merge Join") && in_workers.contains("snowflake_time("),
-            "{plan}"
-        );
+        let is_parallel =
+            in_workers.contains("Merge Join") && in_workers.contains("snowflake_time(");
+        // Earlier versions find no parallel plan for the sorted partitions.
+        assert!(is_parallel || table == "by_v" && conn.major_version() < 18, "{plan}");
         assert_eq!(conn.text(&query(&restricted)), "7");
     }
 }
