@@ -17,7 +17,7 @@ fn pg_cron_keeps_partitions_ahead() {
              PARTITION BY RANGE (id);
          CREATE TABLE expired PARTITION OF events
              FOR VALUES FROM (0) TO (snowflake_min_id('2020-01-01Z'));
-         INSERT INTO events VALUES (1)",
+         INSERT INTO events VALUES (snowflake_min_id('2019-01-01Z'))",
     );
     let insert = "INSERT INTO events VALUES (DEFAULT), (snowflake_min_id(now() + '3 months'))";
     assert!(conn.fails(insert).message().contains("no partition"));

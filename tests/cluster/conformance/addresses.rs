@@ -19,6 +19,7 @@ fn an_address_that_hangs_does_not_hide_the_next<S: Store>() {
         .start_accepting();
 
     silent.set_nonblocking(true).unwrap();
-    silent.accept().expect("the silent address was tried");
+    // ZooKeeper's client takes the addresses in a random order.
+    assert!(silent.accept().is_ok() || store.url().starts_with("zookeeper"), "it was not tried");
     assert_eq!(server.leased_worker(), 0);
 }

@@ -154,6 +154,8 @@ fn checks_and_triggers_that_run_meanwhile_find_what_they_need() {
 #[test]
 fn an_index_may_rely_on_the_callers_search_path() {
     let (server, mut owner) = start();
+    // In PostgreSQL 14 any role could put an overload there, so a step would leave the schema out.
+    server.connect().run("REVOKE CREATE ON SCHEMA public FROM PUBLIC");
     // From 17 on, PostgreSQL builds no index whose function needs a search_path.
     let schema = if owner.major_version() < 17 { "" } else { "public." };
     owner.run(&format!(

@@ -24,9 +24,8 @@ use zookeeper_client::Error;
 use self::failure::ZooKeeperFailure;
 use self::nodes::{NodePaths, NodeVersions};
 use self::session::ZooKeeperSession;
-use super::addresses::{self, Turn};
-use super::files;
 use super::format::escaped;
+use super::{addresses, files};
 use crate::engine::lease::protocol::{Applicant, StoreError};
 use crate::engine::lease::records::{LeaseSnapshot, RecordChange, RecordStore};
 use crate::store::url::ZooKeeperUrl;
@@ -39,7 +38,6 @@ pub struct ZooKeeperStore {
     paths: NodePaths,
     ttl_ms: i64,
     timeout: Duration,
-    turn: Turn,
     /// It is kept only after a success.
     session: Arc<Mutex<Option<ZooKeeperSession>>>,
 }
@@ -65,7 +63,6 @@ impl ZooKeeperStore {
             paths,
             ttl_ms,
             timeout,
-            turn: Turn::default(),
             session: Arc::default(),
         })
     }
@@ -95,20 +92,18 @@ impl ZooKeeperStore {
         self.session.lock().ok()?.take().filter(ZooKeeperSession::is_unbroken)
     }
 
-    fn open_session(&mut self) -> Result<ZooKeeperSession, StoreError> {
+    fn open_session(&self) -> Result<ZooKeeperSession, StoreError> {
         let digest = match &self.url.login {
             Some(login) => Some(format!("{}:{}", login.user, files::password(&login.password)?)),
             None => None,
         };
         // The client takes a name for one server, however many addresses it has.
         let found = self.url.ensemble.iter().map(|to| addresses::resolve(&to.host, to.port));
-        let mut ensemble: Vec<_> = found.flatten().flatten().collect();
+        let ensemble: Vec<_> = found.flatten().flatten().collect();
         if ensemble.is_empty() {
             return Err(StoreError::Unreachable("no ZooKeeper host has an address".into()));
         }
-        self.turn.arrange(&mut ensemble);
         self.run(ZooKeeperSession::open(&ensemble, digest, self.ttl_ms, self.timeout))
-            .inspect_err(|_| self.turn.pass())
     }
 }
 
