@@ -235,8 +235,11 @@ fn no_lock_that_needs_no_right_stalls_a_call() {
         "BEGIN ISOLATION LEVEL REPEATABLE READ;
          SELECT pg_advisory_lock(8317708060515524971), snowflake_nextval(), snowflake_serial('js53');
          TABLE snowflake_status;
-         SELECT query_to_xml('TABLE ' || oid::regclass, false, false, '') FROM pg_class
-         WHERE relnamespace = '_snowflake'::regnamespace AND relkind IN ('r', 'S', 'v', 'm')",
+         DO $$ DECLARE name regclass; BEGIN
+             FOR name IN SELECT oid FROM pg_class
+                 WHERE relnamespace = '_snowflake'::regnamespace AND relkind IN ('r', 'S', 'v', 'm')
+             LOOP EXECUTE 'TABLE ' || name; END LOOP;
+         END $$",
     );
     // A lock that ANALYZE takes lasts until the end of the transaction.
     let mut analyzer = server.connect_as_owner("shop");
