@@ -18,10 +18,11 @@ const EPOCH: i64 = 1_640_995_200;
 /// Of 2025-03-01, so that a test meets midnight only where it means to.
 const NOON: i64 = MIDNIGHT - 12 * 3600;
 
-/// A running clock that now reads the start of `second`.
+/// A running clock that now reads the start of `second`. The offset is rounded up, because a quick
+/// server could otherwise answer the next call within the second before.
 fn clock_at(second: i64) -> String {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
-    format!("{:+.3}", (EPOCH + second) as f64 - now)
+    let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    format!("{:+.3}", ((EPOCH + second) * 1000 - now_ms + 1) as f64 / 1000.0)
 }
 
 /// With no worker ID, which daily counters do not need.
