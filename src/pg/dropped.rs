@@ -18,15 +18,18 @@ fn path() -> PathBuf {
 }
 
 /// The default if there is no file, or a crash has left an empty one.
-pub fn read() -> Record {
-    let bytes = fs::read(path()).unwrap_or_default();
-    let ([until, stamp], []) = bytes.as_chunks() else { return Record::default() };
-    Record { until: UnixMs(i64::from_le_bytes(*until)), stamp: i64::from_le_bytes(*stamp) }
+pub fn read() -> Result<Record, FileError> {
+    let bytes = match fs::read(path()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        read => read?,
+    };
+    let ([until, stamp], []) = bytes.as_chunks() else { return Ok(Record::default()) };
+    Ok(Record { until: UnixMs(i64::from_le_bytes(*until)), stamp: i64::from_le_bytes(*stamp) })
 }
 
 /// Call this with the reservation locked, so that an older record never overwrites a newer one. Then
 /// unlock it, and call [`sync`].
-pub fn write(record: Record) -> Result<File, Unwritable> {
+pub fn write(record: Record) -> Result<File, FileError> {
     fs::create_dir_all(FOLDER)?;
     // Overwrite in place: sixteen bytes lie in one sector, so a crash leaves the old or the new.
     let mut file = File::options().write(true).create(true).truncate(false).open(path())?;
@@ -35,7 +38,7 @@ pub fn write(record: Record) -> Result<File, Unwritable> {
 }
 
 /// Also removes the files of databases that are gone.
-pub fn sync(file: File) -> Result<(), Unwritable> {
+pub fn sync(file: File) -> Result<(), FileError> {
     if server::syncs_files() {
         [file, File::open(FOLDER)?, File::open(".")?].iter().try_for_each(File::sync_all)?;
     }
@@ -55,10 +58,10 @@ pub fn forget() {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("snowflake_id: could not keep the reservation in \"{FOLDER}\": {0}")]
-pub struct Unwritable(#[from] io::Error);
+#[error("snowflake_id: could not read or write the reservation in \"{FOLDER}\": {0}")]
+pub struct FileError(#[from] io::Error);
 
-impl Diagnostic for Unwritable {
+impl Diagnostic for FileError {
     fn sql_state(&self) -> SqlState {
         SqlState::NotReady
     }
@@ -69,6 +72,6 @@ impl Diagnostic for Unwritable {
     }
 
     fn hint(&self) -> String {
-        "Check the disk of the data directory.".into()
+        "Check the disk of the data directory, and the owner of that folder.".into()
     }
 }

@@ -55,7 +55,7 @@ fn trusted_time() -> Timestamptz {
 fn high_water() -> i64 {
     // A server may be copied before it has ever generated.
     super::origin::note_first_place();
-    let dropped = dropped::read();
+    let dropped = dropped::read().or_raise();
     reservation::begin(SHARED.get(), &Postgres, required_pages(), dropped).0
 }
 
@@ -64,7 +64,7 @@ fn high_water() -> i64 {
 fn remember_reservation() {
     let Some(pages) = writable_pages() else { return };
     let record = reservation::summary(SHARED.get(), &Postgres, pages.read());
-    if record.until > UnixMs(0) && record != dropped::read() {
+    if record.until > UnixMs(0) && dropped::read().ok() != Some(record) {
         let file = dropped::write(record);
         drop(pages);
         // A full disk must not keep anybody from dropping things.

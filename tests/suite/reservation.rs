@@ -148,6 +148,24 @@ fn a_dropped_reservation_is_remembered_though_the_clock_is_days_behind() {
 }
 
 #[test]
+fn a_dropped_reservation_that_cannot_be_read_is_not_taken_for_none() {
+    let (mut server, mut ledger) = (movable(), Ledger::default());
+    ledger.draw(&mut server.connect(), 10);
+    server.connect().run("DROP EXTENSION snowflake_id");
+    server.move_clock("-3d");
+    server.restart(Stop::Immediate);
+    let folder = server.data_dir().join("snowflake_id.dropped");
+    let chmod = |mode| harness::output(std::process::Command::new("chmod").arg(mode).arg(&folder));
+
+    chmod("000");
+    let mut conn = server.connect();
+    conn.refuses("CREATE EXTENSION snowflake_id", "55000", "snowflake_id.dropped");
+    chmod("700");
+    conn.run("CREATE EXTENSION snowflake_id");
+    ledger.draw(&mut conn, 10);
+}
+
+#[test]
 fn a_refused_value_is_still_there_after_a_new_extension_is_rolled_back() {
     let server = Server::start();
     let mut conn = server.connect();
