@@ -76,22 +76,36 @@ CREATE FUNCTION @extschema@.snowflake_online_plan(
 ) RETURNS TABLE (step integer, phase text, sql text, lock text, note text)
     LANGUAGE sql
 AS $$
-    SELECT * FROM _snowflake.online_plan(table_name, column_name, layout, time_column, generator,
-        batch_rows, pause, pg_catalog.current_setting('search_path'))
+    SELECT * FROM _snowflake.online_plan(ARRAY[table_name], true, column_name, layout, time_column, false,
+        NULL, generator, batch_rows, pause, pg_catalog.current_setting('search_path'))
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_online_plan(
     regclass, name, @extschema@.snowflake_layout, name, text, integer, interval
 ) IS 'the blockers, risks and remaining statements that move a live table to IDs; changes nothing';
 
+CREATE FUNCTION @extschema@.snowflake_migration_plan(
+    tables regclass[],
+    layout @extschema@.snowflake_layout DEFAULT NULL,
+    time_column name DEFAULT NULL,
+    rekey boolean DEFAULT false,
+    widen text[] DEFAULT NULL,
+    generator text DEFAULT NULL,
+    batch_rows integer DEFAULT NULL,
+    pause interval DEFAULT NULL
+) RETURNS TABLE (step integer, phase text, sql text, lock text, note text)
+    LANGUAGE sql
+AS $$
+    SELECT * FROM _snowflake.online_plan(tables, false, NULL, layout, time_column, rekey,
+        widen, generator, batch_rows, pause, pg_catalog.current_setting('search_path'))
+$$;
+COMMENT ON FUNCTION @extschema@.snowflake_migration_plan(
+    regclass[], @extschema@.snowflake_layout, name, boolean, text[], text, integer, interval
+) IS 'snowflake_online_plan for many tables, of which none is copied twice; changes nothing';
+
 CREATE FUNCTION @extschema@.snowflake_online_undo(table_name regclass)
     RETURNS TABLE (step integer, phase text, sql text, lock text, note text)
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
-AS $$
-    SELECT _snowflake.require_no_swap(_snowflake.stored_migration(table_name));
-    SELECT step, phase, sql, lock, note
-    FROM _snowflake.stored_migration(table_name) m, _snowflake.plan_rows(NULL,
-        _snowflake.task_statements(m, ARRAY(SELECT _snowflake.undo_steps(m)), NULL))
-$$;
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+    AS $$ SELECT * FROM _snowflake.online_undo(table_name) $$;
 COMMENT ON FUNCTION @extschema@.snowflake_online_undo(regclass) IS
     'the statements that take back an online migration before its swap; changes nothing';
 
@@ -99,30 +113,11 @@ CREATE FUNCTION @extschema@.snowflake_online_progress()
     RETURNS TABLE (
         table_name regclass, phase text, rows_done bigint, rows_total bigint,
         started_at timestamptz, time_left interval)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-DECLARE
-    m _snowflake.migration;
-BEGIN
-    FOR m IN SELECT * FROM _snowflake.migrations() ORDER BY table_id::text LOOP
-        SELECT m.table_id, 'finish', m.stored ->> 'rows', m.stored ->> 'rows',
-            m.stored ->> 'started_at', CASE WHEN m.stored ? 'finish' THEN interval '0' END
-        INTO table_name, phase, rows_done, rows_total, started_at, time_left;
-        IF NOT m.stored ? 'finish' THEN
-            BEGIN
-                m := _snowflake.migration_for(m.table_id, '{}');
-                SELECT (step).phase INTO phase
-                FROM _snowflake.pending_steps(m) JOIN _snowflake.task_list() USING (task)
-                ORDER BY place LIMIT 1;
-                SELECT * INTO rows_done, rows_total, time_left FROM _snowflake.backfill_progress(m);
-            EXCEPTION WHEN invalid_parameter_value OR insufficient_privilege THEN
-                -- One migration whose key was renamed, say, must not hide the others.
-                phase := NULL;
-            END;
-        END IF;
-        RETURN NEXT;
-    END LOOP;
-END
+    SELECT leader, p.phase, p.rows_done, p.rows_total, m.started_at, p.time_left
+    FROM _snowflake.migrations m, _snowflake.leading_table(m.name) AS leader, _snowflake.progress_of(m.name) p
+    WHERE leader IS NOT NULL ORDER BY m.started_at
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_online_progress() IS
-    'each online migration''s next phase, and how far its backfill has come';
+    'each online migration''s next phase, and how far it has come';

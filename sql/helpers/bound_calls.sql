@@ -27,6 +27,11 @@ CREATE FUNCTION _snowflake.encode_id(
     RETURN @extschema@.snowflake_encode(created_at, datacenter_id, worker_id, sequence, layout);
 COMMENT ON FUNCTION _snowflake.encode_id IS 'internal: snowflake_encode';
 
+CREATE FUNCTION _snowflake.id_from_text(spelled text) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN @extschema@.snowflake_try_from_text(spelled, 'base32'::text);
+COMMENT ON FUNCTION _snowflake.id_from_text IS 'internal: snowflake_try_from_text';
+
 CREATE FUNCTION _snowflake.layout_info(
     layout @extschema@.snowflake_layout,
     OUT datacenters bigint,

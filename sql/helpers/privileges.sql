@@ -25,6 +25,8 @@ GRANT SELECT ON _snowflake.restored TO PUBLIC;
 GRANT INSERT ON _snowflake.restored TO pg_database_owner;
 GRANT EXECUTE ON FUNCTION _snowflake.raise_reservation(bigint) TO pg_database_owner;
 
+SELECT _snowflake.grant_migration_rights();
+
 -- lastval() asks for SELECT, which does not allow drawing from the sequence.
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.lastval');
 GRANT SELECT ON SEQUENCE _snowflake.lastval TO PUBLIC;

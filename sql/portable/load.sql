@@ -20,6 +20,7 @@ DECLARE
     statement pg_catalog.text;
     reattach pg_catalog.text[] := '{}';
     ahead interval;
+    past_ids pg_catalog.jsonb;
     others pg_catalog.text[];
     detail pg_catalog.text;
 BEGIN
@@ -89,6 +90,10 @@ BEGIN
                     HINT = 'Nothing was changed. Call snowflake_nextval(), and follow its hint first.';
             END IF;
         END IF;
+        IF to_regclass('_snowflake.past_ids') IS NOT NULL THEN
+            PERFORM _snowflake.require_no_migration();
+            past_ids := (SELECT jsonb_agg(p) FROM _snowflake.past_ids p);
+        END IF;
         -- The extension makes way, once the user's objects are detached from it.
         FOREACH file SLICE 1 IN ARRAY files LOOP
             CONTINUE WHEN file[2] <> 'portable/api/detach.sql';
@@ -146,6 +151,7 @@ BEGIN
 
     IF extension.oid IS NOT NULL THEN
         INSERT INTO _snowflake.restored VALUES (_snowflake.unix_ms(clock_timestamp() + ahead));
+        INSERT INTO _snowflake.past_ids SELECT * FROM jsonb_populate_recordset(NULL::_snowflake.past_ids, past_ids);
         FOREACH statement IN ARRAY reattach LOOP
             EXECUTE statement;
         END LOOP;

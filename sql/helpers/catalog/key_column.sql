@@ -124,10 +124,8 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = format('%s is not an integer column', _snowflake.label(key)),
             DETAIL = format('Its type is %s, and an ID is a bigint.', key.base_type),
-            HINT = CASE WHEN key.base_type = 'uuid'::regtype
-                THEN 'snowflake_online_plan can replace a uuid key.'
-                ELSE 'Add a bigint column for the IDs, and pass it as column_name.'
-            END;
+            HINT = 'snowflake_online_plan can replace such a key. Or add a bigint column for the IDs, '
+                'and pass it as column_name.';
     END IF;
     SELECT inhparent INTO parent
     FROM pg_inherits JOIN pg_attribute ON attrelid = inhparent AND attname = key.name

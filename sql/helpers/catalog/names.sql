@@ -57,12 +57,20 @@ $$;
 COMMENT ON FUNCTION _snowflake.free_name IS
     'internal: a table''s qualified name with an ending, numbered if that is taken';
 
--- A trigger's name has one more character in front, which makes it fire last.
-CREATE FUNCTION _snowflake.migration_of(object_name text) RETURNS text
-    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT substring(object_name FROM '^.?(snowflake_online_[0-9a-f]{8})') $$;
-COMMENT ON FUNCTION _snowflake.migration_of IS
-    'internal: the online migration that made an object of this name for its own use, or NULL';
+CREATE FUNCTION _snowflake.is_migration_table(relation_name name) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN relation_name ~ '^snowflake_(copy|log|map)_[0-9a-f]{8}$';
+COMMENT ON FUNCTION _snowflake.is_migration_table IS
+    'internal: whether an online migration made a table of this name for its own use';
+
+CREATE FUNCTION _snowflake.some_names(relations regclass[]) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT concat(array_to_string(names[:5], ', '),
+        ' and ' || nullif(greatest(cardinality(names) - 5, 0), 0) || ' more')
+    FROM (SELECT ARRAY(SELECT DISTINCT id FROM unnest(relations) AS id ORDER BY id)) AS listed(names)
+$$;
+COMMENT ON FUNCTION _snowflake.some_names IS 'internal: the first few of many relations, for a note';
 
 CREATE FUNCTION _snowflake.digest(content text, digits integer) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

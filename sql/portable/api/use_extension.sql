@@ -11,6 +11,7 @@ DECLARE
     members oid[];
     reattach text[];
     until bigint;
+    past_ids CONSTANT jsonb := (SELECT jsonb_agg(p) FROM _snowflake.past_ids p);
     statement text;
     detail text;
 BEGIN
@@ -21,6 +22,7 @@ BEGIN
             DETAIL = 'Its files must be in place before a database can use it.',
             HINT = 'Nothing was changed. See docs/installing.md.';
     END IF;
+    PERFORM _snowflake.require_no_migration();
     members := routines::oid[]
         || '@extschema@.snowflake_layout'::regtype::oid || '@extschema@.snowflake_status'::regclass::oid;
     reattach := @extschema@._snowflake_detach(members::oid[]);
@@ -36,6 +38,10 @@ BEGIN
     BEGIN
         DROP VIEW @extschema@.snowflake_status, _snowflake.generator;
         DROP MATERIALIZED VIEW _snowflake.origin;
+        DROP TRIGGER guard ON _snowflake.migrations;
+        DROP TRIGGER guard ON _snowflake.migration_tables;
+        DROP TRIGGER guard ON _snowflake.migration_columns;
+        DROP TRIGGER guard ON _snowflake.migration_leftovers;
         DROP TABLE _snowflake.restored;
         ALTER DOMAIN @extschema@.snowflake_layout DROP CONSTRAINT is_a_layout;
         EXECUTE 'DROP ROUTINE ' || array_to_string(routines, ', ');
@@ -43,6 +49,8 @@ BEGIN
             SELECT string_agg(t.oid::regtype::text, ', ')
             FROM pg_type t LEFT JOIN pg_class c ON c.oid = t.typrelid
             WHERE t.typnamespace = helpers AND t.typarray <> 0 AND coalesce(c.relkind, 'c') = 'c');
+        DROP TABLE _snowflake.migrations, _snowflake.migration_tables, _snowflake.migration_columns,
+            _snowflake.migration_leftovers, _snowflake.past_ids;
         EXECUTE 'DROP SEQUENCE @extschema@.snowflake_reservation, ' || (
             SELECT string_agg(oid::regclass::text, ', ')
             FROM pg_class WHERE relnamespace = helpers AND relkind = 'S');
@@ -57,6 +65,7 @@ BEGIN
 
     CREATE EXTENSION snowflake_id SCHEMA @extschema@;
     INSERT INTO _snowflake.restored VALUES (until);
+    INSERT INTO _snowflake.past_ids SELECT * FROM jsonb_populate_recordset(NULL::_snowflake.past_ids, past_ids);
     SELECT reason INTO detail FROM @extschema@.snowflake_status
     WHERE worker_id IS NULL OR NOT ready AND reason NOT LIKE '% does not fit layout %';
     IF FOUND THEN

@@ -93,6 +93,7 @@ BEGIN
         EXECUTE format('GRANT SELECT ON %s TO PUBLIC', name);
     END LOOP;
     GRANT USAGE ON SEQUENCE _snowflake.import_turn TO PUBLIC;
+    PERFORM _snowflake.grant_migration_rights();
     GRANT EXECUTE ON ALL ROUTINES IN SCHEMA _snowflake TO PUBLIC;
 END
 $$;

@@ -3,7 +3,16 @@
 CREATE FUNCTION _snowflake.offline_blockers(a _snowflake.adoption) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT * FROM _snowflake.catalog_blockers(a)
+    SELECT * FROM _snowflake.remake_blockers(a)
+    UNION ALL
+    SELECT * FROM _snowflake.key_blockers(a)
+    UNION ALL
+    SELECT * FROM _snowflake.type_blockers(a)
+    UNION ALL
+    SELECT 'blocker', format('%s depends on a column that must become a bigint, or on a view of '
+        'one. Drop it first, and make it again afterwards.',
+        pg_describe_object(catalog, object_id, sub_id))
+    FROM unnest(a.dependents) WHERE kind = 'blocker'
     UNION ALL
     SELECT * FROM _snowflake.storage_blockers(_snowflake.tables_of(a.narrow), walks_pages => false)
     UNION ALL

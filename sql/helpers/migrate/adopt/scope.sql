@@ -4,6 +4,8 @@ CREATE TYPE _snowflake.adoption AS (
     key _snowflake.column,
     layout @extschema@.snowflake_layout,
     generator text,
+    -- Whether the stored keys get new values, which only the online path gives them.
+    is_mapped boolean,
     -- The key in its table and in every partition or child.
     family _snowflake.column[],
     -- Whether any of the family still needs its default.
@@ -70,16 +72,16 @@ $$;
 COMMENT ON FUNCTION _snowflake.is_counted IS
     'internal: whether any of the columns is a serial or an identity, or draws from a sequence like one';
 
--- What an online migration has added for its own use is left out.
-CREATE FUNCTION _snowflake.adoption_of(
+-- The fields from `dependents` on are left empty, since the online path has its own way to find those.
+CREATE FUNCTION _snowflake.columns_to_adopt(
     table_name regclass, column_name name, layout @extschema@.snowflake_layout,
-    other_types regtype[] DEFAULT '{numeric,text,varchar}', generator text DEFAULT NULL
+    other_types regtype[] DEFAULT '{numeric,text,varchar}', generator text DEFAULT NULL,
+    is_key boolean DEFAULT true, is_mapped boolean DEFAULT false
 ) RETURNS _snowflake.adoption
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     a _snowflake.adoption;
-    constraints oid[];
     layout_text text;
 BEGIN
     a.key := _snowflake.key_column(table_name, column_name, other_types);
@@ -96,26 +98,37 @@ BEGIN
         FROM _snowflake.with_children(ARRAY[table_name]) ORDER BY depth, table_id);
     a.generator := coalesce(generator, _snowflake.default_generator(table_name, (a.key).name),
         CASE WHEN _snowflake.is_counted(a.family) THEN 'snowflake_serial' ELSE 'snowflake_id' END);
-    a.sets_default := NOT _snowflake.is_integer(a.key) OR EXISTS (
+    a.is_mapped := is_mapped;
+    a.sets_default := is_key AND (is_mapped OR NOT _snowflake.is_integer(a.key) OR EXISTS (
         SELECT FROM unnest(a.family)
         WHERE _snowflake.default_generator(table_id, name) IS NULL
             OR _snowflake.layout_text(_snowflake.default_layout(table_id, name)) <> layout_text
-            OR _snowflake.default_generator(table_id, name) <> generator);
+            OR _snowflake.default_generator(table_id, name) <> generator));
     a.linked := _snowflake.linked_columns(a.key, with_parents => true);
     a.narrow := ARRAY(SELECT col FROM unnest(a.linked) col WHERE base_type <> 'bigint'::regtype);
+    RETURN a;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.columns_to_adopt IS 'internal: finds the columns that an adoption changes';
 
+CREATE FUNCTION _snowflake.adoption_of(
+    table_name regclass, column_name name, layout @extschema@.snowflake_layout
+) RETURNS _snowflake.adoption
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    a _snowflake.adoption := _snowflake.columns_to_adopt(table_name, column_name, layout);
+    constraints oid[];
+BEGIN
     a.dependents := _snowflake.dependents(a.narrow);
-    a.dependents := ARRAY(
-        SELECT d FROM unnest(a.dependents || ARRAY(
-            SELECT t FROM _snowflake.triggers_to_renew(_snowflake.tables_of(a.narrow)) t
-            EXCEPT
-            SELECT d FROM unnest(a.dependents) d)) d
-        WHERE catalog <> 'pg_trigger'::regclass
-            OR (SELECT _snowflake.migration_of(tgname) FROM pg_trigger WHERE oid = object_id) IS NULL);
+    a.dependents := a.dependents || ARRAY(
+        SELECT t FROM _snowflake.triggers_to_renew(_snowflake.tables_of(a.narrow)) t
+        EXCEPT
+        SELECT d FROM unnest(a.dependents) d);
     constraints := _snowflake.objects_on(a.narrow, 'pg_constraint');
     a.indexes := ARRAY(
         SELECT oid FROM pg_class
-        WHERE relkind IN ('i', 'I') AND _snowflake.migration_of(relname) IS NULL
+        WHERE relkind IN ('i', 'I')
             AND oid = ANY (_snowflake.objects_on(a.narrow, 'pg_class') || ARRAY(
                 SELECT conindid FROM pg_constraint WHERE oid = ANY (constraints) AND contype <> 'f'))
         ORDER BY oid);
@@ -127,8 +140,7 @@ BEGIN
         ORDER BY oid);
     a.checks := ARRAY(
         SELECT oid FROM pg_constraint
-        WHERE oid = ANY (constraints) AND contype = 'c' AND _snowflake.migration_of(conname) IS NULL
-        ORDER BY oid);
+        WHERE oid = ANY (constraints) AND contype = 'c' ORDER BY oid);
     a.rechecked := ARRAY(
         WITH ends AS (
             SELECT c.oid::regclass AS id, relkind

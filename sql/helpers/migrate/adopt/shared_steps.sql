@@ -112,23 +112,3 @@ AS $$
     WHERE NOT is_identity
 $$;
 COMMENT ON FUNCTION _snowflake.default_steps IS 'internal: makes the key draw from the generator';
-
-CREATE FUNCTION _snowflake.reference_default_steps(
-    a _snowflake.adoption, columns _snowflake.column[]
-) RETURNS SETOF _snowflake.step
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT _snowflake.new_step(
-        format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT %s', table_id, name,
-            CASE WHEN _snowflake.is_integer(col) THEN expression
-                ELSE format('(%s)::bigint', expression) END),
-        'ACCESS EXCLUSIVE', format('Restores the default of %s.', _snowflake.label(col)))
-    FROM unnest(columns) col
-    JOIN pg_attrdef ON (adrelid, adnum) = (table_id, number),
-    pg_get_expr(adbin, adrelid) AS expression
-    WHERE base_type <> 'uuid'::regtype
-        AND NOT (a.sets_default AND col IN (SELECT f FROM unnest(a.family) f))
-    ORDER BY table_id, number
-$$;
-COMMENT ON FUNCTION _snowflake.reference_default_steps IS
-    'internal: restores the defaults of columns, other than the key''s own and those of uuids';

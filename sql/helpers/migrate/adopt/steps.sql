@@ -88,8 +88,13 @@ COMMENT ON FUNCTION _snowflake.rewrite_steps IS 'internal: makes the narrow colu
 CREATE FUNCTION _snowflake.repair_steps(a _snowflake.adoption) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT _snowflake.reference_default_steps(a,
-        ARRAY(SELECT col FROM unnest(a.narrow) col WHERE NOT _snowflake.is_integer(col)))
+    (SELECT _snowflake.new_step(
+        format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT (%s)::bigint', table_id, name,
+            pg_get_expr(adbin, adrelid)),
+        'ACCESS EXCLUSIVE', format('Restores the default of %s.', _snowflake.label(col)))
+    FROM unnest(a.narrow) col JOIN pg_attrdef ON (adrelid, adnum) = (table_id, number)
+    WHERE NOT _snowflake.is_integer(col) AND col NOT IN (SELECT f FROM unnest(a.family) f)
+    ORDER BY table_id, number)
     UNION ALL
     SELECT _snowflake.index_attribute_steps(id)
     FROM (SELECT unnest(a.indexes) EXCEPT SELECT unnest(_snowflake.remade_indexes(a))

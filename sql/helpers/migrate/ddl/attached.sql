@@ -1,4 +1,4 @@
--- The steps that make a trigger, a rule or a policy again, just as it is now.
+-- The steps that make a trigger, a rule, a policy or a routine again, just as it is now.
 
 CREATE FUNCTION _snowflake.comments_sql(
     catalog regclass, object_id oid, only_column smallint DEFAULT NULL
@@ -50,7 +50,7 @@ AS $$
         JOIN pg_inherits ON inhparent = copies.tgrelid
         JOIN pg_trigger t ON (t.tgrelid, t.tgparentid) = (inhrelid, copies.oid)
     )
-    SELECT _snowflake.new_step(pg_get_triggerdef(trigger_id), 'SHARE ROW EXCLUSIVE')
+    SELECT _snowflake.new_step(_snowflake.faithful(pg_get_triggerdef(trigger_id)), 'SHARE ROW EXCLUSIVE')
     UNION ALL
     SELECT _snowflake.new_step(
         _snowflake.firing_sql(tgrelid, 'TRIGGER', tgname, tgenabled), 'SHARE ROW EXCLUSIVE')
@@ -63,7 +63,7 @@ COMMENT ON FUNCTION _snowflake.trigger_steps IS 'internal: makes a trigger again
 CREATE FUNCTION _snowflake.rule_steps(rule_id oid) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT _snowflake.new_step(rtrim(pg_get_ruledef(rule_id), ';'), 'ACCESS EXCLUSIVE')
+    SELECT _snowflake.new_step(_snowflake.faithful(rtrim(pg_get_ruledef(rule_id), ';')), 'ACCESS EXCLUSIVE')
     UNION ALL
     SELECT _snowflake.new_step(
         _snowflake.firing_sql(ev_class, 'RULE', rulename, ev_enabled), 'ACCESS EXCLUSIVE')
@@ -84,14 +84,42 @@ AS $$
                 WHEN 'd' THEN 'DELETE' WHEN '*' THEN 'ALL'
             END,
             (SELECT string_agg(_snowflake.role_name(r), ', ') FROM unnest(polroles) r),
-            ' USING (' || pg_get_expr(polqual, polrelid) || ')',
-            ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')'),
+            ' USING (' || _snowflake.faithful(pg_get_expr(polqual, polrelid)) || ')',
+            ' WITH CHECK (' || _snowflake.faithful(pg_get_expr(polwithcheck, polrelid)) || ')'),
         'ACCESS EXCLUSIVE')
     FROM pg_policy WHERE oid = policy_id
     UNION ALL
     SELECT _snowflake.comment_steps('pg_policy', policy_id)
 $$;
 COMMENT ON FUNCTION _snowflake.policy_steps IS 'internal: makes a row security policy again';
+
+CREATE FUNCTION _snowflake.routine_steps(routine_id oid) RETURNS SETOF _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(statement, 'none')
+    FROM pg_proc p, _snowflake.object_name('pg_proc', routine_id) AS routine, LATERAL (
+        VALUES (CASE WHEN prosqlbody IS NULL THEN pg_get_functiondef(p.oid)
+                ELSE _snowflake.faithful(pg_get_functiondef(p.oid)) END),
+            (format('ALTER %s OWNER TO %s', routine, proowner::regrole))
+        UNION ALL
+        -- The caller's default privileges apply to the new routine, and must not open it to anyone.
+        SELECT format('REVOKE ALL ON %s FROM PUBLIC, %s', routine,
+            string_agg(DISTINCT _snowflake.role_name(holder), ', '))
+        FROM (
+            SELECT proowner
+            UNION
+            SELECT grantee FROM pg_default_acl, aclexplode(defaclacl) WHERE defaclobjtype = 'f'
+        ) AS holders(holder)
+        UNION ALL
+        SELECT format('GRANT EXECUTE ON %s TO %s%s', routine, _snowflake.role_name(grantee),
+            CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
+        FROM aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        UNION ALL
+        SELECT _snowflake.comments_sql('pg_proc', routine_id)
+    ) AS statements(statement)
+    WHERE p.oid = routine_id
+$$;
+COMMENT ON FUNCTION _snowflake.routine_steps IS 'internal: makes a function or a procedure again';
 
 -- FORCE ROW LEVEL SECURITY hides rows from a table's owner too, even while PostgreSQL checks a
 -- foreign key. The owner may lift it, and under an exclusive lock nobody else sees that.

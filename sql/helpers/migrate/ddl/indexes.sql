@@ -92,9 +92,11 @@ $$;
 COMMENT ON FUNCTION _snowflake.drop_index_steps IS
     'internal: drops indexes, and with them those of their partitions';
 
--- `built` names an index that is there already, and only has to take this one's place.
-CREATE FUNCTION _snowflake.create_index_sql(index_id oid, built name) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+-- With `other_table` and `other_name`, this makes a twin of the index on a table of the same schema.
+CREATE FUNCTION _snowflake.create_index_sql(
+    index_id oid, other_table text DEFAULT NULL, other_name name DEFAULT NULL
+) RETURNS SETOF text
+    LANGUAGE sql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT unnest(array_remove(CASE
         -- USING INDEX takes neither of these kinds.
@@ -104,24 +106,22 @@ AS $$
                     ELSE format(' WITH (%s)', _snowflake.options_list(reloptions)) END
                 || timing,
             CASE WHEN reltablespace <> 0
-                THEN format('ALTER INDEX %s SET%s', c.oid::regclass, place) END]
+                THEN format('ALTER INDEX %s.%I SET%s', relnamespace::regnamespace, index_name, place) END]
         ELSE ARRAY[
-            CASE WHEN built IS NULL THEN (
-                SELECT format('CREATE %sINDEX %I ON ONLY %s USING %s %s%s%s',
-                    CASE WHEN indisunique THEN 'UNIQUE ' END, relname, indrelid::regclass,
-                    method, body, place, predicate)
-                FROM _snowflake.index_parts(index_id))
-            ELSE format('ALTER INDEX %s.%I RENAME TO %I', relnamespace::regnamespace, built, relname)
-            END,
+            (SELECT format('CREATE %sINDEX %I ON ONLY %s USING %s %s%s%s',
+                CASE WHEN indisunique THEN 'UNIQUE ' END, index_name, target, method, body, place, predicate)
+            FROM _snowflake.index_parts(index_id)),
             add_constraint || CASE contype WHEN 'p' THEN 'PRIMARY KEY' WHEN 'u' THEN 'UNIQUE' END
-                || format(' USING INDEX %I', relname) || timing]
+                || format(' USING INDEX %I', index_name) || timing]
     END, NULL))
     FROM pg_index
     JOIN pg_class c ON c.oid = indexrelid
     LEFT JOIN _snowflake.index_constraint(index_id) con ON true,
     _snowflake.tablespace_clause(index_id) AS place,
     pg_get_constraintdef(con.oid) AS definition,
-    format('ALTER TABLE ONLY %s ADD CONSTRAINT %I ', indrelid::regclass, relname) AS add_constraint,
+    coalesce(other_table, indrelid::regclass::text) AS target,
+    coalesce(other_name, relname) AS index_name,
+    format('ALTER TABLE ONLY %s ADD CONSTRAINT %I ', target, index_name) AS add_constraint,
     concat(CASE WHEN condeferrable THEN ' DEFERRABLE' END,
         CASE WHEN condeferred THEN ' INITIALLY DEFERRED' END) AS timing
     WHERE indexrelid = index_id
@@ -130,14 +130,12 @@ COMMENT ON FUNCTION _snowflake.create_index_sql IS
     'internal: makes one index again with its constraint, but not those of its partitions';
 
 -- Each partition's index is made alone and then attached, so that it keeps what is its own.
-CREATE FUNCTION _snowflake.index_steps(indexes oid[], built name[] DEFAULT '{}')
-    RETURNS SETOF _snowflake.step
+CREATE FUNCTION _snowflake.index_steps(indexes oid[]) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     (SELECT _snowflake.new_step(statement, 'ACCESS EXCLUSIVE',
         format('Restores index %s.', id::regclass), reads_rows => true)
-    FROM unnest(indexes, built) AS listed(id, twin),
-        _snowflake.create_index_sql(id, twin) WITH ORDINALITY AS s(statement, place)
+    FROM unnest(indexes) AS id, _snowflake.create_index_sql(id) WITH ORDINALITY AS s(statement, place)
     ORDER BY id, place)
     UNION ALL
     (SELECT _snowflake.new_step(

@@ -15,7 +15,7 @@ AS $$
             AND current_user = coalesce(nullif(current_setting('role'), 'none'), session_user)
     FROM pg_class c,
         LATERAL (
-            SELECT 0, '', coalesce(relacl, acldefault('r', relowner))
+            SELECT 0, '', coalesce(relacl, acldefault(CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::"char", relowner))
             UNION ALL
             SELECT attnum, format(' (%I)', attname), attacl FROM pg_attribute WHERE attrelid = c.oid
         ) AS lists(number, columns, list),
@@ -42,35 +42,30 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.grants_sql IS 'internal: makes the grants on a relation again';
 
--- The caller's default privileges apply to the new view, and must not open it to anyone.
-CREATE FUNCTION _snowflake.revoke_defaults_sql(view_id regclass) RETURNS text
+-- The caller's default privileges apply to a new view or sequence, and must not open it to anyone.
+CREATE FUNCTION _snowflake.revoke_defaults_sql(relation regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('REVOKE ALL ON %s FROM %s', view_id,
+    SELECT format('REVOKE ALL ON %s FROM %s', relation,
         string_agg(DISTINCT _snowflake.role_name(holder), ', '))
     FROM pg_class c, LATERAL (
         SELECT relowner
         UNION
         SELECT grantee FROM pg_default_acl, aclexplode(defaclacl)
-        WHERE pg_get_userbyid(defaclrole) = current_user AND defaclobjtype = 'r'
+        WHERE (pg_get_userbyid(defaclrole) = current_user OR defaclrole = relowner)
+            AND defaclobjtype = CASE relkind WHEN 'S' THEN 'S' ELSE 'r' END::"char"
             AND defaclnamespace IN (0, relnamespace)
     ) AS holders(holder)
-    WHERE c.oid = view_id
+    WHERE c.oid = relation
 $$;
-COMMENT ON FUNCTION _snowflake.revoke_defaults_sql IS 'internal: takes every right on a new view';
+COMMENT ON FUNCTION _snowflake.revoke_defaults_sql IS 'internal: takes every right on a new relation';
 
-CREATE FUNCTION _snowflake.view_column_steps(view_id regclass) RETURNS SETOF _snowflake.step
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION _snowflake.column_settings(relation regclass)
+    RETURNS TABLE (number smallint, name name, setting text, is_for_statistics boolean)
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT _snowflake.new_step(format('ALTER %s ALTER COLUMN %I SET %s',
-            _snowflake.object_name('pg_class', view_id), attname, setting),
-        -- The second and third settings only concern statistics.
-        CASE WHEN place IN (2, 3) THEN 'SHARE UPDATE EXCLUSIVE' ELSE 'ACCESS EXCLUSIVE' END)
-    FROM pg_attribute
-    JOIN pg_type t ON t.oid = atttypid
-    LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
-    unnest(ARRAY[
-        'DEFAULT ' || pg_get_expr(adbin, adrelid),
+    SELECT attnum, attname, setting, place <= 2
+    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid, unnest(ARRAY[
         'STATISTICS ' || nullif(attstattarget, -1),
         -- Only the options that a user can set: some releases keep their own among them.
         '(' || _snowflake.options_list(
@@ -81,8 +76,24 @@ AS $$
             WHEN 'x' THEN 'EXTENDED'
         END
     ]) WITH ORDINALITY AS settings(setting, place)
-    WHERE attrelid = view_id AND attnum > 0 AND setting IS NOT NULL
-    ORDER BY attnum
+    WHERE attrelid = relation AND attnum > 0 AND setting IS NOT NULL
+    ORDER BY attnum, place
+$$;
+COMMENT ON FUNCTION _snowflake.column_settings IS 'internal: what ALTER COLUMN has SET on a relation';
+
+CREATE FUNCTION _snowflake.view_column_steps(view_id regclass) RETURNS SETOF _snowflake.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.new_step(format('ALTER %s ALTER COLUMN %I SET %s',
+            _snowflake.object_name('pg_class', view_id), name, setting),
+        CASE WHEN is_for_statistics THEN 'SHARE UPDATE EXCLUSIVE' ELSE 'ACCESS EXCLUSIVE' END)
+    FROM (
+        SELECT attnum, attname, 'DEFAULT ' || pg_get_expr(adbin, adrelid), false
+        FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) WHERE attrelid = view_id
+        UNION ALL
+        SELECT * FROM _snowflake.column_settings(view_id)
+    ) AS settings(number, name, setting, is_for_statistics)
+    ORDER BY number
 $$;
 COMMENT ON FUNCTION _snowflake.view_column_steps IS
     'internal: restores the defaults and storage settings of a view''s columns';
@@ -96,7 +107,7 @@ AS $$
         format('CREATE %s%s%s%s AS%s%s', view_name, ' USING ' || quote_ident(amname),
             ' WITH (' || nullif(concat_ws(', ', _snowflake.options_list(c.reloptions),
                 _snowflake.options_list(toast.reloptions, 'toast.')), '') || ')',
-            ' TABLESPACE ' || quote_ident(spcname), rtrim(pg_get_viewdef(view_id), ';'),
+            ' TABLESPACE ' || quote_ident(spcname), _snowflake.faithful(rtrim(pg_get_viewdef(view_id), ';')),
             CASE c.relkind WHEN 'm' THEN ' WITH NO DATA' END),
         format('ALTER %s OWNER TO %s', view_name, c.relowner::regrole)]), 'ACCESS EXCLUSIVE')
     FROM pg_class c
@@ -109,7 +120,7 @@ AS $$
     UNION ALL SELECT _snowflake.new_step(_snowflake.grants_sql(view_id), 'none')
     UNION ALL SELECT _snowflake.view_column_steps(view_id)
     UNION ALL
-    SELECT _snowflake.new_step(sql, lock) FROM _snowflake.index_steps(
+    SELECT _snowflake.new_step(_snowflake.faithful(sql), lock) FROM _snowflake.index_steps(
         ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = view_id))
     UNION ALL SELECT _snowflake.comment_steps('pg_class', view_id)
     UNION ALL SELECT _snowflake.comment_steps('pg_type', reltype) FROM pg_class WHERE oid = view_id
@@ -129,6 +140,8 @@ AS $$
     SELECT _snowflake.rule_steps(object_id) WHERE catalog = 'pg_rewrite'::regclass
     UNION ALL
     SELECT _snowflake.policy_steps(object_id) WHERE catalog = 'pg_policy'::regclass
+    UNION ALL
+    SELECT _snowflake.routine_steps(object_id) WHERE catalog = 'pg_proc'::regclass
 $$;
 COMMENT ON FUNCTION _snowflake.definition_steps IS
-    'internal: makes a view, trigger, rule or policy again';
+    'internal: makes a view, trigger, rule, policy or routine again';

@@ -1,5 +1,22 @@
 -- What in the catalog forbids an adoption.
 
+CREATE FUNCTION _snowflake.row_holders(row_type oid) RETURNS SETOF text
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE uses(type_id, holder, number) AS (
+        SELECT row_type, NULL::oid, NULL::integer
+        UNION
+        -- Arrays, domains, ranges and composite types hold rows at any depth.
+        SELECT CASE WHEN c.oid IS NULL THEN objid WHEN relkind = 'c' THEN reltype END,
+            CASE WHEN relkind NOT IN ('v', 'c') THEN objid END, objsubid
+        FROM uses JOIN pg_depend ON (refclassid, refobjid) = ('pg_type'::regclass, type_id)
+        LEFT JOIN pg_class c ON (c.tableoid, c.oid) = (classid, objid)
+        WHERE classid IN ('pg_type'::regclass, 'pg_class'::regclass)
+    )
+    SELECT pg_describe_object('pg_class'::regclass, holder, number) FROM uses WHERE holder IS NOT NULL
+$$;
+COMMENT ON FUNCTION _snowflake.row_holders IS 'internal: the columns that store values of a row type';
+
 CREATE FUNCTION _snowflake.column_blockers(narrow _snowflake.column[])
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -8,7 +25,6 @@ AS $$
         format('%s cannot become a bigint: %s', _snowflake.label(col), why)
     FROM unnest(narrow) col
     JOIN pg_class c ON c.oid = col.table_id
-    JOIN pg_type row_type ON row_type.oid = c.reltype
     JOIN pg_attribute ON (attrelid, attnum) = (col.table_id, col.number),
     LATERAL (
         SELECT format('its type is the domain %s. Give it a domain over bigint.', atttypid::regtype)
@@ -32,11 +48,8 @@ AS $$
         WHERE (classid, objid, objsubid) = (c.tableoid, c.oid, col.number)
             AND (refclassid, refobjid, refobjsubid, deptype) = (c.tableoid, c.oid, 0, 'i')
         UNION ALL
-        SELECT format('%s stores whole rows of its table. Change or drop that first.',
-            pg_describe_object(classid, objid, objsubid))
-        FROM pg_depend JOIN pg_class holder ON (classid, objid) = (holder.tableoid, holder.oid)
-        WHERE refclassid = row_type.tableoid AND refobjid IN (row_type.oid, row_type.typarray)
-            AND holder.relkind NOT IN ('v', 'c')
+        SELECT format('%s stores whole rows of its table. Change or drop that first.', holder)
+        FROM _snowflake.row_holders(c.reltype) AS holder
     ) AS reasons(why)
 $$;
 COMMENT ON FUNCTION _snowflake.column_blockers IS 'internal: why columns cannot be widened';
@@ -135,20 +148,54 @@ $$;
 COMMENT ON FUNCTION _snowflake.hidden_operator_blockers IS
     'internal: the definitions that would not read back as they are';
 
+-- Release 1.1.0 marked the columns that it added with a comment. See online/restored.sql.
 CREATE FUNCTION _snowflake.other_migrations(tables regclass[], own text DEFAULT NULL)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT DISTINCT 'blocker', format('%s is part of an online migration. Finish or undo that '
-        'first: snowflake_online_progress() lists them.', objoid::regclass)
-    FROM pg_description, _snowflake.migration_of(description) AS migration
-    WHERE objoid = ANY (tables) AND classoid = 'pg_class'::regclass AND objsubid > 0
-        AND migration <> coalesce(own, '')
+    SELECT 'blocker', format('%s is part of an online migration. Finish that first, or take it back '
+        'with snowflake_online_undo.', table_id)
+    FROM (
+        SELECT table_id FROM _snowflake.migration_members() WHERE migration IS DISTINCT FROM own
+        UNION
+        SELECT objoid FROM pg_description
+        WHERE classoid = 'pg_class'::regclass AND objoid = ANY (tables) AND objsubid > 0
+            AND description ~ '^snowflake_online_[0-9a-f]{8}: '
+    ) AS taken
+    WHERE table_id = ANY (tables)
 $$;
 COMMENT ON FUNCTION _snowflake.other_migrations IS
-    'internal: the tables that have a new column of an online migration besides the given one';
+    'internal: the tables that are in an online migration besides the given one';
 
-CREATE FUNCTION _snowflake.catalog_blockers(a _snowflake.adoption) RETURNS SETOF _snowflake.finding
+CREATE FUNCTION _snowflake.key_blockers(a _snowflake.adoption) RETURNS SETOF _snowflake.finding
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'blocker', format('%s is a generated column, and can have no default. '
+        'Use ALTER COLUMN ... DROP EXPRESSION first.', _snowflake.label(a.key))
+    FROM pg_attribute
+    WHERE (attrelid, attnum) = ((a.key).table_id, (a.key).number) AND attgenerated <> ''
+    UNION ALL
+    SELECT 'blocker', format('%s references %s, so it cannot make up its own values. '
+        'Adopt that table instead.', _snowflake.label(col), referenced)
+    FROM _snowflake.outside_references(a.linked) WHERE col = ANY (a.family)
+$$;
+COMMENT ON FUNCTION _snowflake.key_blockers IS 'internal: why a column cannot draw IDs';
+
+CREATE FUNCTION _snowflake.type_blockers(a _snowflake.adoption) RETURNS SETOF _snowflake.finding
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'blocker', format('%s also references %s, whose key would %s. Drop that foreign key first.',
+        _snowflake.label(col), referenced,
+        CASE WHEN is_number THEN 'keep its values' ELSE 'stay of type ' || (col).base_type END)
+    FROM _snowflake.outside_references(a.linked),
+        LATERAL (SELECT (col).base_type = ANY ('{int2,int4,int8,numeric}'::regtype[])) AS t(is_number)
+    WHERE (col <> ALL (a.family) OR NOT a.sets_default) AND (a.is_mapped OR NOT is_number)
+    UNION ALL
+    SELECT * FROM _snowflake.column_blockers(a.narrow)
+$$;
+COMMENT ON FUNCTION _snowflake.type_blockers IS 'internal: why a column and its references cannot change';
+
+CREATE FUNCTION _snowflake.remake_blockers(a _snowflake.adoption) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT * FROM _snowflake.not_owned(a.relations)
@@ -159,29 +206,8 @@ AS $$
     UNION ALL
     SELECT * FROM _snowflake.hidden_operator_blockers(a)
     UNION ALL
-    SELECT 'blocker', format('%s is a generated column, and can have no default. '
-        'Use ALTER COLUMN ... DROP EXPRESSION first.', _snowflake.label(a.key))
-    FROM pg_attribute
-    WHERE (attrelid, attnum) = ((a.key).table_id, (a.key).number) AND attgenerated <> ''
-    UNION ALL
-    SELECT 'blocker', format('%s references %s, so it cannot make up its own values. '
-        'Adopt that table instead.', _snowflake.label(col), referenced)
-    FROM _snowflake.outside_references(a.linked) WHERE col = ANY (a.family)
-    UNION ALL
-    SELECT 'blocker', format('%s also references %s, whose key would stay of type %s. '
-        'Drop that foreign key first.', _snowflake.label(col), referenced, (col).base_type)
-    FROM _snowflake.outside_references(a.linked)
-    WHERE col <> ALL (a.family) AND (col).base_type <> ALL ('{int2,int4,int8,numeric}'::regtype[])
-    UNION ALL
-    SELECT * FROM _snowflake.column_blockers(a.narrow)
-    UNION ALL
-    SELECT 'blocker', format('%s depends on a column that must become a bigint, or on a view of '
-        'one. Drop it first, and make it again afterwards.',
-        pg_describe_object(catalog, object_id, sub_id))
-    FROM unnest(a.dependents) WHERE kind = 'blocker'
-    UNION ALL
     SELECT b.* FROM unnest(a.dependents) d, _snowflake.view_blockers(d.relation) b
     WHERE d.kind = 'view'
 $$;
-COMMENT ON FUNCTION _snowflake.catalog_blockers IS
-    'internal: the blockers of an adoption that the catalog alone shows';
+COMMENT ON FUNCTION _snowflake.remake_blockers IS
+    'internal: why the caller cannot alter the relations, or make their dependents again';

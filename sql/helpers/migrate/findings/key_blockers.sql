@@ -84,7 +84,8 @@ BEGIN
         INTO example;
         IF example IS NOT NULL THEN
             RETURN NEXT ('blocker'::text, format('%s holds %L, which a bigint cannot keep as it is. '
-                'Make every key a whole number below 2^63, with no leading zeros or spaces.',
+                'Make every key a whole number below 2^63, with no leading zeros or spaces. Or give '
+                'snowflake_online_plan a time_column, so that all keys get new values.',
                 _snowflake.label(col), left(example, 100)));
         END IF;
     END LOOP;
@@ -177,8 +178,8 @@ AS $$
 DECLARE
     next_id CONSTANT bigint := _snowflake.min_id(_snowflake.now(), a.layout);
 BEGIN
-    RETURN QUERY SELECT * FROM _snowflake.digit_blockers(a.narrow, caller_path);
-    IF NOT FOUND AND (a.key).base_type <> 'uuid'::regtype THEN
+    RETURN QUERY SELECT * FROM _snowflake.digit_blockers(a.narrow, caller_path) WHERE NOT a.is_mapped;
+    IF NOT FOUND AND NOT a.is_mapped THEN
         RETURN QUERY SELECT * FROM _snowflake.stored_key_findings(a.key, a.layout, caller_path);
     END IF;
     RETURN QUERY

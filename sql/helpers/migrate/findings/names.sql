@@ -60,13 +60,6 @@ AS $$
             is_array OR typtype <> 'd', is_alike
         FROM holders JOIN pg_type t ON type_id = coalesce(nullif(typbasetype, 0), typelem)
         WHERE typtype = 'd' OR typlen = -1 AND typstorage <> 'p'
-    ), ours AS (
-        -- These are the maps and the new columns that our own procedures make.
-        SELECT objoid, objsubid FROM pg_description
-        WHERE classoid = 'pg_class'::regclass AND (starts_with(description, 'old and new keys of ')
-            OR _snowflake.migration_of(description) IS NOT NULL)
-        UNION ALL
-        SELECT oid, 0 FROM pg_class WHERE relkind = 'r' AND _snowflake.migration_of(relname) IS NOT NULL
     )
     SELECT (attrelid, attnum, attname, base_type)::_snowflake.column, _snowflake.words(attname),
         is_array, is_alike
@@ -86,8 +79,10 @@ AS $$
         AND (attrelid, attnum) NOT IN (
             SELECT refobjid, refobjsubid::smallint FROM pg_depend JOIN pg_sequence ON seqrelid = objid
             WHERE classid = 'pg_class'::regclass AND refclassid = classid)
-        AND c.oid NOT IN (SELECT objoid FROM ours WHERE objsubid = 0)
-        AND (attrelid, attnum::integer) NOT IN (TABLE ours)
+        -- These are the maps, copies and logs that our own procedures make.
+        AND NOT _snowflake.is_migration_table(relname) AND c.oid NOT IN (
+            SELECT objoid FROM pg_description
+            WHERE classoid = 'pg_class'::regclass AND starts_with(description, 'old and new keys of '))
 $$;
 COMMENT ON FUNCTION _snowflake.unlinked_columns IS
     'internal: the columns without a foreign key whose types could hold a key''s values';

@@ -71,9 +71,11 @@ CREATE FUNCTION _snowflake.reference_risks(a _snowflake.adoption, caller_path te
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT note || CASE
-        WHEN (a.key).base_type = 'uuid'::regtype
-            THEN ' It keeps its UUIDs. Add a foreign key first, or translate it afterwards.'
-        WHEN is_narrow THEN ' Widen it yourself, or it cannot hold new keys.'
+        WHEN a.is_mapped THEN format(' It keeps its %s. Add a foreign key first, which may be NOT VALID, '
+            'or translate it afterwards.',
+            CASE (a.key).base_type WHEN 'uuid'::regtype THEN 'UUIDs' ELSE 'old keys' END)
+        WHEN is_narrow THEN ' Widen it too, or it cannot hold new keys: snowflake_migration_plan '
+            'takes such columns as widen.'
         ELSE ' Without one, snowflake_rekey does not follow it.'
     END
     FROM _snowflake.unseen_references(a.key, a.linked, caller_path),
@@ -81,7 +83,7 @@ AS $$
             SELECT (col).base_type::text !~ '^(bigint|numeric|text|character varying)([[][]])?$'
         ) AS n(is_narrow)
     -- A column that is wide enough comes to no harm, so a mere hint is not worth a line.
-    WHERE is_narrow OR is_named OR (a.key).base_type = 'uuid'::regtype
+    WHERE is_narrow OR is_named OR a.is_mapped
 $$;
 COMMENT ON FUNCTION _snowflake.reference_risks IS
     'internal: the references that an adoption does not follow';

@@ -28,7 +28,7 @@ AS $$
     UNION ALL
     SELECT DISTINCT format('%s is in publication %I. Widen it on every subscriber first.',
         _snowflake.label(col), pubname)
-    FROM unnest(a.narrow) col JOIN published ON relation = col.table_id::text
+    FROM unnest(a.narrow) col JOIN published ON relation = col.table_id::text WHERE NOT a.is_mapped
     UNION ALL
     SELECT DISTINCT format('%s calls %s, which cannot take a bigint. If it passes a key there, '
         'adoption fails until the function can.',
@@ -58,7 +58,7 @@ AS $$
     SELECT 'risk', note FROM (
         SELECT _snowflake.schema_risks(a)
         UNION ALL SELECT _snowflake.reference_risks(a, caller_path)
-        UNION ALL SELECT _snowflake.other_generator_risk(a.key, a.layout, caller_path)
+        UNION ALL SELECT _snowflake.other_generator_risk(a.key, a.layout, caller_path) WHERE NOT a.is_mapped
         UNION ALL SELECT _snowflake.drawing_risks(a)
         UNION ALL SELECT _snowflake.cast_risks(a)
         UNION ALL SELECT _snowflake.trigger_risks(a)

@@ -1,142 +1,128 @@
--- The backfill: filling the new columns of the rows that were there before the triggers.
+-- Filling a copy: the stored rows by ranges of pages, and then what the log names.
+--
+-- Each batch and each replay is one statement, so that it sees the table and its log at one moment.
 
-CREATE FUNCTION _snowflake.online_timeout() RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT coalesce(nullif(current_setting('lock_timeout'), '0'), '10min') $$;
-COMMENT ON FUNCTION _snowflake.online_timeout IS
-    'internal: how long an online step goes on trying for its locks';
+CREATE FUNCTION _snowflake.pages_sql(address text, first bigint, after bigint) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%1$s OPERATOR(pg_catalog.>=) ''(%2$s,0)''::pg_catalog.tid '
+        'AND %1$s OPERATOR(pg_catalog.<) ''(%3$s,0)''::pg_catalog.tid', address, first, after)
+$$;
+COMMENT ON FUNCTION _snowflake.pages_sql IS 'internal: whether a row''s address lies in a range of pages';
 
--- A copy is no change to the row: it must not move updated_at or fill an audit log. An owner can
--- silence a trigger only by disabling it, so each batch does that and enables it again. The lock
--- that this takes keeps other writers out meanwhile, so none of theirs is missed.
-CREATE FUNCTION _snowflake.silencers(table_id regclass)
-    RETURNS TABLE (silence text, restore text[], exclusive regclass[])
+-- A row whose key is logged is left to the replay. So the copy gets only rows that have not changed
+-- since the start, and no two of them can clash in a unique index.
+--
+-- With no row key, the log is a list of rows to add and to remove. A batch reads its pages as they are
+-- now, and so strikes off the entries for them.
+CREATE FUNCTION _snowflake.copy_batch(c _snowflake.copy, batch_rows integer, caller_path text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off
+    SET enable_seqscan = off
+AS $$
+DECLARE
+    state _snowflake.migration_tables;
+    after bigint;
+    copied bigint;
+BEGIN
+    SELECT * INTO STRICT state FROM _snowflake.migration_tables WHERE name = c.name;
+    after := least(state.pages, state.pages_done + greatest(1, batch_rows / greatest(
+        state.rows_total / greatest(state.pages, 1), state.rows_done / greatest(state.pages_done, 1), 1)));
+    SELECT _snowflake.run(format('%sINSERT INTO %s (%s) SELECT %s FROM ONLY %s AS s WHERE %s%s',
+        CASE WHEN index_id IS NULL THEN format('WITH struck AS (DELETE FROM %s WHERE %s) ',
+            log, _snowflake.pages_sql('place', state.pages_done, after)) END,
+        _snowflake.part(c, 'copy'), names, list, c.table_id, _snowflake.pages_sql('s.ctid', state.pages_done, after),
+        CASE WHEN index_id IS NOT NULL THEN ' AND NOT ' || _snowflake.is_logged_sql(c, log) END), caller_path)
+    INTO copied
+    FROM _snowflake.stored_values(c, 'table', 's', true), _snowflake.row_key(c.table_id),
+        _snowflake.part(c, 'log') AS log;
+
+    UPDATE _snowflake.migration_tables
+    SET pages_done = after, rows_done = rows_done + copied,
+        rows_total = CASE WHEN after = pages THEN rows_done + copied ELSE rows_total END,
+        stage = CASE WHEN after = pages THEN 'copied' ELSE stage END
+    WHERE name = c.name;
+    RETURN after = state.pages;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.copy_batch IS 'internal: copies the next pages, and tells whether they were the last';
+
+-- All old rows go before any new one comes, or a value that has moved from one row to another would clash
+-- in a unique index. Counting them in the INSERT is what enforces that order.
+CREATE FUNCTION _snowflake.replay_sql(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH firing(state) AS (
-        VALUES ('A'::"char"),
-            (CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END
-                ::"char")
-    ), triggers AS (
-        SELECT t.* FROM pg_trigger t LEFT JOIN pg_constraint con ON con.oid = tgconstraint
-        WHERE tgrelid = table_id AND tgtype & 16 <> 0 AND tgenabled IN (TABLE firing)
-            AND coalesce(contype, 't') = 't' AND _snowflake.migration_of(tgname) IS NULL
-            -- UPDATE OF never names a new column, but any update counts as one of a generated column.
-            AND (cardinality(tgattr::smallint[]) = 0 OR EXISTS (
-                SELECT FROM pg_attribute
-                WHERE attrelid = table_id AND attnum = ANY (tgattr) AND attgenerated <> ''))
-    )
-    SELECT _snowflake.firing_sql(table_id, 'TRIGGER', tgname, 'D'),
-        ARRAY[_snowflake.firing_sql(table_id, 'TRIGGER', tgname, tgenabled)], '{}'::regclass[]
-    FROM triggers WHERE NOT tgisinternal
-    UNION ALL
-    -- In PostgreSQL 14 only a superuser may disable a partition's copy of a trigger.
-    SELECT 'DROP ' || _snowflake.object_name('pg_trigger', original.oid),
-        ARRAY(SELECT sql FROM _snowflake.definition_steps('pg_trigger', original.oid)),
-        ARRAY(SELECT t.table_id FROM _snowflake.with_children(ARRAY[original.tgrelid::regclass]) t
-            ORDER BY depth)
-    FROM triggers copy JOIN pg_trigger original USING (tgname)
-    WHERE copy.tgisinternal AND NOT original.tgisinternal
-        AND original.tgrelid IN (SELECT pg_partition_ancestors(table_id))
-    UNION ALL
-    SELECT _snowflake.firing_sql(table_id, 'RULE', rulename, 'D'),
-        ARRAY[_snowflake.firing_sql(table_id, 'RULE', rulename, ev_enabled)], ARRAY[table_id]
-    FROM pg_rewrite WHERE ev_class = table_id AND ev_type = '2' AND ev_enabled IN (TABLE firing)
+    SELECT format('WITH taken AS (DELETE FROM %s RETURNING *), %s SELECT pg_catalog.count(*) FROM taken',
+        _snowflake.part(c, 'log'), CASE WHEN index_id IS NOT NULL THEN format($query$
+            gone AS (DELETE FROM ONLY %1$s AS c USING taken AS l WHERE %2$s RETURNING 1),
+            added AS (
+                INSERT INTO %1$s (%3$s) SELECT %4$s FROM ONLY %5$s AS s
+                WHERE %6$s AND (SELECT pg_catalog.count(*) FROM gone) IS NOT NULL)
+        $query$, copy, _snowflake.find_sql(c, 'log', 'l'), fresh.names, fresh.list, c.table_id,
+            _snowflake.is_logged_sql(c, 'taken'))
+        ELSE format($query$
+            net AS (
+                SELECT *, pg_catalog.sum(sign) OVER equal AS total, pg_catalog.row_number() OVER equal AS turn
+                FROM taken WINDOW equal AS (PARTITION BY ROW(%5$s)::pg_catalog.text COLLATE pg_catalog."C")),
+            gone AS (
+                DELETE FROM ONLY %1$s WHERE ctid OPERATOR(pg_catalog.=) ANY (
+                    SELECT found.ctid FROM net AS l, LATERAL (
+                        SELECT c.ctid FROM ONLY %1$s AS c WHERE %2$s
+                        LIMIT GREATEST(OPERATOR(pg_catalog.-) l.total, 0)) AS found
+                    WHERE l.turn OPERATOR(pg_catalog.=) 1)
+                RETURNING 1),
+            added AS (
+                INSERT INTO %1$s (%3$s) SELECT %4$s FROM net AS l
+                WHERE l.turn OPERATOR(pg_catalog.<=) l.total AND (SELECT pg_catalog.count(*) FROM gone) IS NOT NULL)
+        $query$, copy, _snowflake.same_row_sql(c, 'log', 'l'), logged.names, logged.list,
+            (SELECT string_agg(log_name, ', ') FROM _snowflake.logged_columns(c)))
+        END)
+    FROM _snowflake.row_key(c.table_id), _snowflake.part(c, 'copy') AS copy,
+        _snowflake.stored_values(c, 'table', 's', true) fresh, _snowflake.stored_values(c, 'log', 'l', true) logged
 $$;
-COMMENT ON FUNCTION _snowflake.silencers IS
-    'internal: suspends and restores the triggers and rules that an UPDATE of a table would fire';
+COMMENT ON FUNCTION _snowflake.replay_sql IS 'internal: a query that empties the log into the copy, and counts it';
 
-CREATE FUNCTION _snowflake.update_silently(table_id regclass, statement text, caller_path text)
-    RETURNS void
+-- A log's statistics are always out of date. These settings keep the cost in step with its entries, and
+-- not with the table's size.
+CREATE FUNCTION _snowflake.replay(c _snowflake.copy, caller_path text) RETURNS bigint
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET row_security = off SET extra_float_digits = 3
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+AS $$
+    SELECT _snowflake.number_from(_snowflake.replay_sql(c), caller_path)
+$$;
+COMMENT ON FUNCTION _snowflake.replay IS 'internal: brings a copy up to date, and counts the log''s entries';
+
+CREATE FUNCTION _snowflake.log_entries(c _snowflake.copy, up_to integer) RETURNS bigint
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    log CONSTANT regclass := to_regclass(_snowflake.part(c, 'log'));
+    entries bigint := 0;
+BEGIN
+    IF pg_relation_size(log) > 0 THEN
+        EXECUTE format('SELECT count(*) FROM (SELECT FROM %s LIMIT %s) AS entries', log, up_to) INTO entries;
+    END IF;
+    RETURN entries;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.log_entries IS 'internal: counts a log''s entries, up to a limit';
+
+-- The table is locked against writers, so all later ones see the new function. The answer is false if a
+-- burst of writes has left too much to replay while they wait.
+CREATE FUNCTION _snowflake.start_mirror(c _snowflake.copy, caller_path text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    ddl_path CONSTANT text := _snowflake.ddl_path(caller_path);
-    silences text[];
-    restores text[];
+    entries CONSTANT bigint := _snowflake.log_entries(c, 5000);
 BEGIN
-    SELECT array_agg(silence) FILTER (WHERE place = 1), array_agg(step) INTO silences, restores
-    FROM _snowflake.silencers(table_id), unnest(restore) WITH ORDINALITY AS steps(step, place);
-    -- ALTER TABLE refuses a table whose checks are still deferred.
-    SET CONSTRAINTS ALL IMMEDIATE;
-    PERFORM _snowflake.run_all(silences, ddl_path);
-    PERFORM _snowflake.run(statement, caller_path);
-    PERFORM _snowflake.run_step(_snowflake.new_step(step, NULL), ddl_path)
-    FROM unnest(restores) AS step;
-END
-$$;
-COMMENT ON FUNCTION _snowflake.update_silently IS
-    'internal: updates a locked table without firing its triggers and rules';
-
--- It passes over rows that others have locked, and so never waits for one while it holds another.
--- The statement runs under the caller's search_path, for the sake of checks and indexes.
-CREATE FUNCTION _snowflake.copy_rows(
-    table_id regclass, rows tid[], assignments text, caller_path text, OUT kept_writers_out boolean
-) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
-AS $$
-DECLARE
-    statement CONSTANT text := format(
-        'UPDATE ONLY %1$s SET %2$s WHERE ctid OPERATOR(pg_catalog.=) ANY (ARRAY('
-        'SELECT ctid FROM ONLY %1$s WHERE ctid OPERATOR(pg_catalog.=) ANY (%3$L::pg_catalog.tid[]) '
-        'FOR NO KEY UPDATE SKIP LOCKED))', table_id, assignments, rows);
-    exclusive regclass[];
-BEGIN
-    -- From here on, nobody can add or enable a trigger.
-    EXECUTE format('LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE', table_id);
-    SELECT count(*) > 0, array_agg(relation) FILTER (WHERE relation IS NOT NULL)
-    INTO kept_writers_out, exclusive
-    FROM _snowflake.silencers(table_id) s LEFT JOIN unnest(s.exclusive) AS relation ON true;
-    IF kept_writers_out THEN
-        PERFORM _snowflake.run_locked(format('fill the new columns of %s', table_id),
-            format('SELECT %L::regclass[]', coalesce(exclusive, ARRAY[table_id])),
-            format('SELECT _snowflake.update_silently(%L, %L, %L)', table_id, statement, caller_path),
-            _snowflake.online_timeout(), caller_path, online => true,
-            mode => CASE WHEN exclusive IS NULL THEN 'SHARE ROW EXCLUSIVE' ELSE 'ACCESS EXCLUSIVE' END);
-    ELSE
-        PERFORM _snowflake.run(statement, caller_path);
+    IF entries = 5000 THEN
+        RETURN false;
     END IF;
+    PERFORM _snowflake.replay(c, caller_path) WHERE entries > 0;
+    PERFORM _snowflake.write_follower(c, true, caller_path)
+    FROM _snowflake.migration_tables WHERE name = c.name AND stage <> 'mirrored';
+    UPDATE _snowflake.migration_tables SET stage = 'mirrored', mirrored_in = pg_current_xact_id()
+    WHERE name = c.name;
+    RETURN true;
 END
 $$;
-COMMENT ON FUNCTION _snowflake.copy_rows IS 'internal: fills the new columns of some rows';
-
--- Rows that are written meanwhile get their copy from the trigger, wherever they go. So one pass
--- over the pages is enough. With row_security off, a policy that would hide rows raises an error.
-CREATE FUNCTION _snowflake.copy_batch(
-    w _snowflake.walk, table_id regclass, check_name name, is_behind text, assignments text,
-    batch_rows integer, caller_path text
-) RETURNS _snowflake.walk
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off
-AS $$
-DECLARE
-    began CONSTANT timestamptz := clock_timestamp();
-    query text;
-    behind tid[];
-    still_behind tid[] := '{}';
-BEGIN
-    w := _snowflake.open_batch(w, table_id, caller_path);
-    IF w.page < w.pages THEN
-        query := format('SELECT ARRAY(SELECT ctid FROM ONLY %s AS stored WHERE %s AND (%s) LIMIT %s)',
-            table_id, _snowflake.batch_range(w, batch_rows), is_behind, batch_rows);
-        EXECUTE query INTO behind;
-        IF behind <> '{}' THEN
-            IF _snowflake.copy_rows(table_id, behind, assignments, caller_path) THEN
-                -- The writers get the table for as long as this batch had it.
-                w.rest := least(1, extract(epoch FROM clock_timestamp() - began));
-            END IF;
-            EXECUTE query INTO still_behind;
-        END IF;
-        IF still_behind = '{}' THEN
-            w.page := _snowflake.batch_end(w, batch_rows);
-        ELSIF still_behind = behind THEN
-            w.rest := w.rest + 0.05;
-        END IF;
-    ELSE
-        PERFORM _snowflake.run(
-            format('ALTER TABLE %s VALIDATE CONSTRAINT %I', table_id, check_name), caller_path);
-        w.is_done := true;
-    END IF;
-    RETURN _snowflake.close_batch(
-        w, format('CONSTRAINT %I ON %s', check_name, table_id), caller_path);
-END
-$$;
-COMMENT ON FUNCTION _snowflake.copy_batch IS 'internal: one transaction of a table''s backfill';
+COMMENT ON FUNCTION _snowflake.start_mirror IS 'internal: replays the rest, and has the trigger write the copy';

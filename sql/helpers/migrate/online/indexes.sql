@@ -1,75 +1,93 @@
--- The indexes that an online migration builds concurrently, to take the old ones' places.
+-- The indexes of a copy. Each is a twin of one of the table's, and takes its name in the swap.
 
-CREATE FUNCTION _snowflake.on_shadows(definition text, columns name[]) RETURNS text
+-- The index on the old keys is unique wherever one on the key is. It goes on each table that holds rows.
+CREATE FUNCTION _snowflake.kept_index_sql(c _snowflake.copy, ch _snowflake.change) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT coalesce(string_agg(space || CASE
-        -- These places hold a type, a collation, an operator class, or the field of an EXTRACT.
-        WHEN before IN ('.', '::', 'COLLATE', ')') OR before ~ '^[a-z_"]' OR opener = 'EXTRACT'
-        -- And these a function, a schema, a named argument or an option.
-            OR after IN ('(', '.', '=>') OR after = '=' AND space_after = '' THEN token
-        ELSE coalesce((
-            SELECT quote_ident(_snowflake.shadow_name(name))
-            FROM unnest(columns) AS name WHERE quote_ident(name) = token), token)
-    END, '' ORDER BY place), '')
-    FROM _snowflake.tokens(definition)
+    SELECT format('CREATE %sINDEX twin ON %s (%s)', CASE WHEN indexrelid IS NOT NULL THEN 'UNIQUE ' END,
+        _snowflake.part(c, 'copy'), concat_ws(', ', quote_ident(ch.kept), (
+            SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
+            WHERE attrelid = c.table_id AND attnum = ANY (indkey[:indnkeyatts - 1]) AND attnum <> (ch.col).number)))
+    FROM (SELECT) AS always LEFT JOIN pg_index ON indrelid = c.table_id AND indisunique AND indimmediate
+        AND indpred IS NULL AND indexprs IS NULL AND (ch.col).number = ANY (indkey[:indnkeyatts - 1])
+    ORDER BY indnkeyatts, indisprimary DESC, indkey::text LIMIT 1
 $$;
-COMMENT ON FUNCTION _snowflake.on_shadows IS
-    'internal: part of an index''s definition, with the new columns in place of the old';
+COMMENT ON FUNCTION _snowflake.kept_index_sql IS 'internal: the index by which old keys can be looked up';
 
--- The uuids may be unique only together with other columns, such as a tenant or a partition's key.
-CREATE FUNCTION _snowflake.uuid_index_columns(key _snowflake.column) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT coalesce((
-        SELECT (
-            SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum <> key.number, attname)
-            FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (keys))
-        FROM pg_index, CAST(indkey[:indnkeyatts - 1] AS smallint[]) AS keys
-        WHERE indrelid = key.table_id AND indisunique AND indisvalid AND indpred IS NULL
-            AND indexprs IS NULL AND key.number = ANY (keys)
-        ORDER BY indnkeyatts, indisprimary DESC, indexrelid LIMIT 1), quote_ident(key.name))
-$$;
-COMMENT ON FUNCTION _snowflake.uuid_index_columns IS
-    'internal: the columns of the unique index that keeps old uuids, with the uuid first';
-
--- The settings keep a definition, and so its name, the same in every connection. The client runs these
--- statements under its own search_path, so they name every schema.
-CREATE FUNCTION _snowflake.twins(m _snowflake.migration)
-    RETURNS TABLE (table_id regclass, original oid, name name, step _snowflake.step)
-    LANGUAGE sql STABLE ROWS 1000 SET search_path = pg_catalog, pg_temp
+-- A twin's name is a digest of its definition, so one that has the expected name needs no further check.
+-- The finder is the index that a replay needs. For a table with no row key, it is dropped in the swap.
+CREATE FUNCTION _snowflake.twins(c _snowflake.copy)
+    RETURNS TABLE (name name, statements text[], original oid, final_name name, is_finder boolean)
+    LANGUAGE sql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3 SET TimeZone = UTC
-    SET bytea_output = hex
+    SET bytea_output = hex SET default_tablespace = ''
 AS $$
-    WITH tables AS MATERIALIZED (
-        SELECT table_id, array_agg(name) AS columns
-        FROM _snowflake.stored_columns((m.a).narrow) GROUP BY table_id
-    ), wanted(table_id, original, is_unique, body, tablespace, predicate, note) AS (
-        SELECT table_id, indexrelid, indisunique,
-            format('%s %s', method, _snowflake.on_shadows(body, columns)),
-            _snowflake.tablespace_clause(indexrelid), _snowflake.on_shadows(predicate, columns),
-            format('Builds the index that will replace %s.', indexrelid::regclass)
-        FROM tables JOIN pg_index ON indrelid = table_id, _snowflake.index_parts(indexrelid)
-        WHERE indexrelid IN (SELECT unnest((m.a).indexes))
+    WITH wanted(statements, original, final_name, is_finder) AS (
+        SELECT ARRAY(
+                SELECT _snowflake.as_adopted(c, 'pg_class', indexrelid, statement)
+                FROM _snowflake.create_index_sql(indexrelid, _snowflake.part(c, 'copy'), 'twin') AS statement),
+            indexrelid, relname, c.holds_rows AND indexrelid IS NOT DISTINCT FROM index_id
+        FROM pg_index JOIN pg_class i ON i.oid = indexrelid, _snowflake.row_key(c.table_id)
+        WHERE indrelid = c.table_id AND (indisvalid OR relkind = 'I')
         UNION ALL
-        SELECT table_id, NULL, true, format('btree (%s)', _snowflake.uuid_index_columns(col)), '', '',
-            format('Builds the index for looking up the old uuids of %s.', table_id)
-        FROM _snowflake.stored_columns((m.a).family) col WHERE m.map IS NOT NULL
+        SELECT ARRAY[format('CREATE INDEX twin ON %s (%s)', _snowflake.part(c, 'copy'),
+            _snowflake.hash_sql(c, 'copy', 'snowflake_copy_' || c.name, false))], NULL, NULL, true
+        FROM _snowflake.row_key(c.table_id) WHERE index_id IS NULL AND c.holds_rows
+        UNION ALL
+        SELECT ARRAY[_snowflake.kept_index_sql(c, ch)], NULL,
+            (parse_ident(_snowflake.free_name(c.table_id, _snowflake.kept_suffix(col) || '_key', '')))[2]::name, false
+        FROM unnest(c.changes) ch WHERE is_key AND c.holds_rows
     )
-    SELECT table_id, original, name, _snowflake.new_step(
-        format('CREATE %sINDEX CONCURRENTLY IF NOT EXISTS %s ON %s USING %s%s%s',
-            CASE WHEN is_unique THEN 'UNIQUE ' END, name, table_id,
-            _snowflake.qualified(body), tablespace, _snowflake.qualified(predicate)),
-        'SHARE UPDATE EXCLUSIVE', note, reads_rows => true, phase => 'index',
-        undo => _snowflake.drop_helper_sql('INDEX', table_id, name))
-    FROM wanted, _snowflake.helper_name(m.name, replace(concat(
-        coalesce(original, table_id)::regclass, is_unique, body, predicate,
-        (SELECT spcname FROM pg_class c JOIN pg_tablespace s ON s.oid = reltablespace
-            WHERE c.oid = original)),
-        -- How a backslash prints depends on standard_conforming_strings, as it must.
-        repeat(chr(92), CASE current_setting('standard_conforming_strings') WHEN 'on' THEN 1 ELSE 2 END),
-        chr(92))) AS name
-    ORDER BY table_id <> m.table_id, table_id, original
+    SELECT name::name, ARRAY(
+            -- The name is the first such word of a statement, or the last of one that ends in USING INDEX.
+            SELECT regexp_replace(regexp_replace(statement, '(INDEX |CONSTRAINT |[.])twin ',
+                    chr(92) || '1' || name || ' '),
+                '( USING INDEX )twin( DEFERRABLE| DEFERRABLE INITIALLY DEFERRED|)$',
+                chr(92) || '1' || name || chr(92) || '2')
+            FROM unnest(statements) AS statement),
+        original, final_name, is_finder
+    FROM (
+        SELECT *, format('snowflake_copy_%s_%s', c.name, _snowflake.digest(
+            statements::text || row_number() OVER (PARTITION BY statements ORDER BY original), 8)) AS name
+        FROM wanted
+    ) AS named
+    ORDER BY is_finder DESC, original
 $$;
-COMMENT ON FUNCTION _snowflake.twins IS
-    'internal: the indexes to build, each with the one that it replaces, if any';
+COMMENT ON FUNCTION _snowflake.twins IS 'internal: the indexes that a copy needs, with its finder first';
+
+-- A publication of all tables forbids a DELETE from a table with no replica identity.
+CREATE FUNCTION _snowflake.identity_sql(c _snowflake.copy, finder name) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('ALTER TABLE ONLY %s REPLICA IDENTITY %s', _snowflake.part(c, 'copy'), CASE
+        WHEN index_id IS NULL THEN 'FULL'
+        WHEN (SELECT indisprimary FROM pg_index WHERE indexrelid = index_id) THEN 'DEFAULT'
+        ELSE format('USING INDEX %I', finder)
+    END)
+    FROM _snowflake.row_key(c.table_id)
+$$;
+COMMENT ON FUNCTION _snowflake.identity_sql IS 'internal: lets a copy''s rows be changed, even if it is published';
+
+-- A partition's copy is attached only now, when it has all its indexes. Otherwise it would get its
+-- parent's while it is filled.
+CREATE FUNCTION _snowflake.attach_sql(c _snowflake.copy) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('ALTER TABLE %s ATTACH PARTITION %s %s', c.parent_copies[1], copy, bound)
+    FROM _snowflake.part(c, 'copy') AS copy, _snowflake.bound_sql(c.table_id) AS bound
+    WHERE bound IS NOT NULL AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = to_regclass(copy))
+$$;
+COMMENT ON FUNCTION _snowflake.attach_sql IS 'internal: attaches a partition''s copy; NULL if that is not due';
+
+-- Setting all the options again puts them back in their order.
+CREATE FUNCTION _snowflake.settle_sql(c _snowflake.copy) RETURNS text[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN c.holds_rows THEN ARRAY[
+        format('ALTER TABLE %s RESET (autovacuum_enabled)%s', copy,
+            ', SET (' || _snowflake.options_list(reloptions) || ')'),
+        'ANALYZE ' || copy
+    ] ELSE '{}' END
+    FROM pg_class, _snowflake.part(c, 'copy') AS copy WHERE oid = c.table_id
+$$;
+COMMENT ON FUNCTION _snowflake.settle_sql IS 'internal: gives a full copy its statistics, and to autovacuum';

@@ -1,29 +1,59 @@
--- How far each online migration has come.
+-- How far migrations have come. This reads only their records, so no DDL can make it fail.
 
--- A row whose uuid is dated first and copied later counts half for each.
-CREATE FUNCTION _snowflake.backfill_progress(
-    m _snowflake.migration, OUT rows_done bigint, OUT rows_total bigint, OUT time_left interval
+-- Work is counted in pages. An index and the comparison each take about half as long as the copying.
+CREATE FUNCTION _snowflake.progress_of(
+    migration_name text, OUT phase text, OUT rows_done bigint, OUT rows_total bigint,
+    OUT work_done double precision, OUT work_total double precision, OUT time_left interval
 ) LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH walks(table_id, kind) AS (
-        SELECT table_id, 'sync' FROM _snowflake.stored_columns((m.a).narrow)
-        UNION
-        SELECT table_id, 'watch' FROM _snowflake.stored_columns((m.a).family) WHERE m.map IS NOT NULL
-    ), tables AS (
-        SELECT coalesce(max(w.rows), greatest(reltuples, pg_stat_get_live_tuples(c.oid))) AS rows,
-            avg(CASE WHEN is_walked THEN 1 ELSE coalesce(w.page / nullif(w.pages, 0)::float8, 0) END)
-                AS share,
-            sum(w.seconds) AS seconds
-        FROM walks
-        JOIN pg_class c ON c.oid = table_id
-        LEFT JOIN _snowflake.table_helpers(m.name) USING (table_id, kind),
-        _snowflake.saved_walk(walk) w
-        GROUP BY c.oid, reltuples
-    )
-    SELECT done::bigint, total::bigint, make_interval(secs => CASE WHEN done = total THEN 0
-        ELSE ceil(seconds * (total - done) / nullif(done, 0)) END)
-    FROM (SELECT coalesce(sum(rows * share), 0), coalesce(sum(rows), 0), sum(seconds) FROM tables)
-        AS sums(done, total, seconds)
+    SELECT phase, rows_done, rows_total, done, total, CASE
+        WHEN phase = 'finish' THEN interval '0'
+        WHEN done > 0 THEN least(seconds * (total - done) / done, 1e9) * interval '1 s'
+    END
+    FROM _snowflake.migrations m, LATERAL (
+        SELECT CASE
+                WHEN reached < 2 THEN 'prepare'
+                WHEN bool_or(stage IN ('created', 'dated')) THEN 'backfill'
+                WHEN bool_or(stage = 'copied') THEN 'index'
+                WHEN reached < 6 THEN 'swap'
+                ELSE 'finish'
+            END,
+            coalesce(sum(t.rows_done), 0)::bigint, coalesce(sum(greatest(t.rows_total, t.rows_done)), 0)::bigint,
+            coalesce(sum(pages_done + 0.5 * pages * (least(indexes_done, indexes) + (compared_at IS NOT NULL)::integer)), 0)
+                ::double precision,
+            coalesce(sum(pages * (1.5 + 0.5 * indexes)), 0)::double precision
+        FROM _snowflake.migration_tables t WHERE migration = m.name
+    ) AS sums(phase, rows_done, rows_total, done, total)
+    WHERE m.name = migration_name
 $$;
-COMMENT ON FUNCTION _snowflake.backfill_progress IS
-    'internal: estimates of a backfill''s rows, and of its time left at the pace so far';
+COMMENT ON FUNCTION _snowflake.progress_of IS 'internal: a migration''s next phase, and its work done and left';
+
+-- That is the first table that was asked for. If it has been dropped, any other does, or else one of ours.
+CREATE FUNCTION _snowflake.leading_table(migration_name text) RETURNS regclass
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(
+        (SELECT (r).table_id FROM _snowflake.stored_requests(migration_name) LIMIT 1),
+        (SELECT min(table_id)::regclass FROM _snowflake.migration_members(migration_name)),
+        (SELECT min(c.oid)::regclass FROM _snowflake.migration_tables t
+            JOIN pg_class c ON relname IN (('snowflake_copy_' || t.name)::name, ('snowflake_log_' || t.name)::name,
+                ('snowflake_map_' || t.name)::name)
+            WHERE migration = migration_name))
+$$;
+COMMENT ON FUNCTION _snowflake.leading_table IS 'internal: the table by which a migration is named, or NULL';
+
+CREATE FUNCTION _snowflake.require_no_migration() RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    tables CONSTANT text := (SELECT string_agg(_snowflake.leading_table(name)::text, ', ') FROM _snowflake.migrations);
+BEGIN
+    IF tables IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'cannot change the edition while an online migration is under way',
+            DETAIL = format('These tables are being migrated: %s.', tables),
+            HINT = 'Nothing was changed. Finish each migration, or take it back with snowflake_online_undo.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.require_no_migration IS 'internal: refuses to drop the records of migrations';

@@ -1,240 +1,183 @@
--- The statements of the swap, none of which reads a row, and those that it leaves for afterwards.
+-- The swap: one transaction that puts copies in their tables' place, and reads no row.
+--
+-- Its statements are written before any lock is taken. Under the locks, a stamp of the catalog shows
+-- that they still hold.
 
-CREATE FUNCTION _snowflake.kept_name(col _snowflake.column) RETURNS name
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT _snowflake.suffixed(col.name, '_uuid') $$;
-COMMENT ON FUNCTION _snowflake.kept_name IS 'internal: the column in which the old uuids stay';
+CREATE TYPE _snowflake.swap AS (
+    -- What to lock, in order.
+    relations regclass[],
+    -- The tables and routines whose definitions the statements rest on, and their stamp.
+    watched oid[],
+    stamp numeric,
+    copies _snowflake.copy[],
+    statements text[]
+);
+COMMENT ON TYPE _snowflake.swap IS 'internal: a swap that is ready to run';
 
--- A reference may hold a uuid that is no key: in a partition or child without the foreign key, or
--- beside a NULL in a composite one. The swap has no time to look for those, so it keeps the column,
--- in every table that shares it.
-CREATE FUNCTION _snowflake.kept_columns(m _snowflake.migration) RETURNS SETOF _snowflake.column
+-- An integer can refer to a bigint and the other way round, so a large migration of integers swaps a few
+-- tables at a time. Any other type stops matching its references, so those tables all swap together.
+CREATE FUNCTION _snowflake.swap_turns(m _snowflake.migration) RETURNS TABLE (root regclass, turn bigint)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH RECURSIVE trees AS MATERIALIZED (
-        SELECT top, _snowflake.column_of(tree.table_id, top.name) AS col
-        FROM _snowflake.topmost((m.a).narrow) top, _snowflake.with_children(ARRAY[top.table_id]) tree
-    ), full_checks AS MATERIALIZED (
-        SELECT conrelid, own, confrelid, referenced
-        FROM pg_constraint, unnest(conkey, confkey) AS pair(own, referenced)
-        WHERE conrelid IN (SELECT table_id FROM unnest((m.a).narrow)) AND contype = 'f'
-            AND (confmatchtype = 'f' OR NOT EXISTS (
-                SELECT FROM pg_attribute
-                WHERE attrelid = conrelid AND attnum = ANY (conkey) AND attnum <> own AND NOT attnotnull))
-    ), checked(table_id, number) AS (
-        -- Only a chain that ends at the key counts, or a circle would vouch for itself.
-        SELECT table_id::oid, number FROM unnest((m.a).family)
-        UNION
-        SELECT conrelid, own FROM full_checks JOIN checked ON (confrelid, referenced) = (table_id, number)
-    ), needed AS (
-        SELECT own AS col FROM unnest((m.a).family) own
+    SELECT root, CASE WHEN is_bound THEN 0 ELSE (sum(size) OVER (ORDER BY is_bound DESC, root) - size) / 20 END::bigint
+    FROM (
+        SELECT root, count(*) AS size, bool_or(EXISTS (
+            SELECT FROM unnest(changes) WHERE map IS NOT NULL OR NOT _snowflake.is_integer(col))) AS is_bound
+        FROM unnest(m.copies) GROUP BY root
+    ) AS families
+$$;
+COMMENT ON FUNCTION _snowflake.swap_turns IS 'internal: which families swap in one transaction; turn 0 is next';
+
+CREATE FUNCTION _snowflake.next_copies(m _snowflake.migration) RETURNS _snowflake.copy[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT ARRAY(
+        SELECT c FROM unnest(m.copies) c
+        WHERE root IN (SELECT root FROM _snowflake.swap_turns(m) WHERE turn = 0))
+$$;
+COMMENT ON FUNCTION _snowflake.next_copies IS 'internal: the copies of the next swap';
+
+-- A key gets its default once all its references can hold an ID.
+CREATE FUNCTION _snowflake.completed_moves(m _snowflake.migration, copies _snowflake.copy[])
+    RETURNS _snowflake.move[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT ARRAY(
+        (SELECT mv FROM unnest(m.moves) mv WHERE (a).narrow || mapped <> '{}' AND NOT EXISTS (
+            SELECT table_id FROM unnest((a).narrow || mapped) EXCEPT SELECT table_id FROM unnest(copies)))
         UNION ALL
-        SELECT col FROM _snowflake.stored_columns((m.a).narrow) col
-        WHERE (table_id::oid, number) NOT IN (TABLE checked)
-    )
-    SELECT DISTINCT (col).* FROM trees
-    WHERE m.map IS NOT NULL AND top IN (SELECT top FROM trees JOIN needed USING (col))
+        (SELECT mv FROM unnest(m.moves) mv WHERE (a).narrow || mapped = '{}' LIMIT 20))
 $$;
-COMMENT ON FUNCTION _snowflake.kept_columns IS 'internal: the uuid columns that outlast the swap';
+COMMENT ON FUNCTION _snowflake.completed_moves IS 'internal: the requests that are done after a swap of these copies';
 
-CREATE FUNCTION _snowflake.own_checks(a _snowflake.adoption)
-    RETURNS TABLE (id oid, is_own boolean, is_valid boolean, depth integer)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+-- Each change to a catalog's row gives it a new xmin. Whatever is added or dropped shows in pg_depend.
+CREATE FUNCTION _snowflake.wide_stamp(watched oid[]) RETURNS numeric
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    SELECT oid, conislocal, convalidated, depth
-    FROM pg_constraint JOIN _snowflake.with_children(_snowflake.tables_of(a.narrow))
-        ON table_id = conrelid
-    WHERE oid = ANY (a.checks)
+    SELECT sum(hashtextextended(concat(id, ' ', version), 0))
+    FROM unnest(watched) AS id, LATERAL (
+        SELECT xmin FROM pg_class WHERE oid = id
+        UNION ALL SELECT xmin FROM pg_proc WHERE oid = id
+        UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid = id AND attnum > 0
+        UNION ALL SELECT xmin FROM pg_constraint WHERE conrelid = id
+        UNION ALL SELECT xmin FROM pg_index WHERE indexrelid = id
+        UNION ALL SELECT xmin FROM pg_trigger WHERE tgrelid = id
+        UNION ALL SELECT xmin FROM pg_policy WHERE polrelid = id
+        UNION ALL SELECT xmin FROM pg_rewrite WHERE ev_class = id
+        UNION ALL SELECT xmin FROM pg_inherits WHERE inhrelid = id
+        UNION ALL SELECT xmin FROM pg_sequence WHERE seqrelid = id
+        UNION ALL SELECT xmin FROM pg_statistic_ext WHERE stxrelid = id
+        UNION ALL SELECT xmin FROM pg_description WHERE objoid = id
+        UNION ALL SELECT xmin FROM pg_subscription_rel WHERE srrelid = id
+        UNION ALL SELECT xmin FROM pg_depend WHERE (refclassid, refobjid) = ('pg_class'::regclass, id)
+    ) AS versions(version)
 $$;
-COMMENT ON FUNCTION _snowflake.own_checks IS
-    'internal: the checks on the narrow columns, and whether each table declares its own';
+COMMENT ON FUNCTION _snowflake.wide_stamp IS 'internal: a number that changes with any DDL on these objects';
 
--- Before PostgreSQL 18, a partitioned table can have no NOT VALID foreign key. So the swap adds one
--- to each table that holds rows, and their parents take them over once they are validated.
-CREATE FUNCTION _snowflake.foreign_key_parts(a _snowflake.adoption)
-    RETURNS TABLE (id oid, holds_rows boolean, is_valid boolean, ends regclass[])
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT con.oid, relkind <> 'p', convalidated, ARRAY[conrelid, confrelid]::regclass[]
-    FROM unnest(a.foreign_keys) AS original, _snowflake.foreign_key_copies(original)
-    JOIN pg_constraint con ON con.oid = copy_id
-    JOIN pg_class c ON c.oid = conrelid
-    ORDER BY original, depth DESC, copy_id
-$$;
-COMMENT ON FUNCTION _snowflake.foreign_key_parts IS
-    'internal: the foreign keys of the narrow columns, each after its copies on partitions';
-
-CREATE FUNCTION _snowflake.clearing_sql(a _snowflake.adoption) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT sql FROM _snowflake.drop_dependent_steps(a)
-    UNION ALL
-    SELECT (_snowflake.drop_constraint_step(id)).sql FROM unnest(a.foreign_keys) AS id
-    UNION ALL
-    (SELECT (_snowflake.drop_constraint_step(id)).sql FROM _snowflake.own_checks(a)
-    WHERE is_own ORDER BY depth, id)
-    UNION ALL
-    SELECT sql FROM _snowflake.drop_index_steps(a.indexes)
-    UNION ALL
-    SELECT format('DROP STATISTICS %s.%I', stxnamespace::regnamespace, stxname)
-    FROM pg_statistic_ext WHERE oid IN (SELECT unnest(_snowflake.objects_on(a.narrow, 'pg_statistic_ext')))
-    UNION ALL
-    SELECT sql FROM _snowflake.drop_identity_steps(a)
-    UNION ALL
-    -- Otherwise it would be dropped with its column.
-    SELECT format('ALTER SEQUENCE %s OWNED BY NONE', sequence_id)
-    FROM _snowflake.own_sequences(a.narrow) WHERE NOT is_identity
-    UNION ALL
-    SELECT sql FROM _snowflake.drop_not_null_steps(a.narrow)
-$$;
-COMMENT ON FUNCTION _snowflake.clearing_sql IS 'internal: drops all that hangs on the old columns';
-
--- The old columns go last, since they take along the checks that spare NOT NULL its scan.
-CREATE FUNCTION _snowflake.exchange_sql(m _snowflake.migration) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    WITH columns AS MATERIALIZED (
-        SELECT col, table_id, name, depth, is_kept,
-            CASE WHEN is_kept THEN _snowflake.kept_name(col)
-                ELSE _snowflake.helper_name(m.name, name) END AS aside,
-            attislocal, attinhcount = 0 AS is_topmost
-        FROM unnest((m.a).narrow) col
-        JOIN _snowflake.with_children(_snowflake.tables_of((m.a).narrow)) USING (table_id)
-        JOIN pg_attribute ON (attrelid, attnum) = (table_id, number),
-        LATERAL (SELECT col IN (SELECT k FROM _snowflake.kept_columns(m) k)) AS kept(is_kept)
-    )
-    SELECT unnest(ARRAY[
-        format('ALTER TABLE %s RENAME COLUMN %I TO %I', table_id, name, aside),
-        format('ALTER TABLE %s RENAME COLUMN %I TO %I', table_id, _snowflake.shadow_name(name), name)])
-    FROM columns WHERE is_topmost
-    UNION ALL
-    SELECT sql FROM _snowflake.not_null_steps((m.a).narrow)
-    UNION ALL
-    SELECT drop_sql FROM _snowflake.table_helpers(m.name)
-    WHERE kind IN ('sync', 'watch') AND table_id IN (SELECT table_id FROM columns)
-    UNION ALL
-    (SELECT format(CASE WHEN is_kept THEN 'ALTER TABLE %s ALTER COLUMN %I DROP DEFAULT'
-        ELSE 'ALTER TABLE %s DROP COLUMN %I' END, table_id, aside)
-    FROM columns WHERE attislocal ORDER BY depth, col)
-$$;
-COMMENT ON FUNCTION _snowflake.exchange_sql IS 'internal: puts the new columns in the old ones'' place';
-
-CREATE FUNCTION _snowflake.column_attributes_sql(a _snowflake.adoption) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT statement
-    FROM unnest(a.narrow) col JOIN pg_attribute ON (attrelid, attnum) = (table_id, number),
-    format('ALTER TABLE ONLY %s ALTER COLUMN %I SET ', table_id, name) AS alter_column, LATERAL (
-        VALUES (format('COMMENT ON COLUMN %s IS NULL', _snowflake.label(col))),
-            (alter_column || 'STATISTICS ' || nullif(attstattarget, -1)),
-            (alter_column || '(' || _snowflake.options_list(attoptions) || ')')
-        UNION ALL
-        SELECT _snowflake.comments_sql('pg_class', table_id, number)
-        UNION ALL
-        SELECT _snowflake.grants_sql(table_id, number) WHERE attacl IS NOT NULL
-    ) AS settings(statement)
-    WHERE statement IS NOT NULL
-    UNION ALL
-    SELECT sql FROM _snowflake.reference_default_steps(a, a.narrow)
-    UNION ALL
-    SELECT format('ALTER SEQUENCE %s OWNED BY %s', sequence_id, _snowflake.label(col))
-    FROM _snowflake.own_sequences(a.narrow) WHERE NOT is_identity
-$$;
-COMMENT ON FUNCTION _snowflake.column_attributes_sql IS
-    'internal: gives the new columns the comments, settings, grants and defaults of the old ones';
-
-CREATE FUNCTION _snowflake.twin_sql(m _snowflake.migration) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    WITH twins AS MATERIALIZED (
-        SELECT t.*, c.oid, relnamespace::regnamespace AS schema
-        FROM _snowflake.twins(m) t JOIN pg_class c ON relname = t.name
-            AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = t.table_id)
-    ), listed AS (
-        SELECT array_agg(id) AS ids, array_agg(name) AS names
-        FROM unnest((m.a).indexes) AS id LEFT JOIN twins ON original = id
-    )
-    -- An index keeps the names that its columns had when it was built.
-    SELECT format('ALTER TABLE %s.%s RENAME COLUMN %I TO %I', schema, name, new_name, old_name)
-    FROM twins, unnest(
-        ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = twins.oid ORDER BY attnum),
-        ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = original ORDER BY attnum)
-    ) AS names(new_name, old_name)
-    WHERE new_name = _snowflake.shadow_name(old_name)
-    UNION ALL
-    SELECT sql FROM listed, _snowflake.index_steps(ids, names)
-    UNION ALL
-    SELECT format('ALTER INDEX %s.%s RENAME TO %I', schema, name,
-        (parse_ident(_snowflake.free_name(table_id, '_uuid_key', '')))[2])
-    FROM twins WHERE original IS NULL
-$$;
-COMMENT ON FUNCTION _snowflake.twin_sql IS 'internal: puts the new indexes in the old ones'' place';
-
-CREATE FUNCTION _snowflake.constraint_sql(a _snowflake.adoption) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    WITH added AS MATERIALIZED (
-        (SELECT id, is_own FROM _snowflake.own_checks(a) ORDER BY depth DESC, id)
-        UNION ALL
-        SELECT id, true FROM _snowflake.foreign_key_parts(a) WHERE holds_rows
-    ), statistics AS (
-        SELECT unnest(_snowflake.objects_on(a.narrow, 'pg_statistic_ext')) AS id
-    )
-    SELECT _snowflake.add_constraint_sql(id, unchecked => true) FROM added WHERE is_own
-    UNION ALL
-    SELECT _snowflake.comments_sql('pg_constraint', id) FROM added
-    UNION ALL
-    SELECT pg_get_statisticsobjdef(id) FROM statistics
-    UNION ALL
-    SELECT _snowflake.comments_sql('pg_statistic_ext', id) FROM statistics
-    UNION ALL
-    SELECT sql FROM statistics, _snowflake.statistics_attribute_steps(id)
-$$;
-COMMENT ON FUNCTION _snowflake.constraint_sql IS
-    'internal: makes checks, foreign keys and statistics objects again, without a look at the rows';
-
-CREATE FUNCTION _snowflake.finish_steps(a _snowflake.adoption) RETURNS SETOF _snowflake.step
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT _snowflake.refresh_steps(a)
-    UNION ALL
-    SELECT _snowflake.validate_step(id) FROM _snowflake.foreign_key_parts(a)
-    WHERE holds_rows AND is_valid
-    UNION ALL
-    SELECT _snowflake.new_step(
-        concat_ws('; ', VARIADIC _snowflake.add_constraint_sql(id)
-            || ARRAY(SELECT _snowflake.comments_sql('pg_constraint', id))),
-        'ACCESS EXCLUSIVE', relations => ends)
-    FROM _snowflake.foreign_key_parts(a) WHERE NOT holds_rows
-    UNION ALL
-    (SELECT _snowflake.validate_step(id) FROM _snowflake.own_checks(a)
-    WHERE is_valid ORDER BY depth DESC, id)
-    UNION ALL
-    SELECT _snowflake.new_step(format('ANALYZE %s', table_id), 'SHARE UPDATE EXCLUSIVE',
-        reads_rows => true)
-    FROM _snowflake.topmost(a.narrow) GROUP BY table_id
-$$;
-COMMENT ON FUNCTION _snowflake.finish_steps IS
-    'internal: the work after the swap, which reads rows but blocks no writer for long';
-
--- The settings make constants print so that they read back exactly.
-CREATE FUNCTION _snowflake.swap_steps(m _snowflake.migration, rows_total bigint)
-    RETURNS SETOF _snowflake.step
+-- The table is dropped without CASCADE, so a dependent that we have missed stops the swap.
+CREATE FUNCTION _snowflake.swap_sql(
+    migration_name text, copies _snowflake.copy[], moves _snowflake.move[], a _snowflake.adoption
+) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3
 AS $$
-    SELECT _snowflake.new_step(statement, 'ACCESS EXCLUSIVE') FROM (
-        SELECT _snowflake.clearing_sql(m.a)
-        UNION ALL SELECT _snowflake.exchange_sql(m)
-        UNION ALL SELECT _snowflake.column_attributes_sql(m.a)
-        UNION ALL SELECT _snowflake.twin_sql(m)
-        UNION ALL SELECT _snowflake.constraint_sql(m.a)
-        UNION ALL SELECT sql FROM _snowflake.restore_dependent_steps(m.a)
-        UNION ALL SELECT sql FROM _snowflake.recompile_steps(m.a)
-        UNION ALL SELECT sql FROM _snowflake.default_steps(m.a) WHERE (m.a).sets_default
-        -- The catalog no longer shows what is left to do, so the record has to.
-        UNION ALL SELECT _snowflake.record_sql(m, m.stored || jsonb_build_object('rows', rows_total,
-            'finish', to_jsonb(ARRAY(SELECT _snowflake.finish_steps(m.a)))))
-    ) AS statements(statement)
+    WITH keys AS MATERIALIZED (
+        SELECT mv.a AS key, (r).table_id IN (SELECT table_id FROM unnest(copies)) AS is_copied
+        FROM unnest(moves) mv WHERE (mv.a).sets_default
+    ), new_keys(columns) AS MATERIALIZED (
+        SELECT ARRAY(SELECT col FROM keys, unnest((key).family) col)
+    )
+    SELECT sql FROM _snowflake.drop_dependent_steps(a)
+    UNION ALL
+    SELECT (_snowflake.drop_constraint_step(oid)).sql FROM pg_constraint
+    WHERE oid = ANY (a.foreign_keys) AND conrelid NOT IN (SELECT table_id FROM unnest(copies))
+    UNION ALL
+    SELECT _snowflake.sequence_sql(c, columns) FROM unnest(copies) c, new_keys
+    UNION ALL
+    SELECT 'DROP TABLE ' || string_agg(table_id::text, ', ') FROM unnest(copies) HAVING count(*) > 0
+    UNION ALL
+    SELECT _snowflake.rename_sql(c) FROM unnest(copies) c
+    UNION ALL
+    SELECT _snowflake.defaults_sql(copies, columns) FROM new_keys
+    UNION ALL
+    SELECT _snowflake.late_check_sql(migration_name, copies)
+    UNION ALL
+    SELECT _snowflake.dress_sql(migration_name, c) FROM unnest(copies) c
+    UNION ALL
+    SELECT _snowflake.foreign_key_sql(migration_name, a.foreign_keys)
+    UNION ALL
+    SELECT sql FROM _snowflake.restore_dependent_steps(a)
+    UNION ALL
+    SELECT sql FROM _snowflake.recompile_steps(a)
+    UNION ALL
+    SELECT _snowflake.leftover_sql(migration_name, 'refresh', relation)
+    FROM unnest(a.dependents) JOIN pg_class c ON c.oid = relation
+    WHERE kind = 'view' AND relkind = 'm' AND relispopulated
+    UNION ALL
+    SELECT sql FROM keys, _snowflake.drop_identity_steps(key) WHERE NOT is_copied
+    UNION ALL
+    SELECT sql FROM keys, _snowflake.default_steps(key)
+    UNION ALL
+    SELECT format('SELECT _snowflake.note_swap(%L, %L)', migration_name, ARRAY(
+        SELECT place FROM _snowflake.stored_requests(migration_name) WHERE r IN (SELECT r FROM unnest(moves))))
 $$;
-COMMENT ON FUNCTION _snowflake.swap_steps IS 'internal: what the swap does under its locks';
+COMMENT ON FUNCTION _snowflake.swap_sql IS 'internal: what a swap does under its locks';
+
+CREATE FUNCTION _snowflake.note_swap(migration_name text, places integer[]) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    UPDATE _snowflake.migration_columns SET is_done = true WHERE migration = migration_name AND place = ANY (places);
+    UPDATE _snowflake.migrations SET has_swapped = true WHERE name = migration_name;
+$$;
+COMMENT ON FUNCTION _snowflake.note_swap IS 'internal: records a swap, in its own transaction';
+
+-- As a STABLE function, it takes the stamp under the same snapshot as all that the statements say.
+CREATE FUNCTION _snowflake.next_swap(m _snowflake.migration, copies _snowflake.copy[]) RETURNS _snowflake.swap
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    moves CONSTANT _snowflake.move[] := _snowflake.completed_moves(m, copies);
+    a CONSTANT _snowflake.adoption := _snowflake.replacement(copies);
+    keys CONSTANT _snowflake.column[] :=
+        ARRAY(SELECT col FROM unnest(moves) mv, unnest((mv.a).family) col WHERE (mv.a).sets_default);
+    sequences CONSTANT regclass[] := ARRAY(
+        SELECT objid::regclass FROM unnest(_snowflake.tables_of(keys || a.narrow)) AS id
+        JOIN pg_depend ON (refclassid, refobjid, classid) = ('pg_class'::regclass, id, 'pg_class'::regclass)
+        JOIN pg_sequence ON seqrelid = objid);
+    s _snowflake.swap;
+BEGIN
+    s.copies := copies;
+    s.relations := ARRAY(
+        SELECT id FROM unnest(a.relations || ARRAY(SELECT table_id FROM unnest(keys)) || a.rechecked
+            || ARRAY(SELECT _snowflake.part(c, 'copy')::regclass FROM unnest(copies) c)
+        ) WITH ORDINALITY AS listed(id, place)
+        GROUP BY id ORDER BY min(place));
+    s.watched := ARRAY(
+        SELECT unnest(s.relations || sequences)::oid
+        UNION SELECT indexrelid FROM pg_index WHERE indrelid = ANY (a.relations)
+        UNION SELECT object_id FROM unnest(a.dependents)
+        UNION SELECT id FROM unnest(copies) c, unnest(_snowflake.parts_of(c)) AS id WHERE id IS NOT NULL
+        UNION SELECT to_regprocedure(_snowflake.part(c, 'follow') || '()') FROM unnest(copies) c WHERE holds_rows
+        UNION SELECT table_id FROM unnest(moves) mv, unnest((mv.a).linked));
+    s.stamp := _snowflake.wide_stamp(s.watched);
+    s.statements := ARRAY(SELECT _snowflake.swap_sql(m.name, copies, moves, a));
+    RETURN s;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.next_swap IS 'internal: writes the swap of these copies';
+
+-- The answer is false if anything has changed since the swap was written, or a write was not mirrored.
+CREATE FUNCTION _snowflake.run_swap(s _snowflake.swap, action text, caller_path text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF _snowflake.wide_stamp(s.watched) IS DISTINCT FROM s.stamp
+        OR EXISTS (SELECT FROM unnest(s.copies) c WHERE _snowflake.log_entries(c, 1) > 0)
+    THEN
+        RETURN false;
+    END IF;
+    PERFORM _snowflake.run_ddl(action, s.statements, false, caller_path);
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.run_swap IS 'internal: runs a swap whose relations are locked';

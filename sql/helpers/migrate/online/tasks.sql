@@ -1,170 +1,265 @@
--- What an online migration has left to do. A task is one statement of the plan, and runs its steps
--- in a transaction each.
+-- What an online migration has left to do. A task is one statement of the plan, and runs its steps in a
+-- transaction each. No list of finished steps is kept: each round works out anew what is missing.
 
-CREATE FUNCTION _snowflake.task_list() RETURNS TABLE (place bigint, task text, note text)
+CREATE FUNCTION _snowflake.task_list() RETURNS TABLE (place integer, task text, phase text, lock text, note text)
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT row_number() OVER (), * FROM (VALUES
-        ('start', 'Records the migration and its settings.'),
-        ('add columns', 'Adds an empty bigint column beside each old one, in %s.'),
-        ('add functions', 'Makes the functions that fill the new columns.'),
-        ('watch keys', 'Gives IDs to the new rows of %s.'),
-        ('date keys', 'Dates the stored uuids of %s, in batches.'),
-        ('add triggers', 'Keeps the new columns in step with every write to %s.'),
-        ('drop helpers', 'Drops helpers that the schema no longer calls for.'),
-        ('copy rows', 'Fills the new columns of %s in batches, and checks that none was missed.'),
-        ('drop indexes', 'Drops indexes that failed, or that the schema no longer calls for.'),
-        ('build index', NULL),
-        ('swap', 'Puts the new columns in place, and sets the default. It reads no row while it '
-            'locks %s. After this there is no undo.'),
-        ('finish', 'Fills materialized views, validates constraints, and drops the helpers.'),
-        ('undo indexes', 'Drops the new indexes of %s.'),
-        ('undo triggers', 'Drops the copying triggers and checks of %s.'),
-        ('undo columns', 'Drops the new columns of %s.'),
-        ('undo start', 'Drops the migration''s functions and its record.')
-    ) AS tasks
+    VALUES (1, 'start', 'prepare', 'ACCESS SHARE', 'Records the migration and its settings.'),
+        (2, 'create copies', 'prepare', 'SHARE ROW EXCLUSIVE',
+            'Makes an empty copy of %s, and a trigger that logs each write.'),
+        (3, 'date keys', 'backfill', 'ACCESS SHARE', 'Gives each stored key of %s an ID of its row''s time.'),
+        (4, 'copy rows', 'backfill', 'ACCESS SHARE', 'Copies the rows of %s in batches.'),
+        (5, 'build indexes', 'index', 'ACCESS SHARE', 'Builds the indexes of the copy of %s.'),
+        (6, 'swap', 'swap', 'ACCESS EXCLUSIVE', 'Compares each copy with its table, puts it in its place, and '
+            'sets the default. It reads no row while it locks %s. After this there is no undo.'),
+        (7, 'finish', 'finish', 'SHARE UPDATE EXCLUSIVE',
+            'Fills materialized views, validates constraints, and drops the logs.'),
+        (8, 'undo', 'prepare', 'ACCESS EXCLUSIVE', 'Drops the triggers, logs and copies of %s, and the record.')
 $$;
-COMMENT ON FUNCTION _snowflake.task_list IS 'internal: the tasks of the online path, in order';
+COMMENT ON FUNCTION _snowflake.task_list IS 'internal: the tasks of the online path, and their locks on users'' tables';
 
-CREATE TYPE _snowflake.task_step AS (task text, step _snowflake.step);
-COMMENT ON TYPE _snowflake.task_step IS 'internal: a step of an online migration, with its task';
+CREATE TYPE _snowflake.online_step AS (
+    -- The task's place.
+    task integer,
+    -- See do_locked.
+    action text,
+    -- What the step is called when it runs. Without one, it says nothing.
+    note text,
+    mode text,
+    relations regclass[],
+    -- The rest is for the actions that need it.
+    c _snowflake.copy,
+    mv _snowflake.move,
+    statements text[],
+    member text,
+    leftover _snowflake.migration_leftovers,
+    swap _snowflake.swap
+);
+COMMENT ON TYPE _snowflake.online_step IS 'internal: one transaction of an online migration, or a series of like ones';
 
--- The statement of a backfill's step takes the position, the rows in a batch and the caller's path.
--- Names must not depend on quote_all_identifiers, since helpers are named for their definitions.
-CREATE FUNCTION _snowflake.steps_before_swap(m _snowflake.migration)
-    RETURNS SETOF _snowflake.task_step
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
+CREATE FUNCTION _snowflake.online_step(
+    task integer, action text, note text, c _snowflake.copy DEFAULT NULL, mode text DEFAULT 'ACCESS SHARE',
+    relations regclass[] DEFAULT NULL, statements text[] DEFAULT NULL, mv _snowflake.move DEFAULT NULL,
+    member text DEFAULT NULL, leftover _snowflake.migration_leftovers DEFAULT NULL, swap _snowflake.swap DEFAULT NULL
+) RETURNS _snowflake.online_step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH helpers AS MATERIALIZED (
-        SELECT * FROM _snowflake.helpers(m)
-    ), copies AS MATERIALIZED (
-        SELECT * FROM _snowflake.copies(m)
-    ), wanted(task, step) AS MATERIALIZED (
-        SELECT 'add columns', _snowflake.column_steps(m)
-        UNION ALL
-        SELECT 'add functions', _snowflake.function_steps(m)
-        UNION ALL
-        SELECT 'watch keys', _snowflake.watch_steps(m)
-        UNION ALL
-        SELECT 'add triggers', _snowflake.new_step(create_sql, 'ACCESS EXCLUSIVE', undo => drop_sql,
-            phase => CASE WHEN m.map IS NULL THEN 'prepare' ELSE 'backfill' END,
-            relations => ARRAY[table_id])
-        FROM copies
-        UNION ALL
-        SELECT 'build index', step FROM _snowflake.twins(m)
-    ), kept AS MATERIALIZED (
-        SELECT * FROM helpers WHERE is_sound AND drop_sql IN (SELECT (step).undo FROM wanted)
-    ), replaceable AS MATERIALIZED (
-        -- The check would refuse every write while its trigger is gone, so these are dropped and
-        -- made again in one transaction.
-        SELECT (step).undo, drop_sql FROM wanted JOIN helpers ON table_id = (step).relations[1]
-            AND kind = CASE task WHEN 'add triggers' THEN 'sync' WHEN 'watch keys' THEN 'watch' END
+    SELECT task, action, note, mode, coalesce(relations, array_remove(ARRAY[c.table_id], NULL)),
+        c, mv, statements, member, leftover, swap
+$$;
+COMMENT ON FUNCTION _snowflake.online_step IS 'internal: a step, with the usual values filled in';
+
+-- The stage is NULL for a copy that is missing or no longer good. One with an index that its table has
+-- lost is not good either. A child's copy goes with its parent's.
+CREATE FUNCTION _snowflake.copy_states(m _snowflake.migration) RETURNS TABLE (c _snowflake.copy, stage text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH judged AS MATERIALIZED (
+        SELECT c, ordinality, CASE
+            WHEN t.stage IS NULL OR t.seal IS DISTINCT FROM _snowflake.seal(c) THEN NULL
+            WHEN t.shape <> _snowflake.shape(c) THEN NULL
+            WHEN NOT EXISTS (
+                SELECT relname FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+                WHERE indrelid = to_regclass(_snowflake.part(c, 'copy'))
+                EXCEPT SELECT name FROM _snowflake.twins(c)
+            ) THEN t.stage
+        END AS stage
+        FROM (SELECT m.copies[ordinality] AS c, ordinality FROM generate_subscripts(m.copies, 1) AS ordinality) AS listed
+        LEFT JOIN _snowflake.migration_tables t ON (t.migration, t.name) = (m.name, (c).name)
     )
-    SELECT 'start', _snowflake.start_steps(m)
-    UNION ALL
-    (SELECT task, _snowflake.new_step(concat_ws('; ', drop_sql, (step).sql), (step).lock, (step).note,
-        phase => (step).phase, undo => (step).undo, relations => (step).relations)
-    FROM (SELECT *, row_number() OVER () AS place FROM wanted) AS numbered
-    LEFT JOIN replaceable ON replaceable.undo = (step).undo
-    WHERE (step).undo NOT IN (SELECT drop_sql FROM kept) ORDER BY place)
-    UNION ALL
-    SELECT CASE kind WHEN 'index' THEN 'drop indexes' ELSE 'drop helpers' END,
-        _snowflake.drop_helper_step(h, CASE WHEN kind = 'index' THEN 'index'
-            WHEN m.map IS NULL THEN 'prepare' ELSE 'backfill' END)
-    FROM helpers h
-    WHERE drop_sql NOT IN (SELECT drop_sql FROM kept UNION ALL SELECT drop_sql FROM replaceable)
-    UNION ALL
-    SELECT 'date keys', _snowflake.new_step(format('SELECT * FROM _snowflake.date_batch('
-        'coalesce($1, _snowflake.saved_walk(%L)), %L, %L, %L, %L, %L, %L, $2, $3)',
-        walk, col.table_id, m.name || '_watch', name, _snowflake.time_sql(m), m.map,
-        m.settings ->> 'layout'), 'ACCESS SHARE', phase => 'backfill', relations => ARRAY[col.table_id])
-    FROM _snowflake.stored_columns((m.a).family) col
-    LEFT JOIN kept ON (kind, kept.table_id) = ('watch', col.table_id)
-    WHERE m.map IS NOT NULL AND is_walked IS NOT TRUE
-    UNION ALL
-    (SELECT 'copy rows', _snowflake.new_step(format('SELECT * FROM _snowflake.copy_batch('
-        'coalesce($1, _snowflake.saved_walk(%L)), %L, %L, %L, %L, $2, $3)',
-        walk, copies.table_id, check_name, is_behind, assignments),
-        coalesce((
-            SELECT min(CASE exclusive WHEN '{}' THEN 'SHARE ROW EXCLUSIVE' ELSE 'ACCESS EXCLUSIVE' END)
-            FROM _snowflake.silencers(copies.table_id)), 'SHARE UPDATE EXCLUSIVE'),
-        phase => 'backfill', relations => ARRAY[copies.table_id])
-    FROM copies LEFT JOIN kept USING (drop_sql)
-    WHERE is_walked IS NOT TRUE ORDER BY copies.table_id <> m.table_id, copies.table_id)
+    SELECT c, CASE WHEN (c).table_id NOT IN (
+        SELECT table_id FROM _snowflake.with_children(ARRAY(SELECT (c).table_id FROM judged WHERE stage IS NULL))
+    ) THEN stage END
+    FROM judged ORDER BY ordinality
 $$;
-COMMENT ON FUNCTION _snowflake.steps_before_swap IS
-    'internal: the steps that bring a migration''s helpers in line with the schema';
+COMMENT ON FUNCTION _snowflake.copy_states IS 'internal: how far each copy has come';
 
-CREATE FUNCTION _snowflake.pending_steps(m _snowflake.migration) RETURNS SETOF _snowflake.task_step
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+-- Children's copies go before their parents'. A map goes last, when no trigger uses it.
+CREATE FUNCTION _snowflake.drop_steps(task integer, members text[], with_maps boolean)
+    RETURNS SETOF _snowflake.online_step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
+    WITH made AS MATERIALIZED (
+        SELECT member, array_agg(relation ORDER BY ordinality) FILTER (WHERE relation IS NOT NULL) AS relations
+        FROM unnest(members) AS member LEFT JOIN _snowflake.made_objects(member, false) WITH ORDINALITY ON true
+        GROUP BY member
+    ), depths AS MATERIALIZED (
+        SELECT * FROM _snowflake.with_children(ARRAY(SELECT unnest(relations) FROM made))
+    )
+    (SELECT _snowflake.online_step(task, 'drop', NULL, mode => 'ACCESS EXCLUSIVE',
+        relations => coalesce(relations, '{}'), member => member)
+    FROM made LEFT JOIN (
+        SELECT member, max(depth) AS depth FROM made, unnest(relations) AS id JOIN depths ON table_id = id GROUP BY 1
+    ) AS deepest USING (member)
+    ORDER BY depth DESC, member)
+    UNION ALL
+    SELECT _snowflake.online_step(task, 'drop map', NULL, member => member) FROM unnest(members) AS member
+    WHERE with_maps AND EXISTS (SELECT FROM pg_class WHERE relname = ('snowflake_map_' || member)::name)
+$$;
+COMMENT ON FUNCTION _snowflake.drop_steps IS 'internal: drops what was made for some tables of a migration';
+
+-- Building an index locks the copy, so the trigger must not be writing there.
+CREATE FUNCTION _snowflake.twin_steps(c _snowflake.copy, stage text) RETURNS SETOF _snowflake.online_step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH missing AS MATERIALIZED (
+        SELECT * FROM _snowflake.twins(c) WHERE stage IS NULL OR to_regclass(format('%s.%I', c.home, name)) IS NULL
+    ), due AS (
+        SELECT WHERE stage IS NULL OR stage NOT IN ('indexed', 'mirrored') OR EXISTS (TABLE missing)
+    )
+    SELECT _snowflake.online_step(5, 'stop mirror', NULL, c, 'SHARE ROW EXCLUSIVE') FROM due WHERE stage = 'mirrored'
+    UNION ALL
+    SELECT step FROM missing, unnest(ARRAY[
+        _snowflake.online_step(5, 'index', format('building index %I of %s', coalesce(final_name, name), c.table_id), c,
+            statements => statements || CASE WHEN is_finder THEN ARRAY[_snowflake.identity_sql(c, name)] END),
+        CASE WHEN is_finder THEN _snowflake.online_step(5, 'replay', NULL, c) END]) step
+    WHERE step.action IS NOT NULL
+    UNION ALL
+    SELECT _snowflake.online_step(5, 'settle', NULL, c) FROM due
+$$;
+COMMENT ON FUNCTION _snowflake.twin_steps IS 'internal: builds the indexes that a copy lacks';
+
+-- A partition that comes later finds its parent's indexes there, and PostgreSQL pairs them with its own.
+CREATE FUNCTION _snowflake.pairing_steps(m _snowflake.migration) RETURNS SETOF _snowflake.online_step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off
+AS $$
+    WITH twins AS MATERIALIZED (
+        SELECT original, depth, format('%s.%I', home, t.name) AS twin
+        FROM unnest(m.copies) c, _snowflake.twins(c) t WHERE parent_copies <> '{}' OR NOT holds_rows
+    )
+    SELECT _snowflake.online_step(5, 'pair', NULL,
+        statements => ARRAY[format('ALTER INDEX %s ATTACH PARTITION %s', parent.twin, child.twin)])
+    FROM twins child JOIN pg_inherits ON inhrelid = child.original JOIN twins parent ON parent.original = inhparent
+    WHERE NOT coalesce((SELECT relispartition FROM pg_class WHERE oid = to_regclass(child.twin)), false)
+    ORDER BY child.depth DESC, child.original
+$$;
+COMMENT ON FUNCTION _snowflake.pairing_steps IS 'internal: attaches the indexes of partitions'' copies';
+
+CREATE FUNCTION _snowflake.steps_before_swap(m _snowflake.migration) RETURNS SETOF _snowflake.online_step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH states AS MATERIALIZED (
+        SELECT * FROM _snowflake.copy_states(m) WITH ORDINALITY
+    ), maps AS MATERIALIZED (
+        SELECT mv FROM unnest(m.moves) mv WHERE map IS NOT NULL
+    )
+    -- What a swap leaves of a table's parts is dropped at the finish.
+    SELECT _snowflake.drop_steps(2, ARRAY(
+        SELECT name FROM _snowflake.migration_tables
+        WHERE migration = m.name AND stage IS NOT NULL
+            AND name NOT IN (SELECT (c).name FROM states WHERE stage IS NOT NULL)
+            AND (name IN (SELECT (c).name FROM states)
+                OR EXISTS (SELECT FROM pg_class WHERE relname = ('snowflake_copy_' || name)::name))), false)
+    UNION ALL
+    SELECT _snowflake.online_step(2, 'create map', NULL, mv => mv) FROM maps WHERE to_regclass((mv).map) IS NULL
+    UNION ALL
+    SELECT _snowflake.online_step(2, 'create', format('creating a copy of %s', (c).table_id), c, 'SHARE ROW EXCLUSIVE')
+    FROM states WHERE stage IS NULL
+    UNION ALL
+    SELECT _snowflake.online_step(3, 'fill map', format('dating the keys of %s', (mv).r.table_id),
+        relations => ARRAY[(mv).r.table_id], mv => mv)
+    FROM maps WHERE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = to_regclass((mv).map))
+    UNION ALL
+    SELECT _snowflake.online_step(3, action, NULL, c, mv => CASE action WHEN 'date' THEN mv END)
+    FROM states CROSS JOIN unnest((c).changes) ch JOIN maps ON (mv).map = ch.map, unnest('{watch,date}'::text[]) AS action
+    WHERE is_key AND (c).holds_rows AND coalesce(stage, 'created') = 'created'
+    UNION ALL
+    SELECT _snowflake.online_step(4, 'copy', format('copying %s', (c).table_id), c)
+    FROM states WHERE (c).holds_rows AND coalesce(stage, 'created') IN ('created', 'dated')
+    UNION ALL
+    (SELECT step FROM (SELECT * FROM states ORDER BY (c).depth DESC, ordinality) AS upward,
+        LATERAL (SELECT _snowflake.twin_steps(c, stage)) AS steps(step))
+    UNION ALL
+    SELECT _snowflake.pairing_steps(m)
+$$;
+COMMENT ON FUNCTION _snowflake.steps_before_swap IS 'internal: the steps that bring the copies in line with the schema';
+
+CREATE FUNCTION _snowflake.leftover_steps(migration_name text) RETURNS SETOF _snowflake.online_step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT step FROM _snowflake.leftovers(migration_name), LATERAL (
+        SELECT _snowflake.online_step(6, 'validate', format('validating %I on %s', conname, conrelid::regclass),
+            relations => ARRAY[conrelid::regclass], statements => ARRAY[(_snowflake.validate_step(oid)).sql])
+        FROM _snowflake.partition_foreign_keys(relation, (l).definition) WHERE (l).action = 'attach' AND NOT convalidated
+        UNION ALL
+        SELECT _snowflake.online_step(CASE (l).action WHEN 'attach' THEN 6 ELSE 7 END, 'leftover',
+            format(CASE (l).action WHEN 'refresh' THEN 'filling %2$s' WHEN 'analyze' THEN 'analyzing %2$s'
+                WHEN 'validate' THEN 'validating %I on %s' ELSE 'adding %I to %s' END, (l).constraint_name, relation),
+            mode => CASE (l).action WHEN 'attach' THEN 'ACCESS EXCLUSIVE' ELSE 'SHARE UPDATE EXCLUSIVE' END,
+            relations => CASE WHEN (l).action <> 'attach' THEN ARRAY[relation] ELSE ARRAY(
+                SELECT table_id FROM _snowflake.with_children(relation || ARRAY(
+                    SELECT DISTINCT confrelid::regclass FROM _snowflake.partition_foreign_keys(relation, (l).definition)))
+                ORDER BY depth, table_id) END,
+            leftover => l)
+    ) AS steps(step)
+$$;
+COMMENT ON FUNCTION _snowflake.leftover_steps IS 'internal: the steps for what swaps have left';
+
+-- The swap itself is written only in a round in which nothing else is due.
+CREATE FUNCTION _snowflake.swap_steps(m _snowflake.migration) RETURNS SETOF _snowflake.online_step
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    copies CONSTANT _snowflake.copy[] := _snowflake.next_copies(m);
+    swap _snowflake.swap;
 BEGIN
-    IF m.settings IS NOT NULL THEN
-        IF m.stored IS NULL AND (m.a).relations = '{}' THEN
-            RETURN;
-        END IF;
-        RETURN QUERY SELECT * FROM _snowflake.steps_before_swap(m);
-        RETURN NEXT ('swap'::text,
-            _snowflake.new_step(NULL, 'ACCESS EXCLUSIVE', relations => (m.a).relations));
+    RETURN QUERY
+    SELECT s.* FROM unnest(copies) c
+    JOIN _snowflake.migration_tables t USING (name), _snowflake.log_entries(c, 1000) AS entries,
+    LATERAL (SELECT stage <> 'mirrored' OR entries = 1000) AS log(is_far_behind), unnest(ARRAY[
+        CASE WHEN stage = 'mirrored' AND is_far_behind
+            THEN _snowflake.online_step(6, 'stop mirror', NULL, c, 'SHARE ROW EXCLUSIVE') END,
+        CASE WHEN is_far_behind THEN _snowflake.online_step(6, 'replay', NULL, c) END,
+        CASE WHEN is_far_behind OR entries > 0 THEN _snowflake.online_step(6, 'mirror',
+            format('catching up with %s', table_id), c, 'SHARE ROW EXCLUSIVE') END,
+        CASE WHEN is_far_behind OR compared_at IS DISTINCT FROM _snowflake.catalog_stamp(c)
+            THEN _snowflake.online_step(6, 'compare', format('comparing %s with its copy', table_id), c) END]) s
+    WHERE holds_rows AND s.action IS NOT NULL;
+    IF FOUND OR m.moves = '{}' THEN
+        RETURN;
     END IF;
-    RETURN NEXT ('finish'::text, _snowflake.new_step(NULL, CASE WHEN EXISTS (
-            SELECT FROM _snowflake.finish_steps(m.a) WHERE lock = 'ACCESS EXCLUSIVE')
-            OR m.stored -> 'finish' @> '[{"lock": "ACCESS EXCLUSIVE"}]'
-        THEN 'ACCESS EXCLUSIVE' ELSE 'SHARE UPDATE EXCLUSIVE' END, phase => 'finish'));
+
+    swap := _snowflake.next_swap(m, copies);
+    RETURN QUERY
+    SELECT s.* FROM unnest(m.moves) mv, _snowflake.online_step(6, 'orphans', NULL, mv => mv) s WHERE map IS NOT NULL;
+    RETURN NEXT _snowflake.online_step(6, 'outwait', NULL);
+    RETURN NEXT _snowflake.online_step(6, 'swap', format('swapping %s', _snowflake.some_names(
+            ARRAY(SELECT root FROM unnest(copies)) || ARRAY(SELECT (r).table_id FROM unnest(_snowflake.completed_moves(m, copies))))),
+        mode => 'ACCESS EXCLUSIVE', relations => swap.relations, swap => swap);
 END
 $$;
-COMMENT ON FUNCTION _snowflake.pending_steps IS
-    'internal: what a migration has left to do; the swap and the finish work out their own statements';
+COMMENT ON FUNCTION _snowflake.swap_steps IS 'internal: the next steps towards the next swap';
 
-CREATE FUNCTION _snowflake.undo_steps(m _snowflake.migration) RETURNS SETOF _snowflake.task_step
+CREATE FUNCTION _snowflake.closing_steps(task integer, migration_name text) RETURNS SETOF _snowflake.online_step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT CASE kind
-            WHEN 'index' THEN 'undo indexes' WHEN 'column' THEN 'undo columns'
-            WHEN 'sync' THEN 'undo triggers' WHEN 'watch' THEN 'undo triggers' ELSE 'undo start'
-        END, _snowflake.drop_helper_step(h, CASE kind WHEN 'index' THEN 'index' ELSE 'prepare' END)
-    FROM _snowflake.helpers(m) h WHERE m.stored IS NOT NULL
+    SELECT _snowflake.drop_steps(task,
+        ARRAY(SELECT name FROM _snowflake.migration_tables WHERE migration = migration_name), true)
     UNION ALL
-    SELECT 'undo start',
-        _snowflake.new_step('DROP ' || _snowflake.record_name(m), 'none', phase => 'prepare')
-    WHERE m.stored IS NOT NULL
+    SELECT _snowflake.online_step(task, 'forget', NULL)
 $$;
-COMMENT ON FUNCTION _snowflake.undo_steps IS 'internal: drops all that a migration has made';
+COMMENT ON FUNCTION _snowflake.closing_steps IS 'internal: drops all that a migration has made, and its record';
 
-CREATE FUNCTION _snowflake.some_names(relations regclass[]) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+-- As a STABLE function, it judges the copies and writes the swap under one snapshot of the catalog.
+CREATE FUNCTION _snowflake.due_steps(migration_name text, up_to integer, OUT m _snowflake.migration,
+    OUT steps _snowflake.online_step[]
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
-    SELECT concat(array_to_string(names[:5], ', '),
-        ' and ' || nullif(greatest(cardinality(names) - 5, 0), 0) || ' more')
-    FROM (SELECT ARRAY(SELECT DISTINCT id FROM unnest(relations) AS id ORDER BY id)) AS listed(names)
+DECLARE
+    leftovers CONSTANT _snowflake.online_step[] := ARRAY(SELECT _snowflake.leftover_steps(migration_name));
+BEGIN
+    m := _snowflake.stored_migration(migration_name);
+    -- A table gets no new partition until these are done, so they come before all else.
+    steps := ARRAY(SELECT s FROM unnest(leftovers) s WHERE task = 6 AND up_to >= 6);
+    IF steps = '{}' THEN
+        steps := ARRAY(SELECT s FROM _snowflake.steps_before_swap(m) s WHERE task <= up_to);
+    END IF;
+    IF steps = '{}' AND up_to >= 6 THEN
+        steps := ARRAY(SELECT _snowflake.swap_steps(m));
+    END IF;
+    IF steps = '{}' AND up_to = 7 THEN
+        steps := leftovers || ARRAY(SELECT _snowflake.closing_steps(7, migration_name));
+    END IF;
+END
 $$;
-COMMENT ON FUNCTION _snowflake.some_names IS 'internal: the first few of many relations, for a note';
-
--- CREATE INDEX CONCURRENTLY runs in no routine, so it is a statement of the plan itself. Out of turn
--- it fails for want of its column, or does no harm.
-CREATE FUNCTION _snowflake.task_statements(
-    m _snowflake.migration, steps _snowflake.task_step[], throttle text
-) RETURNS _snowflake.step[]
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT ARRAY(
-        SELECT step FROM (
-            SELECT place, 0, _snowflake.new_step(
-                format('CALL _snowflake.online_task(%L, %L%s)', m.table_id, task, CASE
-                    WHEN task = 'start' THEN format(', settings => %L', m.settings)
-                    WHEN task IN ('date keys', 'copy rows') THEN throttle
-                END),
-                -- The names of the locks that occur here sort from the strongest to the weakest.
-                min((step).lock COLLATE "C"),
-                format(note, _snowflake.some_names(array_agg(relation))), phase => min((step).phase))
-            FROM unnest(steps) JOIN _snowflake.task_list() USING (task)
-            LEFT JOIN unnest((step).relations) AS relation ON true
-            WHERE task <> 'build index' GROUP BY place, task, note
-            UNION ALL
-            SELECT place, ordinality, step
-            FROM unnest(steps) WITH ORDINALITY JOIN _snowflake.task_list() USING (task)
-            WHERE task = 'build index'
-        ) AS statements(place, turn, step)
-        ORDER BY place, turn)
-$$;
-COMMENT ON FUNCTION _snowflake.task_statements IS 'internal: the statements that a client runs';
+COMMENT ON FUNCTION _snowflake.due_steps IS 'internal: the steps of the next round, up to those of a task';

@@ -1,8 +1,4 @@
--- Changing the keys of existing tables. plan/ judges a change, turns it into steps, takes the locks and
--- runs the steps. ddl/ makes the steps that restore dropped objects, and findings/ names blockers and
--- risks. adopt/, rekey/ and online/ are three plans over them.
---
--- This file has the findings: what a caller should know before anything changes.
+-- The findings: what a caller should know before anything changes.
 
 CREATE TYPE _snowflake.finding AS (
     -- 'risk', 'blocker', or 'denied' for a blocker that is a missing right.

@@ -71,14 +71,35 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.lock_steps IS 'internal: the locks on tables and views, for a plan';
 
-CREATE FUNCTION _snowflake.raise_lock_timeout(action text, timeout text, context text) RETURNS void
+CREATE FUNCTION _snowflake.lock_holders(relations regclass[], wanted text) RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT string_agg(holder, ', ') FROM (
+        SELECT format('%s, which has locked %s',
+            coalesce('process ' || pid, 'a prepared transaction'), min(relation)::regclass)
+        FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
+        WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
+            AND relation = ANY (relations) AND granted AND pid IS DISTINCT FROM pg_backend_pid()
+            AND CASE wanted
+                WHEN 'ACCESS SHARE' THEN mode = 'AccessExclusiveLock'
+                WHEN 'ACCESS EXCLUSIVE' THEN mode <> 'SIReadLock'
+                ELSE mode NOT IN ('AccessShareLock', 'RowShareLock', 'SIReadLock')
+            END
+        GROUP BY pid ORDER BY min(xact_start) NULLS FIRST, pid LIMIT 5
+    ) AS holders(holder)
+$$;
+COMMENT ON FUNCTION _snowflake.lock_holders IS 'internal: who is in the way of a lock, or NULL';
+
+CREATE FUNCTION _snowflake.raise_lock_timeout(
+    action text, timeout text, context text, holders text DEFAULT NULL
+) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE lock_not_available USING
         MESSAGE = format('cannot %s: lock timeout', action),
-        DETAIL = format('No lock was granted within %s for %s.',
-            timeout, split_part(context, chr(10), 1)),
+        DETAIL = format('No lock was granted within %s for %s.%s',
+            timeout, split_part(context, chr(10), 1), ' It waited for ' || holders || '.'),
         HINT = 'Nothing was changed. Try again when long transactions have ended, '
             'or with a longer lock_timeout.';
 END
@@ -113,12 +134,11 @@ COMMENT ON FUNCTION _snowflake.outwait_vacuum IS 'internal: makes autovacuum lea
 -- `scope` is a query for an array of all relations that `work` will lock, partitions too. It may
 -- raise an error for a blocker. An `online` caller never keeps a queue waiting for more than a
 -- moment. Any other may queue for its first lock until the timeout, as it holds none meanwhile.
--- To keep the locks short, an online scope is not asked again under them. Its work gets the locked
--- relations as $1, and raises lock_not_available if it finds that it needs more.
+-- To keep the locks short, an online scope is not asked again under them. `work` gets `argument` as $1.
 CREATE FUNCTION _snowflake.run_locked(
     action text, scope text, work text, timeout text, caller_path text, online boolean DEFAULT false,
-    mode text DEFAULT 'ACCESS EXCLUSIVE'
-) RETURNS void
+    mode text DEFAULT 'ACCESS EXCLUSIVE', argument anyelement DEFAULT NULL::integer
+) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = 0 SET jit = off
 AS $$
 DECLARE
@@ -126,6 +146,7 @@ DECLARE
     moment CONSTANT interval := least('100ms', current_setting('deadlock_timeout')::interval / 4);
     deadline CONSTANT timestamptz :=
         coalesce(clock_timestamp() + nullif(timeout::interval, '0'), 'infinity');
+    speaks_at timestamptz := clock_timestamp() + interval '1 s';
     attempts integer := 0;
     attempt_ends timestamptz;
     wanted regclass[];
@@ -134,14 +155,18 @@ DECLARE
     missing regclass;
     waits_long boolean;
     all_held boolean;
+    answer text;
     context text;
+    holders text;
 BEGIN
     PERFORM _snowflake.require_fresh_snapshots();
     LOOP
         BEGIN
-            PERFORM set_config('lock_timeout', _snowflake.wait_until(deadline), true);
+            PERFORM set_config('lock_timeout', _snowflake.wait_until(CASE WHEN online
+                THEN least(deadline, clock_timestamp() + 2 * current_setting('deadlock_timeout')::interval)
+                ELSE deadline END), true);
             EXECUTE scope INTO wanted;
-            PERFORM _snowflake.outwait_vacuum(wanted);
+            PERFORM _snowflake.outwait_vacuum(wanted) WHERE mode <> 'ACCESS SHARE';
             held := '{}';
             all_held := true;
             waits_long := NOT online;
@@ -175,15 +200,24 @@ BEGIN
             END LOOP;
 
             -- The work itself has to wait for a table that the caller may not lock beforehand.
+            missing := NULL;
             PERFORM set_config('lock_timeout', CASE WHEN all_held AND NOT online THEN timeout
                 ELSE _snowflake.wait_until(clock_timestamp() + moment) END, true);
-            EXECUTE work USING held;
-            RETURN;
+            EXECUTE work INTO answer USING argument;
+            RETURN answer;
         EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
             GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
         END;
-        IF clock_timestamp() >= deadline THEN
-            PERFORM _snowflake.raise_lock_timeout(action, timeout, context);
+        IF clock_timestamp() >= least(speaks_at, deadline) THEN
+            PERFORM pg_stat_clear_snapshot();
+            holders := coalesce(
+                _snowflake.lock_holders(ARRAY[missing], mode), _snowflake.lock_holders(wanted, mode));
+            IF clock_timestamp() >= deadline THEN
+                PERFORM _snowflake.raise_lock_timeout(action, timeout, context, holders);
+            END IF;
+            RAISE NOTICE 'waiting to %: %', action, coalesce('in the way is ' || holders,
+                'no lock yet for ' || left(split_part(context, chr(10), 1), 200));
+            speaks_at := clock_timestamp() + interval '5 s';
         END IF;
         -- The queue drains meanwhile. A random length keeps attempts out of step with a steady load.
         attempts := attempts + 1;
@@ -192,4 +226,4 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION _snowflake.run_locked IS
-    'internal: runs a statement with relations locked exclusively, trying until a timeout';
+    'internal: the answer of a query that runs with relations locked, tried for until a timeout';

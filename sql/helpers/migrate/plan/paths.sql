@@ -28,6 +28,19 @@ $$;
 COMMENT ON FUNCTION _snowflake.run IS
     'internal: runs a statement that names everything in full, and counts the rows that it changed';
 
+CREATE FUNCTION _snowflake.number_from(query text, path text) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    answer bigint;
+BEGIN
+    PERFORM set_config('search_path', _snowflake.after_catalog(path), true);
+    EXECUTE query INTO answer;
+    RETURN answer;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.number_from IS 'internal: the answer of a query that names everything in full';
+
 CREATE FUNCTION _snowflake.run_all(statements text[], path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

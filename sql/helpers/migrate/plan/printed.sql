@@ -76,3 +76,38 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.hidden_operator IS
     'internal: an operator outside pg_catalog that a definition uses without showing it, or NULL';
+
+-- Two things that PostgreSQL prints read back as something equal that prints differently, and so would
+-- change a dump: the list of an IN over varchar, and a BETWEEN in front of an AND or an OR. A cast that
+-- leaves no trace keeps the parser from folding either.
+CREATE FUNCTION _snowflake.faithful(definition text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    t record;
+    parts text[] := '{}';
+    -- For each open parenthesis, the AND or OR that joins its contents so far.
+    joiners text[] := '{}';
+BEGIN
+    IF definition !~ 'varying[]][)]::text[[]|[)][)] (AND|OR) ' THEN
+        RETURN definition;
+    END IF;
+    FOR t IN SELECT * FROM _snowflake.tokens(definition) ORDER BY place LOOP
+        parts := parts || (t.space || t.token);
+        IF t.token = '(' THEN
+            joiners := ''::text || joiners;
+        ELSIF t.token IN ('AND', 'OR') THEN
+            joiners[1] := t.token;
+        ELSIF t.token = ')' THEN
+            IF joiners[1] = t.after THEN
+                parts := parts || '::boolean'::text;
+            END IF;
+            joiners := joiners[2:];
+        ELSIF (t.before, t.token, t.after) = ('varying', ']', ')') THEN
+            parts := parts || '::character varying[]'::text;
+        END IF;
+    END LOOP;
+    RETURN array_to_string(parts, '');
+END
+$$;
+COMMENT ON FUNCTION _snowflake.faithful IS 'internal: a definition, spelled so that it prints the same again';

@@ -9,11 +9,7 @@ CREATE TYPE _snowflake.step AS (
     rewrites boolean,
     -- Reading rows runs the functions of checks and indexes, which may need the caller's path.
     reads_rows boolean,
-    -- The statement that takes it back, where a rollback cannot.
-    undo text,
     note text,
-    -- What to lock beforehand, for a step that has a transaction to itself.
-    relations regclass[],
     -- Expressions that the statement does not show, but that PostgreSQL prints and parses again.
     definitions text
 );
@@ -21,12 +17,11 @@ COMMENT ON TYPE _snowflake.step IS 'internal: one statement of a plan';
 
 CREATE FUNCTION _snowflake.new_step(
     sql text, lock text, note text DEFAULT NULL, rewrites boolean DEFAULT false,
-    reads_rows boolean DEFAULT false, phase text DEFAULT 'swap', undo text DEFAULT NULL,
-    relations regclass[] DEFAULT '{}', definitions text DEFAULT NULL
+    reads_rows boolean DEFAULT false, phase text DEFAULT 'swap', definitions text DEFAULT NULL
 ) RETURNS _snowflake.step
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT phase, sql, lock, rewrites, reads_rows OR rewrites, undo, note, relations, definitions
+    SELECT phase, sql, lock, rewrites, reads_rows OR rewrites, note, definitions
 $$;
 COMMENT ON FUNCTION _snowflake.new_step IS 'internal: a step, with the usual values filled in';
 

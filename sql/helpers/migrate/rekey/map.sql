@@ -205,7 +205,8 @@ COMMENT ON FUNCTION _snowflake.close_map IS 'internal: makes a map show no row t
 
 -- The IDs that share a time are handed out from the top down. A generator counts up from sequence
 -- 0, so the top is where it is least likely ever to have been: its IDs may be in hands that have
--- not inserted them yet. Only sorts are used, which spill to disk.
+-- not inserted them yet. The top lies below all that past rows of any table have got. Only sorts are
+-- used, which spill to disk.
 --
 -- A row whose tick is full gets `-1 - tick`, so that the caller can report that time.
 CREATE FUNCTION _snowflake.new_keys_sql(
@@ -221,13 +222,13 @@ AS $$
                 ELSE id - id %% %2$s
             END AS tick
             FROM (%1$s) AS stored
-            WHERE is_old OR id BETWEEN %5$L::bigint AND %6$L::bigint
+            WHERE is_old OR id BETWEEN %5$L::bigint AND %6$L::bigint AND id %% %2$s < %7$s
         ), ranked AS (
             -- An old row's rank counts the old rows that come after it. A key that stays is ranked
             -- by the free IDs above it, and so pushes down every old row of that rank or more.
             SELECT id, tick, is_old, CASE
                     WHEN is_old THEN row_number() OVER peers - 1
-                    ELSE tick + (%2$s - 1) - id - (row_number() OVER peers - 1)
+                    ELSE tick + (%7$s - 1) - id - (row_number() OVER peers - 1)
                 END AS rank,
                 -- Right at the epoch, what looks like a counter's value may be a key from an
                 -- earlier call. Where all have their row's time, they stay.
@@ -242,11 +243,12 @@ AS $$
             FROM ranked
         )
         SELECT id AS old_id,
-            CASE WHEN from_top < %2$s THEN tick + (%2$s - 1 - from_top) ELSE -1 - tick END AS new_id
+            CASE WHEN from_top < %7$s THEN tick + (%7$s - 1 - from_top) ELSE -1 - tick END AS new_id
         FROM pushed WHERE is_old AND misdated$query$,
         _snowflake.rows_sql(d), width || '::bigint', '@extschema@', d.layout,
         _snowflake.encode_id(earliest, 0, 0, 0::bigint, d.layout),
-        _snowflake.encode_id(latest, 0, 0, 0::bigint, d.layout) + (width - 1))
+        _snowflake.encode_id(latest, 0, 0, 0::bigint, d.layout) + (width - 1),
+        (width - _snowflake.used_room(width)) || '::bigint')
     FROM _snowflake.tick_width(d.layout) AS width
 $$;
 COMMENT ON FUNCTION _snowflake.new_keys_sql IS 'internal: a query for old and new keys';
@@ -261,12 +263,7 @@ BEGIN
     EXECUTE format('SELECT min(new_id), count(*) FROM (%s) AS map WHERE new_id < 0', keys_sql)
     INTO lowest, left_over;
     IF left_over > 0 THEN
-        RAISE program_limit_exceeded USING
-            MESSAGE = format('too many rows have the time %s',
-                _snowflake.time_of(-1 - lowest, layout)),
-            DETAIL = format('Layout "%s" has %s IDs for one time. Rows left without one: %s.',
-                layout, _snowflake.tick_width(layout), left_over),
-            HINT = 'Nothing was changed. Pass a column with finer times, or spread these rows out.';
+        PERFORM _snowflake.raise_no_room(-1 - lowest, left_over, layout);
     END IF;
 END
 $$;
@@ -277,13 +274,17 @@ CREATE FUNCTION _snowflake.fill_map(map regclass, d _snowflake.dating, caller_pa
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET jit = off
 AS $$
 DECLARE
+    width CONSTANT bigint := _snowflake.tick_width(d.layout);
     times record;
 BEGIN
+    PERFORM _snowflake.lock_room();
     PERFORM set_config('TimeZone', d.time_zone, true);
     PERFORM _snowflake.load_indexes(d.table_id, caller_path);
     times := _snowflake.check_times(d);
     EXECUTE format('INSERT INTO %s %s', map, _snowflake.new_keys_sql(d, times.earliest, times.latest));
     PERFORM _snowflake.require_room(format('TABLE %s', map), d.layout);
+    EXECUTE format('INSERT INTO _snowflake.past_ids SELECT $1, max($1 - new_id %% $1) FROM %s '
+        'HAVING count(*) > 0', map) USING width;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.fill_map IS 'internal: gives each old key a new one';

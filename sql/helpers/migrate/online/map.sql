@@ -1,0 +1,200 @@
+-- The map of a key that gets new values: which ID each old key becomes.
+--
+-- Stored rows are dated in one sort. From then on the table's trigger enters each new key with an
+-- ordinary ID. A second pass dates the rows that came in between, and those of any new partition.
+
+-- Where row security binds the owner, the triggers must still see all of our table.
+CREATE FUNCTION _snowflake.close_part(part regclass, sources regclass[], is_log boolean, caller_path text)
+    RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    path CONSTANT text := _snowflake.ddl_path(caller_path);
+    owner CONSTANT regrole := (SELECT relowner FROM pg_class WHERE oid = sources[1]);
+BEGIN
+    PERFORM _snowflake.run(format('ALTER TABLE %s OWNER TO %s', part, owner), path);
+    PERFORM _snowflake.run_all(_snowflake.close_table_sql(part, sources), path);
+    -- A log has the policy in any case, because a script that forces row security on every table would
+    -- otherwise make the application's writes fail.
+    IF is_log OR (_snowflake.row_security_of(sources)).is_forced THEN
+        PERFORM _snowflake.run(format('CREATE POLICY for_triggers ON %s TO %s '
+            'USING (pg_catalog.pg_trigger_depth() OPERATOR(pg_catalog.>) 0)', part, owner), path);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.close_part IS
+    'internal: gives a table of ours to the first source''s owner, and hides what the sources hide';
+
+CREATE FUNCTION _snowflake.create_map(mv _snowflake.move, caller_path text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM _snowflake.run(format('CREATE TABLE %s (old_id %s NOT NULL, new_id bigint NOT NULL, '
+        'is_stray boolean) USING heap', mv.map, _snowflake.key_type_sql((mv.a).key)),
+        _snowflake.ddl_path(caller_path));
+    PERFORM _snowflake.close_part(
+        mv.map::regclass, (mv.r).table_id || _snowflake.tables_of(mv.mapped), false, caller_path);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.create_map IS 'internal: makes a key''s map, still without its index';
+
+-- A key that is an ID of its row's time already keeps its value.
+CREATE FUNCTION _snowflake.fitting_id(id bigint, at timestamptz, layout text) RETURNS bigint
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN CASE WHEN _snowflake.time_of(id, layout::@extschema@.snowflake_layout)
+        BETWEEN at - interval '24 hours' AND at + interval '24 hours' THEN id END;
+EXCEPTION WHEN data_exception THEN
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.fitting_id IS 'internal: a number if it is an ID of about that time, or else NULL';
+
+CREATE FUNCTION _snowflake.fitting_id_sql(key _snowflake.column, value text, at text, layout text)
+    RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN key.base_type = 'bigint'::regtype
+        THEN format('CASE WHEN %1$s OPERATOR(pg_catalog.>) 4294967295 '
+            'THEN _snowflake.fitting_id(%1$s, %2$s, %3$L) END', value, at, layout)
+        ELSE 'NULL::bigint'
+    END
+$$;
+COMMENT ON FUNCTION _snowflake.fitting_id_sql IS 'internal: fitting_id, for a column that can hold IDs';
+
+-- A reference may be written before the row that it refers to, or refer to none.
+CREATE FUNCTION _snowflake.map_stray(map text, equals text, old_id anyelement, layout text) RETURNS bigint
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    new_id bigint;
+BEGIN
+    EXECUTE format('INSERT INTO %s VALUES ($1, $2, true) ON CONFLICT DO NOTHING', map)
+    USING old_id, _snowflake.next_id(layout::@extschema@.snowflake_layout);
+    EXECUTE format('SELECT new_id FROM %s WHERE old_id %s $1', map, equals) INTO STRICT new_id USING old_id;
+    RETURN new_id;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.map_stray IS 'internal: enters a value that the map lacks, and gives its ID';
+
+CREATE FUNCTION _snowflake.times_sql(mv _snowflake.move, source text) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('SELECT id, at, %s AS fitting FROM (SELECT s.%I::%s AS id, %s AS at FROM %s AS s) AS stored '
+            'WHERE id IS NOT NULL',
+        _snowflake.fitting_id_sql((mv.a).key, 'id', 'at', (mv.r).layout),
+        (mv.r).column_name, _snowflake.key_type_sql((mv.a).key), CASE
+            WHEN (mv.r).time_column IS NULL
+                THEN format('_snowflake.own_time(concat(s.%I), %L)', (mv.r).column_name, (mv.r).layout)
+            WHEN (mv.r).time_zone IS NULL THEN format('s.%I::timestamptz', (mv.r).time_column)
+            ELSE format('s.%I::timestamp AT TIME ZONE %L', (mv.r).time_column, (mv.r).time_zone)
+        END, source)
+$$;
+COMMENT ON FUNCTION _snowflake.times_sql IS 'internal: a query for each row''s key and time';
+
+CREATE FUNCTION _snowflake.undatable_row(mv _snowflake.move, rows_sql text) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    id text;
+    at timestamptz;
+BEGIN
+    EXECUTE format('SELECT concat(id), at FROM (%s) AS stored WHERE at IS NULL OR at < $1 LIMIT 1', rows_sql)
+    INTO id, at USING (_snowflake.layout_info((mv.a).layout)).starts_at;
+    RETURN CASE WHEN id IS NOT NULL THEN format('The row of %s with the key %s has %s.',
+        (mv.r).table_id, left(id, 100), CASE WHEN at IS NULL THEN 'no time'
+            ELSE format('the time %s, before the epoch of layout "%s"', at, (mv.r).layout) END) END;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.undatable_row IS 'internal: names a row whose time no ID can carry, or NULL';
+
+-- The keys that stay may lie anywhere among the IDs of their time, so this takes the first gap between them.
+CREATE FUNCTION _snowflake.take_room(mv _snowflake.move, size bigint) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    width CONSTANT bigint := _snowflake.tick_width((mv.a).layout);
+    start bigint := _snowflake.used_room(width);
+BEGIN
+    IF (mv.a).key.base_type = 'bigint'::regtype THEN
+        EXECUTE format($query$
+            SELECT min(free) FROM (
+                SELECT taken + 1 AS free, lead(taken) OVER (ORDER BY taken) AS next FROM (
+                    SELECT $1 - 1 - fitting %% $1 FROM (%s) AS stored WHERE fitting IS NOT NULL
+                    UNION SELECT $2 - 1
+                ) AS places(taken) WHERE taken >= $2 - 1
+            ) AS gaps WHERE next IS NULL OR next - free >= $3
+        $query$, _snowflake.times_sql(mv, (mv.r).table_id::text)) INTO start USING width, start, size;
+    END IF;
+    INSERT INTO _snowflake.past_ids SELECT width, start + size WHERE start + size <= width;
+    RETURN start;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.take_room IS 'internal: reserves IDs of every time, and says how far from the top';
+
+-- Rows that are dated in the future get ordinary IDs. A row that comes between the two statements, at a
+-- time whose room is full, is left for the next pass.
+CREATE FUNCTION _snowflake.date_keys(mv _snowflake.move, source text, caller_path text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off
+AS $$
+DECLARE
+    key CONSTANT _snowflake.column := (mv.a).key;
+    layout CONSTANT @extschema@.snowflake_layout := (mv.a).layout;
+    width CONSTANT bigint := _snowflake.tick_width(layout);
+    is_first CONSTANT boolean := NOT EXISTS (SELECT FROM pg_index WHERE indrelid = mv.map::regclass);
+    rows_sql text := _snowflake.times_sql(mv, source);
+    placed text;
+    fullest record;
+    start bigint := 0;
+BEGIN
+    PERFORM _snowflake.load_indexes(key.table_id, caller_path), _snowflake.lock_room();
+    IF NOT is_first THEN
+        rows_sql := format('%s AND NOT EXISTS (SELECT FROM %s WHERE old_id %s id)',
+            rows_sql, mv.map, _snowflake.equals_sql(key.base_type));
+    END IF;
+    IF (_snowflake.row_key(key.table_id)).columns IS DISTINCT FROM ARRAY[key.name]
+        OR cardinality((mv.a).family) > 1
+    THEN
+        rows_sql := format('SELECT id, min(at) AS at, min(fitting) AS fitting FROM (%s) AS stored GROUP BY id',
+            rows_sql);
+    END IF;
+    -- The tick is -1 for a time that no ID can carry.
+    placed := format('SELECT *, CASE WHEN fitting IS NOT NULL OR at > %L THEN NULL WHEN at >= %L '
+            'THEN _snowflake.encode_id(at, 0, 0, 0::bigint, %L) ELSE -1 END AS tick FROM (%s) AS stored',
+        to_json(_snowflake.now()) #>> '{}', to_json((_snowflake.layout_info(layout)).starts_at) #>> '{}',
+        layout, rows_sql);
+
+    EXECUTE format('SELECT tick, count(tick) AS size FROM (%s) AS placed GROUP BY tick '
+        'ORDER BY tick < 0 IS TRUE DESC, size DESC LIMIT 1', placed) INTO fullest;
+    IF fullest.tick < 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('cannot date the keys of %s', key.table_id),
+            DETAIL = coalesce(_snowflake.undatable_row(mv, rows_sql), 'A row had no time that an ID can carry.'),
+            HINT = 'Correct the times of such rows, and run the plan again.';
+    ELSIF fullest.size > 0 THEN
+        start := _snowflake.take_room(mv, fullest.size);
+        IF start + fullest.size > width THEN
+            PERFORM _snowflake.raise_no_room(fullest.tick, start + fullest.size - width, layout);
+        END IF;
+    END IF;
+    IF fullest.size IS NOT NULL THEN
+        EXECUTE format($query$
+            INSERT INTO %s
+            SELECT id, CASE WHEN tick IS NULL THEN coalesce(fitting, _snowflake.next_id($3))
+                ELSE tick + $1 - rank END
+            FROM (
+                SELECT *, row_number() OVER (PARTITION BY tick ORDER BY at DESC, id DESC) AS rank
+                FROM (%s) AS placed
+            ) AS ranked WHERE tick IS NULL OR tick >= 0 AND rank <= $2 %s
+        $query$, mv.map, placed, CASE WHEN NOT is_first THEN 'ON CONFLICT DO NOTHING' END)
+        USING width - start, fullest.size, layout;
+    END IF;
+    IF is_first THEN
+        PERFORM _snowflake.run_all(ARRAY[
+            format('ALTER TABLE %s ADD PRIMARY KEY (old_id)', mv.map), 'ANALYZE ' || mv.map
+        ], _snowflake.ddl_path(caller_path));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.date_keys IS 'internal: gives each key that the map lacks an ID of its row''s time';

@@ -1,0 +1,148 @@
+-- Pieces of SQL that turn a table's row into its copy's, and that find the one from the other.
+--
+-- These run under the caller's search_path, which the user's checks and indexes may need. So each
+-- function and operator has its schema.
+
+CREATE FUNCTION _snowflake.copy_columns(c _snowflake.copy)
+    RETURNS TABLE (
+        name name, source _snowflake.column, change _snowflake.change, is_kept boolean, generated "char")
+    LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+    (SELECT attname,
+        CASE WHEN typtype = 'd' THEN _snowflake.column_of(c.table_id, attname)
+            ELSE (c.table_id, attnum, attname, atttypid)::_snowflake.column END,
+        ch, false, attgenerated
+    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+    LEFT JOIN unnest(c.changes) ch ON (ch.col).number = attnum
+    WHERE attrelid = c.table_id AND attnum > 0 ORDER BY attnum)
+    UNION ALL
+    SELECT kept, col, NULL, true, '' FROM unnest(c.changes) WHERE kept IS NOT NULL
+$$;
+COMMENT ON FUNCTION _snowflake.copy_columns IS 'internal: the columns of a copy, in order';
+
+CREATE FUNCTION _snowflake.row_key(table_id regclass, OUT index_id oid, OUT columns name[])
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT indexrelid, array_agg(attname ORDER BY place)
+    FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+    CROSS JOIN unnest(indkey::smallint[], indclass::oid[], indcollation::oid[])
+        WITH ORDINALITY AS listed(number, class, collation_id, place)
+    JOIN pg_opclass o ON o.oid = class
+    JOIN pg_attribute ON (attrelid, attnum) = (indrelid, number)
+    WHERE indrelid = table_id AND indisunique AND indisvalid AND indimmediate AND NOT indisexclusion
+        AND indpred IS NULL AND indexprs IS NULL
+    GROUP BY indexrelid, indisprimary, indnkeyatts, relname
+    HAVING bool_and(opcdefault AND attnotnull AND attgenerated = '' AND collation_id = attcollation
+        AND NOT EXISTS (
+            SELECT FROM pg_constraint
+            WHERE conrelid = table_id AND contype = 'n' AND conkey = ARRAY[number] AND NOT convalidated))
+    ORDER BY indisprimary DESC, indnkeyatts, relname LIMIT 1
+$$;
+COMMENT ON FUNCTION _snowflake.row_key IS 'internal: the unique index that tells a table''s rows apart, if any';
+
+-- A table with no row key logs whole rows.
+CREATE FUNCTION _snowflake.logged_columns(c _snowflake.copy)
+    RETURNS TABLE (log_name text, source _snowflake.column, change _snowflake.change)
+    LANGUAGE sql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'k' || row_number() OVER (ORDER BY array_position(columns, name), (source).number), source, change
+    FROM _snowflake.copy_columns(c), _snowflake.row_key(c.table_id)
+    WHERE NOT is_kept AND generated = '' AND (name = ANY (columns)) IS NOT FALSE
+$$;
+COMMENT ON FUNCTION _snowflake.logged_columns IS 'internal: the columns that a table''s log holds';
+
+-- A row that is to be stored gets an ID even for a key that the map lacks. One that is only sought
+-- gets NULL there, and for text that is no number.
+CREATE FUNCTION _snowflake.value_sql(ch _snowflake.change, value text, to_store boolean) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE
+        WHEN (ch.col).number IS NULL THEN value
+        WHEN ch.map IS NOT NULL THEN format(
+            CASE WHEN to_store THEN 'COALESCE(%s, _snowflake.map_stray(%L, %L, %s, %L))' ELSE '%s' END,
+            format('(SELECT m.new_id FROM %s AS m WHERE m.old_id %s %s)', ch.map, ch.equals, old_id),
+            ch.map, ch.equals, old_id, ch.layout)
+        WHEN _snowflake.is_integer(ch.col) THEN value || '::bigint'
+        WHEN to_store THEN _snowflake.as_bigint(ch.col, value)
+        ELSE format('CASE WHEN _snowflake.is_bigint(%1$s) THEN %1$s::bigint END',
+            _snowflake.as_digits(ch.col, value))
+    END
+    FROM format('(%s::%s)', value, ch.key_type) AS old_id
+$$;
+COMMENT ON FUNCTION _snowflake.value_sql IS 'internal: a column''s value as the copy holds it';
+
+-- `side` is where the values come from: 'copy', 'table' (which may be OLD or NEW) or 'log'.
+CREATE FUNCTION _snowflake.row_values(c _snowflake.copy, side text, alias text, to_store boolean DEFAULT false)
+    RETURNS TABLE (name name, value text, base_type regtype, generated "char")
+    LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT name,
+        CASE side WHEN 'copy' THEN format('%s.%I', alias, name) ELSE _snowflake.value_sql(col.change,
+            format('%s.%I', alias, coalesce(log_name, (col.source).name)), to_store) END,
+        CASE WHEN (col.change).col.number IS NULL THEN (col.source).base_type ELSE 'bigint'::regtype END,
+        generated
+    FROM _snowflake.copy_columns(c) WITH ORDINALITY col
+    LEFT JOIN (SELECT * FROM _snowflake.logged_columns(c) WHERE side = 'log') l ON l.source = col.source
+    WHERE side <> 'log' OR log_name IS NOT NULL ORDER BY ordinality
+$$;
+COMMENT ON FUNCTION _snowflake.row_values IS 'internal: an expression for each column of a copy''s row';
+
+CREATE FUNCTION _snowflake.stored_values(
+    c _snowflake.copy, side text, alias text, to_store boolean, OUT names text, OUT list text
+) LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT string_agg(quote_ident(name), ', '), string_agg(value, ', ')
+    FROM _snowflake.row_values(c, side, alias, to_store) WHERE generated = ''
+$$;
+COMMENT ON FUNCTION _snowflake.stored_values IS 'internal: the columns that an INSERT names, and their values';
+
+-- Only for these types does an equal hash mean equal bytes. A checksum covers the others as text, which
+-- an index may not do.
+CREATE FUNCTION _snowflake.hash_sql(c _snowflake.copy, side text, alias text, is_checksum boolean)
+    RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('pg_catalog.hash_record_extended(ROW(%s), 0::bigint)', concat_ws(', ',
+        string_agg(format(CASE WHEN is_text THEN '(%s)::pg_catalog.text COLLATE pg_catalog."C"' ELSE '%s' END,
+            value), ', ') FILTER (WHERE is_text OR is_exact),
+        'ROW(' || string_agg(value, ', ') FILTER (WHERE is_checksum AND NOT (is_text OR is_exact))
+            || ')::pg_catalog.text COLLATE pg_catalog."C"'))
+    FROM _snowflake.row_values(c, side, alias), LATERAL (
+        SELECT base_type = ANY ('{text,varchar}'::regtype[]),
+            base_type = ANY ('{bool,int2,int4,int8,uuid,bytea,date,time,timestamp,timestamptz}'::regtype[])
+    ) AS kind(is_text, is_exact)
+    WHERE generated = '' OR generated = 's' AND is_checksum
+$$;
+COMMENT ON FUNCTION _snowflake.hash_sql IS 'internal: a hash of a row, which is the same in the table and its copy';
+
+-- The copy has the alias c. With no row key, this uses an index on the hash that only the copy has.
+CREATE FUNCTION _snowflake.find_sql(c _snowflake.copy, side text, alias text) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(
+        string_agg(format('c.%I::%s %s (%s)::%2$s',
+            name, format_type(base_type, -1), _snowflake.equals_sql(base_type), value), ' AND '),
+        format('%s OPERATOR(pg_catalog.=) %s',
+            _snowflake.hash_sql(c, 'copy', 'c', false), _snowflake.hash_sql(c, side, alias, false)))
+    FROM _snowflake.row_values(c, side, alias), _snowflake.row_key(c.table_id) WHERE name = ANY (columns)
+$$;
+COMMENT ON FUNCTION _snowflake.find_sql IS 'internal: a condition by which an index finds a row in the copy';
+
+CREATE FUNCTION _snowflake.same_row_sql(c _snowflake.copy, side text, alias text) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%s AND pg_catalog.record_image_eq(ROW(%s), ROW(%s))', _snowflake.find_sql(c, side, alias),
+        (_snowflake.stored_values(c, 'copy', 'c', false)).list,
+        (_snowflake.stored_values(c, side, alias, false)).list)
+$$;
+COMMENT ON FUNCTION _snowflake.same_row_sql IS 'internal: find_sql, for a row that is equal in every byte';
+
+CREATE FUNCTION _snowflake.is_logged_sql(c _snowflake.copy, log text) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('EXISTS (SELECT FROM %s AS l WHERE %s)', log,
+        string_agg(format('l.%s::%s %s s.%I::%2$s', log_name, format_type((source).base_type, -1),
+            _snowflake.equals_sql((source).base_type), (source).name), ' AND '))
+    FROM _snowflake.logged_columns(c)
+$$;
+COMMENT ON FUNCTION _snowflake.is_logged_sql IS 'internal: whether a log has the row key of the table''s row s';

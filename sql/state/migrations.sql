@@ -1,0 +1,105 @@
+-- What online migrations and re-keyings record. See helpers/migrate/README.md.
+--
+-- No column is a regclass: one that names a dropped or excluded table would spoil a restore. No table
+-- has row security, which would stop a dump. A trigger keeps each row to its tables' owner instead.
+
+CREATE TABLE _snowflake.migrations (
+    name text PRIMARY KEY,
+    started_by name NOT NULL DEFAULT current_user,
+    started_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    -- The number of the last task that has run to its end.
+    reached integer NOT NULL DEFAULT 1,
+    has_swapped boolean NOT NULL DEFAULT false,
+    -- The time spent on copying and indexing so far.
+    seconds double precision NOT NULL DEFAULT 0,
+    -- The process that runs it, and when that began. Another may take over.
+    runner integer,
+    runner_since timestamptz
+);
+COMMENT ON TABLE _snowflake.migrations IS 'internal: the online migrations that are under way';
+
+CREATE TABLE _snowflake.migration_tables (
+    -- Eight hexadecimal digits, with which the names of the table's copy, log, map and trigger end.
+    name text PRIMARY KEY CHECK (name ~ '^[0-9a-f]{8}$'),
+    migration text NOT NULL REFERENCES _snowflake.migrations ON DELETE CASCADE,
+    schema_name name NOT NULL,
+    table_name name NOT NULL,
+    -- The OID counts only in the database that `database` describes.
+    table_oid oid,
+    database text,
+    -- NULL for a table that has no copy.
+    stage text CHECK (stage IN ('created', 'dated', 'copied', 'indexed', 'mirrored', 'swapped')),
+    -- Digests of the copy's definition, and of all that must stay as it is for the log to be whole.
+    shape text,
+    seal text,
+    pages bigint NOT NULL DEFAULT 0,
+    pages_done bigint NOT NULL DEFAULT 0,
+    rows_total bigint NOT NULL DEFAULT 0,
+    rows_done bigint NOT NULL DEFAULT 0,
+    indexes integer NOT NULL DEFAULT 0,
+    indexes_done integer NOT NULL DEFAULT 0,
+    -- The transaction that last brought the copy up to date. An older snapshot sees it incomplete.
+    mirrored_in xid8,
+    -- A digest of the catalog from just before the rows were found equal.
+    compared_at text
+);
+COMMENT ON TABLE _snowflake.migration_tables IS 'internal: each table of a migration, and its copy''s state';
+
+CREATE TABLE _snowflake.migration_columns (
+    migration text NOT NULL REFERENCES _snowflake.migrations ON DELETE CASCADE,
+    place integer NOT NULL,
+    member text NOT NULL,
+    column_name name NOT NULL,
+    -- A key gets a default. Any other column is only widened.
+    is_key boolean NOT NULL,
+    layout text,
+    generator text,
+    -- Whether stored keys get new values, and how those are dated.
+    is_mapped boolean NOT NULL,
+    time_column name,
+    time_zone text,
+    is_done boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (migration, place)
+);
+COMMENT ON TABLE _snowflake.migration_columns IS 'internal: the columns that a migration was asked to move';
+
+CREATE TABLE _snowflake.migration_leftovers (
+    migration text NOT NULL REFERENCES _snowflake.migrations ON DELETE CASCADE,
+    action text NOT NULL CHECK (action IN ('validate', 'attach', 'refresh', 'analyze')),
+    schema_name name NOT NULL,
+    relation_name name NOT NULL,
+    constraint_name name NOT NULL,
+    -- For a partitioned table's foreign key, which is added once those of its partitions are valid.
+    definition text,
+    description text,
+    PRIMARY KEY (migration, action, schema_name, relation_name, constraint_name)
+);
+COMMENT ON TABLE _snowflake.migration_leftovers IS 'internal: the work that a swap has left for later';
+
+CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE ON _snowflake.migrations
+    FOR EACH ROW EXECUTE FUNCTION _snowflake.guard_migration();
+CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE ON _snowflake.migration_tables
+    FOR EACH ROW EXECUTE FUNCTION _snowflake.guard_migration();
+CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE ON _snowflake.migration_columns
+    FOR EACH ROW EXECUTE FUNCTION _snowflake.guard_migration();
+CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE ON _snowflake.migration_leftovers
+    FOR EACH ROW EXECUTE FUNCTION _snowflake.guard_migration();
+ALTER TABLE _snowflake.migrations ENABLE ALWAYS TRIGGER guard;
+ALTER TABLE _snowflake.migration_tables ENABLE ALWAYS TRIGGER guard;
+ALTER TABLE _snowflake.migration_columns ENABLE ALWAYS TRIGGER guard;
+ALTER TABLE _snowflake.migration_leftovers ENABLE ALWAYS TRIGGER guard;
+
+-- Rows are only added, and the largest counts. So a subscriber can take its publisher's as well.
+CREATE TABLE _snowflake.past_ids (
+    tick_width bigint NOT NULL,
+    used bigint NOT NULL,
+    CHECK (used BETWEEN 1 AND tick_width)
+);
+COMMENT ON TABLE _snowflake.past_ids IS
+    'internal: how many of the IDs that share a time, from the top down, have been given to past rows';
+
+-- Only the extension has to say which of its tables a dump holds.
+SELECT pg_extension_config_dump(name, '')
+FROM unnest('{_snowflake.migrations, _snowflake.migration_tables, _snowflake.migration_columns,
+    _snowflake.migration_leftovers, _snowflake.past_ids}'::regclass[]) AS name
+JOIN pg_depend ON (classid, objid, deptype) = ('pg_class'::regclass, name, 'e');
