@@ -157,14 +157,7 @@ test-leap: setup-test stage
 
 # Server tests mostly wait, so they run on more threads than there are cores.
 test-server: setup-test stage
-	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test suite -- --test-threads=6 \
-	  --skip online::interruptions:: $(T)
-
-# Interrupts online migrations in each of their transactions, which is too slow for test-server.
-.PHONY: test-online
-test-all: test-online
-test-online: setup-test stage
-	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test suite -- online::interruptions::$(T)
+	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test suite -- --test-threads=6 $(T)
 
 # Leases under faults. The short soak keeps every core busy, so it runs apart from the rest.
 CLUSTER_TESTS = SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test cluster --

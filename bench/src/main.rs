@@ -34,6 +34,7 @@ const SECTIONS: &[Section] = &[
     ("portable", portable::run),
     ("rekey", rekey::run),
     ("online", online::run),
+    ("online-partitions", online::run_partitions),
     ("online-scale", online::run_scale),
     ("migration-plans", planning::run),
     ("import", import::run),

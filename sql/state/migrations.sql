@@ -89,17 +89,25 @@ ALTER TABLE _snowflake.migration_tables ENABLE ALWAYS TRIGGER guard;
 ALTER TABLE _snowflake.migration_columns ENABLE ALWAYS TRIGGER guard;
 ALTER TABLE _snowflake.migration_leftovers ENABLE ALWAYS TRIGGER guard;
 
--- Rows are only added, and the largest counts. So a subscriber can take its publisher's as well.
+-- Rows are only added, so a subscriber can take its publisher's as well.
 CREATE TABLE _snowflake.past_ids (
-    tick_width bigint NOT NULL,
-    used bigint NOT NULL,
-    CHECK (used BETWEEN 1 AND tick_width)
+    first_id bigint NOT NULL,
+    last_id bigint NOT NULL,
+    used bigint NOT NULL CHECK (used > 0)
 );
 COMMENT ON TABLE _snowflake.past_ids IS
-    'internal: how many of the IDs that share a time, from the top down, have been given to past rows';
+    'internal: for a range of IDs, how many of each time''s, from the top down, past rows have got';
 
 -- Only the extension has to say which of its tables a dump holds.
-SELECT pg_extension_config_dump(name, '')
-FROM unnest('{_snowflake.migrations, _snowflake.migration_tables, _snowflake.migration_columns,
-    _snowflake.migration_leftovers, _snowflake.past_ids}'::regclass[]) AS name
-JOIN pg_depend ON (classid, objid, deptype) = ('pg_class'::regclass, name, 'e');
+DO $$
+DECLARE
+    name regclass;
+BEGIN
+    FOREACH name IN ARRAY '{_snowflake.migrations, _snowflake.migration_tables, _snowflake.migration_columns,
+        _snowflake.migration_leftovers, _snowflake.past_ids}'::regclass[]
+    LOOP
+        PERFORM pg_extension_config_dump(name, '')
+        FROM pg_depend WHERE (classid, objid, deptype) = ('pg_class'::regclass, name, 'e');
+    END LOOP;
+END
+$$;

@@ -1,17 +1,17 @@
 -- Keeping the IDs of past rows distinct across the tables of a database.
 --
 -- The IDs that share a time are handed out from the top down. Each migration or re-keying starts below
--- the earlier ones, and takes as many as its fullest time needs.
+-- the earlier ones whose times overlap with its own, and takes as many as its fullest time needs.
 
 CREATE FUNCTION _snowflake.lock_room() RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
     AS $$ SELECT pg_advisory_xact_lock('_snowflake.past_ids'::regclass::integer, 0) $$;
 COMMENT ON FUNCTION _snowflake.lock_room IS 'internal: keeps others from dating rows until the commit';
 
-CREATE FUNCTION _snowflake.used_room(width bigint) RETURNS bigint
+CREATE FUNCTION _snowflake.used_room(first bigint, last bigint) RETURNS bigint
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT coalesce(max(used), 0) FROM _snowflake.past_ids WHERE tick_width = width $$;
-COMMENT ON FUNCTION _snowflake.used_room IS 'internal: how many of each time''s IDs are taken';
+    AS $$ SELECT coalesce(max(used), 0) FROM _snowflake.past_ids WHERE first_id <= last AND last_id >= first $$;
+COMMENT ON FUNCTION _snowflake.used_room IS 'internal: how many of each time''s IDs are taken in a range';
 
 CREATE FUNCTION _snowflake.raise_no_room(tick bigint, left_over bigint, layout @extschema@.snowflake_layout)
     RETURNS void
@@ -23,7 +23,7 @@ BEGIN
     RAISE program_limit_exceeded USING
         MESSAGE = format('too many rows have the time %s', _snowflake.time_of(tick, layout)),
         DETAIL = format('Layout "%s" has %s IDs for one time%s. Rows left without one: %s.',
-            layout, width, ', and earlier tables have taken ' || nullif(_snowflake.used_room(width), 0),
+            layout, width, CASE WHEN EXISTS (TABLE _snowflake.past_ids) THEN ', which all dated tables share' END,
             left_over),
         HINT = 'Nothing was changed. Pass a column with finer times, or spread these rows out.';
 END

@@ -21,24 +21,6 @@ fn new_database(server: &Server, name: &str) -> Conn {
     server.connect_with(&format!("user=owner dbname={name}"))
 }
 
-/// A dump with each table's columns sorted, and those of a statistics object, which follow them.
-fn ignoring_column_order(dump: &str) -> String {
-    let sorted = |mut parts: Vec<&str>| {
-        parts.sort_unstable();
-        parts.join("\n")
-    };
-    let statements = dump.split("\n\n").map(|statement| {
-        if statement.starts_with("CREATE TABLE") {
-            sorted(statement.lines().map(|line| line.trim_end_matches(',')).collect())
-        } else if statement.starts_with("CREATE STATISTICS") {
-            sorted(statement.split([' ', ',']).collect())
-        } else {
-            statement.to_owned()
-        }
-    });
-    statements.collect::<Vec<_>>().join("\n\n")
-}
-
 #[test]
 fn indexes_and_constraints_keep_every_setting_offline_and_online() {
     let (server, _) = start();
@@ -58,7 +40,7 @@ fn indexes_and_constraints_keep_every_setting_offline_and_online() {
         dump(&server, &["--schema-only", name])
     });
     assert_same_dump(&offline, &expected);
-    assert_same_dump(&ignoring_column_order(&online), &ignoring_column_order(&offline));
+    assert_same_dump(&online, &offline);
 }
 
 /// Another test shows that `snowflake_adopt` arrives at the same ideal schema.
@@ -77,10 +59,7 @@ fn a_shop_migrated_online_has_the_schema_of_an_adopted_one() {
     }
     owner.run("RESET ALL");
     assert_eq!(contents(&mut owner), before);
-    assert_same_dump(
-        &ignoring_column_order(&dump(&server, &["--schema-only"])),
-        &ignoring_column_order(&ideal_schema(&server)),
-    );
+    assert_same_dump(&dump(&server, &["--schema-only"]), &ideal_schema(&server));
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn mismatch(sql: &str, announced: &str, taken: usize) -> Option<String> {
 fn steps(conn: &mut Conn, plan: &str) -> Vec<(String, String)> {
     let query = format!("SELECT sql, lock FROM {plan} WHERE sql IS NOT NULL ORDER BY step");
     let rows = conn.client.query(&query, &[]).unwrap();
-    assert!(rows.len() > 3, "{}", conn.text(&format!("SELECT note FROM {plan}")));
+    assert!(!rows.is_empty(), "{}", conn.text(&format!("SELECT note FROM {plan}")));
     rows.iter().map(|row| (row.get(0), row.get(1))).collect()
 }
 

@@ -6,8 +6,6 @@ AS $$
     SELECT _snowflake.digest(string_agg(version::text, ' ' ORDER BY version::text), 32) FROM (
         SELECT xmin FROM pg_class WHERE oid = ANY (_snowflake.parts_of(c))
         UNION ALL
-        SELECT xmin FROM pg_attribute WHERE attrelid = c.table_id
-        UNION ALL
         SELECT xmin FROM pg_namespace WHERE oid = c.home
         UNION ALL
         SELECT xmin FROM pg_proc WHERE oid = to_regprocedure(_snowflake.part(c, 'follow') || '()')

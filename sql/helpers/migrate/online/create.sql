@@ -137,15 +137,16 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.parts_of IS 'internal: a table, its copy, its log and its maps; NULL where missing';
 
--- TRUNCATE and a rewrite fire no row trigger, but give the table a new file. A trigger that was disabled
--- has a new row in the catalog even after it is enabled again, and a restore gives everything new OIDs.
+-- TRUNCATE and a rewrite fire no row trigger, but give the table a new file. A trigger or a column that was
+-- changed has a new row in the catalog even after it is changed back, and a restore gives everything new OIDs.
 CREATE FUNCTION _snowflake.seal(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT _snowflake.digest(string_agg(ROW(t.oid, relfilenode, relowner,
+        has_table_privilege(relowner, t.oid, 'INSERT'),
         ARRAY(
-            SELECT ROW(attname, atttypid, atttypmod)::text FROM pg_attribute
-            WHERE attrelid = t.oid AND attnum > 0 ORDER BY attnum),
+            SELECT CASE t.oid WHEN c.table_id THEN xmin::text ELSE ROW(attname, atttypid, atttypmod)::text END
+            FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0 ORDER BY attnum),
         ARRAY(
             SELECT xmin::text FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal
                 AND (t.oid <> c.table_id OR tgname = ('!snowflake_' || c.name)::name) ORDER BY oid)

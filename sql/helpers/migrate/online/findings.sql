@@ -283,8 +283,8 @@ AS $$
         SELECT d.* FROM replaced, unnest(_snowflake.table_dependents(tables)) d
     )
     SELECT 'risk', note FROM (
-        SELECT 'Prepared statements that return a changed column fail once after the swap. Turn them off in the '
-            'driver meanwhile, or recycle the application''s connections then.'
+        SELECT 'Prepared statements keep their old types. Turn them off in the driver meanwhile, or recycle the '
+            'application''s connections after the swap.'
         WHERE m.copies <> '{}'
         UNION ALL
         SELECT format('At the swap, the application must take the key and its references for bigints, and leave '

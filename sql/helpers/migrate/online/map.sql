@@ -110,12 +110,12 @@ $$;
 COMMENT ON FUNCTION _snowflake.undatable_row IS 'internal: names a row whose time no ID can carry, or NULL';
 
 -- The keys that stay may lie anywhere among the IDs of their time, so this takes the first gap between them.
-CREATE FUNCTION _snowflake.take_room(mv _snowflake.move, size bigint) RETURNS bigint
+CREATE FUNCTION _snowflake.take_room(mv _snowflake.move, first bigint, last bigint, size bigint) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     width CONSTANT bigint := _snowflake.tick_width((mv.a).layout);
-    start bigint := _snowflake.used_room(width);
+    start bigint := _snowflake.used_room(first, last);
 BEGIN
     IF (mv.a).key.base_type = 'bigint'::regtype THEN
         EXECUTE format($query$
@@ -127,7 +127,7 @@ BEGIN
             ) AS gaps WHERE next IS NULL OR next - free >= $3
         $query$, _snowflake.times_sql(mv, (mv.r).table_id::text)) INTO start USING width, start, size;
     END IF;
-    INSERT INTO _snowflake.past_ids SELECT width, start + size WHERE start + size <= width;
+    INSERT INTO _snowflake.past_ids SELECT first, last, start + size WHERE start + size <= width;
     RETURN start;
 END
 $$;
@@ -165,15 +165,15 @@ BEGIN
         to_json(_snowflake.now()) #>> '{}', to_json((_snowflake.layout_info(layout)).starts_at) #>> '{}',
         layout, rows_sql);
 
-    EXECUTE format('SELECT tick, count(tick) AS size FROM (%s) AS placed GROUP BY tick '
-        'ORDER BY tick < 0 IS TRUE DESC, size DESC LIMIT 1', placed) INTO fullest;
+    EXECUTE format('SELECT tick, count(tick) AS size, min(tick) OVER () AS first, max(tick) OVER () AS last '
+        'FROM (%s) AS placed GROUP BY tick ORDER BY tick < 0 IS TRUE DESC, size DESC LIMIT 1', placed) INTO fullest;
     IF fullest.tick < 0 THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('cannot date the keys of %s', key.table_id),
             DETAIL = coalesce(_snowflake.undatable_row(mv, rows_sql), 'A row had no time that an ID can carry.'),
             HINT = 'Correct the times of such rows, and run the plan again.';
     ELSIF fullest.size > 0 THEN
-        start := _snowflake.take_room(mv, fullest.size);
+        start := _snowflake.take_room(mv, fullest.first, fullest.last + (width - 1), fullest.size);
         IF start + fullest.size > width THEN
             PERFORM _snowflake.raise_no_room(fullest.tick, start + fullest.size - width, layout);
         END IF;

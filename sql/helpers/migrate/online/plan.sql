@@ -35,7 +35,10 @@ AS $$
         UNION ALL
         SELECT _snowflake.new_step('VACUUM (SKIP_LOCKED, TRUNCATE false) ' || string_agg(_snowflake.part(c, 'copy'), ', '),
             'none', 'Readies the copies for index-only scans.', phase => 'index')
-        FROM steps WHERE action = 'settle' AND (c).holds_rows HAVING count(*) > 0
+        FROM steps WHERE action = 'settle' AND (c).holds_rows
+            -- Such a copy is about to get another name. See drop_parts.
+            AND NOT EXISTS (SELECT FROM _snowflake.made_objects((c).name, true) WHERE NOT is_allowed)
+        HAVING count(*) > 0
         UNION ALL
         SELECT _snowflake.task_statement(6, leader, roots || ARRAY(SELECT table_id FROM unnest(requests)) || leader, pace)
         WHERE m.moves <> '{}' OR EXISTS (SELECT FROM _snowflake.leftovers(m.name) WHERE (l).action = 'attach')

@@ -418,7 +418,7 @@ CREATE PROCEDURE _snowflake.online_task(
 AS $$
 DECLARE
     r _snowflake.runner;
-    round record;
+    round pg_catalog.record;
     s _snowflake.online_step;
 BEGIN
     -- Each statement must see what was committed while it waited for a lock.

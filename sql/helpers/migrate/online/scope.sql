@@ -162,7 +162,7 @@ DECLARE
 BEGIN
     mv.r := r;
     mv.a := _snowflake.columns_to_adopt(r.table_id, r.column_name, r.layout::@extschema@.snowflake_layout,
-        '{numeric,text,varchar}'::regtype[] || CASE WHEN r.is_mapped THEN key.base_type END,
+        CASE WHEN r.is_mapped THEN ARRAY[key.base_type] ELSE '{numeric,text,varchar}' END,
         r.generator, r.is_key, r.is_mapped);
     mv.mapped := '{}';
     IF r.is_mapped THEN

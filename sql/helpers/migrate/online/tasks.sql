@@ -80,8 +80,9 @@ CREATE FUNCTION _snowflake.drop_steps(task integer, members text[], with_maps bo
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH made AS MATERIALIZED (
-        SELECT member, array_agg(relation ORDER BY ordinality) FILTER (WHERE relation IS NOT NULL) AS relations
-        FROM unnest(members) AS member LEFT JOIN _snowflake.made_objects(member, false) WITH ORDINALITY ON true
+        SELECT member, array_agg(relation ORDER BY ordinality)
+            FILTER (WHERE has_table_privilege(relation, 'UPDATE')) AS relations
+        FROM unnest(members) AS member, _snowflake.made_objects(member, false) WITH ORDINALITY
         GROUP BY member
     ), depths AS MATERIALIZED (
         SELECT * FROM _snowflake.with_children(ARRAY(SELECT unnest(relations) FROM made))

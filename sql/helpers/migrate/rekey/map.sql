@@ -71,13 +71,16 @@ DECLARE
     example bigint;
 BEGIN
     EXECUTE format($query$
-        SELECT count(*) FILTER (WHERE CASE WHEN at BETWEEN $1 AND $2
-                THEN id < 0 OR id - id %% $3 <> _snowflake.encode_id(at, 0, 0, 0::bigint, $4) END),
-            min(at), max(at), count(*) - count(at),
+        SELECT count(*) FILTER (WHERE is_misdated), min(at) FILTER (WHERE is_misdated IS NOT FALSE),
+            max(at) FILTER (WHERE is_misdated IS NOT FALSE), count(*) - count(at),
             count(*) FILTER (WHERE at NOT BETWEEN $1 AND $2),
             coalesce(min(id) FILTER (WHERE at IS NULL),
                 min(id) FILTER (WHERE at NOT BETWEEN $1 AND $2))
-        FROM (%1$s) AS stored WHERE is_old$query$, _snowflake.rows_sql(d), '@extschema@')
+        FROM (
+            SELECT id, at, CASE WHEN at BETWEEN $1 AND $2
+                THEN id < 0 OR id - id %% $3 <> _snowflake.encode_id(at, 0, 0, 0::bigint, $4) END AS is_misdated
+            FROM (%s) AS stored WHERE is_old OFFSET 0
+        ) AS judged$query$, _snowflake.rows_sql(d))
     INTO misdated, earliest, latest, nulls, strays, example
     USING info.starts_at, present, _snowflake.tick_width(d.layout), d.layout;
 
@@ -246,10 +249,11 @@ AS $$
             CASE WHEN from_top < %7$s THEN tick + (%7$s - 1 - from_top) ELSE -1 - tick END AS new_id
         FROM pushed WHERE is_old AND misdated$query$,
         _snowflake.rows_sql(d), width || '::bigint', '@extschema@', d.layout,
-        _snowflake.encode_id(earliest, 0, 0, 0::bigint, d.layout),
-        _snowflake.encode_id(latest, 0, 0, 0::bigint, d.layout) + (width - 1),
-        (width - _snowflake.used_room(width)) || '::bigint')
-    FROM _snowflake.tick_width(d.layout) AS width
+        first, last, greatest(width - _snowflake.used_room(first, last), 0) || '::bigint')
+    FROM _snowflake.tick_width(d.layout) AS width, LATERAL (
+        SELECT _snowflake.encode_id(earliest, 0, 0, 0::bigint, d.layout),
+            _snowflake.encode_id(latest, 0, 0, 0::bigint, d.layout) + (width - 1)
+    ) AS range(first, last)
 $$;
 COMMENT ON FUNCTION _snowflake.new_keys_sql IS 'internal: a query for old and new keys';
 
@@ -283,8 +287,8 @@ BEGIN
     times := _snowflake.check_times(d);
     EXECUTE format('INSERT INTO %s %s', map, _snowflake.new_keys_sql(d, times.earliest, times.latest));
     PERFORM _snowflake.require_room(format('TABLE %s', map), d.layout);
-    EXECUTE format('INSERT INTO _snowflake.past_ids SELECT $1, max($1 - new_id %% $1) FROM %s '
-        'HAVING count(*) > 0', map) USING width;
+    EXECUTE format('INSERT INTO _snowflake.past_ids SELECT min(new_id), max(new_id), max($1 - new_id %% $1) '
+        'FROM %s HAVING count(*) > 0', map) USING width;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.fill_map IS 'internal: gives each old key a new one';

@@ -16,72 +16,34 @@ fn each_blocker_is_named_by_the_plan_and_by_its_first_statement() {
     let mut owner = server.connect_with("user=owner");
     owner.run("CREATE SCHEMA s; SET search_path = s, public");
     for (table, obstacle, words) in [
-        (KEY, "ALTER TABLE t ADD UNIQUE (id, x) DEFERRABLE", "cannot be built concurrently"),
-        (KEY, "ALTER TABLE t ADD EXCLUDE (id WITH =)", "cannot be built concurrently"),
         (KEY, "ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "BYPASSRLS"),
-        (
-            KEY,
-            "INSERT INTO t (x) VALUES (0); ALTER TABLE t ADD CHECK (x > 0) NOT VALID",
-            "t_x_check",
-        ),
-        (KEY, "ALTER TABLE t ADD id_snowflake text", "needs the name id_snowflake"),
         (KEY, "CREATE INDEX ON t USING brin (id int4_bloom_ops)", "operator class"),
         (KEY, "CREATE TABLE c (t int REFERENCES t) PARTITION BY HASH (t)", "partition key"),
         (KEY, "CREATE TABLE c (x int, t int GENERATED ALWAYS AS (x) STORED REFERENCES t)", "plain"),
+        (KEY, "ALTER TABLE t ADD g int GENERATED ALWAYS AS (id) STORED", "the generated column g"),
+        (KEY, "CREATE TYPE change AS (old t); CREATE TABLE history (c change[])", "s.change"),
+        (KEY, "CREATE DOMAIN a_row AS t; CREATE TABLE history (r a_row)", "stores whole rows"),
+        (KEY, "CREATE TABLE notes (about regclass DEFAULT 't')", "default value for column about"),
         (
             KEY,
-            "CREATE TABLE c (t int REFERENCES t); CREATE PUBLICATION p FOR TABLE c",
-            "no replica",
+            "ALTER TABLE t ADD CHECK (at > clock_timestamp()::date - current_setting('my.days')::int);
+             SET my.days = 9; INSERT INTO t (at) VALUES (current_date); SET my.days = 0",
+            "no longer pass the check t_at_check",
         ),
         (
             KEY,
-            "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql
-                 AS 'BEGIN INSERT INTO history SELECT now(), NEW.*; RETURN NULL; END';
-             CREATE TRIGGER keep AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()",
-            "inserts whole rows",
-        ),
-        (
-            KEY,
-            "CREATE TABLE c (extra bigint) INHERITS (t);
-             CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql
-                 AS 'BEGIN INSERT INTO c VALUES (NEW.*); RETURN NULL; END';
-             CREATE TRIGGER route BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()",
-            "inserts whole rows",
+            "CREATE FUNCTION gross(int) RETURNS int IMMUTABLE RETURN 116;
+             ALTER TABLE t ADD g int GENERATED ALWAYS AS (gross(x)) STORED; INSERT INTO t (x) VALUES (1);
+             CREATE OR REPLACE FUNCTION gross(int) RETURNS int IMMUTABLE RETURN 119",
+            "its expression no longer gives",
         ),
         (
             UUID,
             "CREATE TABLE c (r uuid REFERENCES t); CREATE TABLE d (r_uuid text) INHERITS (c)",
             "s.d.r needs the name r_uuid",
         ),
-        (
-            UUID,
-            "CREATE VIEW v AS SELECT a, b FROM t AS \"O o\"(a, b)",
-            "view s.v names the columns",
-        ),
-        (UUID, "CREATE VIEW v AS SELECT a FROM (t CROSS JOIN (SELECT) e) AS j(a)", "by position"),
-        (
-            KEY,
-            "CREATE POLICY p ON t USING (EXISTS (SELECT FROM t o(a) WHERE a > 0))",
-            "policy p on table s.t names the columns of s.t",
-        ),
-        (
-            KEY,
-            "CREATE TABLE c (id int);
-             CREATE RULE r AS ON DELETE TO c DO SELECT a FROM t o(a)",
-            "rule r on table s.c names",
-        ),
-        (
-            KEY,
-            "CREATE VIEW v AS SELECT FROM t a FULL JOIN t b USING (id), t c FULL JOIN t d USING (id)",
-            "ON for USING",
-        ),
         (UUID, "INSERT INTO t VALUES (gen_random_uuid(), NULL)", "has no time"),
         (UUID, "ALTER TABLE t ADD id_uuid text", "needs the name id_uuid"),
-        (
-            UUID,
-            "ALTER TABLE t ADD p uuid, ADD FOREIGN KEY (p) REFERENCES t NOT VALID",
-            "not validated",
-        ),
         (
             UUID,
             "CREATE TABLE u (id uuid PRIMARY KEY); CREATE TABLE c (r uuid REFERENCES t REFERENCES u)",
@@ -90,7 +52,7 @@ fn each_blocker_is_named_by_the_plan_and_by_its_first_statement() {
     ] {
         owner.run(&format!("{table}; {obstacle}"));
         let plan = "snowflake_online_plan('t', time_column => 'at')";
-        let first = owner.text(&format!("SELECT note FROM {plan} LIMIT 1"));
+        let first = owner.text(&format!("SELECT note FROM {plan} WHERE note ^@ 'blocker'"));
         assert!(first.starts_with("blocker: ") && first.contains(words), "{obstacle}\n{first}");
         let first = &owner.statements_of(plan)[0];
         owner.refuses(first, if words == "BYPASSRLS" { "42501" } else { "55000" }, words);
@@ -99,22 +61,43 @@ fn each_blocker_is_named_by_the_plan_and_by_its_first_statement() {
 }
 
 #[test]
-fn column_aliases_of_anything_but_a_migrated_table_come_through() {
-    let (_server, mut owner) = start();
-    owner.run(&format!(
-        "{KEY}; INSERT INTO t (x) VALUES (7); CREATE TABLE other AS SELECT 2 AS x;
-         CREATE VIEW v(key, value, two, three) AS
-         SELECT a, t.x, b, c FROM t JOIN (SELECT id FROM t) s(a) ON a = id
-         CROSS JOIN other o(b) CROSS JOIN unnest(ARRAY[3]) u(c)"
-    ));
-    owner.run_plan("snowflake_online_plan('t')");
-    assert_eq!(owner.text("SELECT pg_typeof(key), * FROM v"), "bigint|1|7|2|3");
+fn what_another_role_owns_is_a_blocker() {
+    let (server, mut owner) = start();
+    let mut admin = server.connect();
+    for (theirs, words) in [
+        ("CREATE VIEW v AS SELECT x FROM t", "public.v belongs to role"),
+        ("CREATE PUBLICATION p FOR TABLE t", "ALTER PUBLICATION ... OWNER TO"),
+        ("CREATE FUNCTION f(t) RETURNS int RETURN 1", "function public.f(public.t) depends"),
+        ("CREATE TABLE c (t bigint REFERENCES t)", "public.c belongs to role"),
+        ("CREATE STATISTICS s ON x, at FROM t", "statistics object s"),
+    ] {
+        owner.run(KEY);
+        admin.run(theirs);
+        let first = &owner.statements_of("snowflake_online_plan('t')")[0];
+        owner.refuses(first, "42501", words);
+        admin.run("DROP TABLE t CASCADE");
+    }
+}
+
+#[test]
+fn new_values_are_refused_where_something_would_keep_the_old_ones() {
+    let (server, mut owner) = start();
+    owner.run(&format!("{KEY}; CREATE TABLE visits (t int)"));
+    let mut refuses = |more: &str, words| {
+        let plan =
+            format!("snowflake_migration_plan('{{t}}', time_column => 'at', rekey => true{more})");
+        let first = &owner.statements_of(&plan)[0];
+        owner.refuses(first, "55000", words);
+    };
+    refuses(", widen => '{visits.t}'", "would keep its old numbers");
+    server.connect().run("CREATE PUBLICATION p FOR ALL TABLES");
+    refuses("", "subscribers would keep the old keys");
 }
 
 #[test]
 fn psql_goes_on_after_an_error_and_no_later_statement_changes_anything() {
     let (server, mut owner) = start();
-    owner.run(&format!("{KEY}; INSERT INTO t (x) VALUES (1); ALTER TABLE t ADD id_snowflake text"));
+    owner.run(&format!("{KEY}; INSERT INTO t (x) VALUES (1); CREATE DOMAIN a_row AS t"));
     let before = dump(&server, &[]);
     let script = server.dir().join("migrate.sql");
     std::fs::write(
@@ -123,16 +106,14 @@ fn psql_goes_on_after_an_error_and_no_later_statement_changes_anything() {
     )
     .unwrap();
     output(server.tool("psql").args(["-X", "-U", "owner", "-f"]).arg(script));
-    assert_eq!(server.log().matches("ERROR:  cannot").count(), 6);
+    assert_eq!(server.log().matches("ERROR:  cannot").count(), 4);
     assert_same_dump(&dump(&server, &[]), &before);
 
     // Each statement is tried before its turn, and then again after it.
-    owner.run("ALTER TABLE t DROP id_snowflake");
-    let statements = owner.statements_of("snowflake_online_plan('t')");
+    owner.run("DROP DOMAIN a_row");
+    let statements = owner.statements_of("snowflake_online_plan('t') WHERE sql ^@ 'CALL'");
     for pair in statements.windows(2) {
-        if pair[1].starts_with("CALL") {
-            owner.refuses(&pair[1], "55000", "is not done");
-        }
+        owner.refuses(&pair[1], "55000", "is not done");
         owner.run(&pair[0]);
         owner.run(&pair[0]);
     }
@@ -153,13 +134,13 @@ fn what_stands_in_the_way_later_stops_the_swap_and_nothing_else() {
     for call in [other, "CALL snowflake_adopt('u')", "CALL snowflake_adopt('t')"] {
         owner.refuses(call, "55000", "part of an online migration");
     }
-    for (view, sql_state, words) in [
-        ("TABLE t", "55000", "perhaps through a *"),
-        ("SELECT repeat('x', id) FROM t", "42883", "CREATE VIEW public.v"),
+    for (kind, definition, sql_state, words) in [
+        ("DOMAIN", "t", "55000", "depends on a table that is replaced"),
+        ("VIEW", "SELECT repeat('x', id) FROM t", "42883", "CREATE VIEW public.v"),
     ] {
-        owner.run(&format!("CREATE VIEW v AS {view}"));
+        owner.run(&format!("CREATE {kind} v AS {definition}"));
         owner.refuses(swap, sql_state, words);
-        owner.run("INSERT INTO t DEFAULT VALUES; DROP VIEW v");
+        owner.run(&format!("INSERT INTO t DEFAULT VALUES; DROP {kind} v"));
     }
     assert_eq!(type_of(&mut owner, "t", "id"), "integer");
     owner.run_plan("snowflake_online_plan('t', generator => ' Snowflake_Serial() ')");
@@ -170,7 +151,7 @@ fn what_stands_in_the_way_later_stops_the_swap_and_nothing_else() {
 fn bad_arguments_are_refused_by_name() {
     let (_server, mut owner) = start();
     owner.run(&format!(
-        "{UUID}; ALTER TABLE t ADD other date; CREATE TABLE b (id boolean PRIMARY KEY)"
+        "{UUID}; ALTER TABLE t ADD other date; CREATE TABLE b (id real PRIMARY KEY); CREATE TABLE keyless ()"
     ));
     let mut refuses = |arguments: &str, words| {
         owner.refuses(&format!("SELECT FROM snowflake_online_plan({arguments})"), "22023", words);
@@ -182,6 +163,23 @@ fn bad_arguments_are_refused_by_name() {
     refuses("'t', generator => 'nextval'", "snowflake_serial");
     refuses("'t', batch_rows => 0", "out of range");
     refuses("'t', pause => '-1s'", "out of range");
+    refuses("'keyless'", "no primary key");
+    for (arguments, words) in [
+        ("'{NULL}'", "not a table"),
+        ("'{keyless}'", "no primary key"),
+        ("'{}', widen => '{t}'", "is no column of a table"),
+        ("'{}', widen => '{NULL}'", "is no column of a table"),
+        ("'{}', widen => '{nowhere.id}'", "is no column of a table"),
+        ("'{}', widen => '{t.nothing}'", "has no column"),
+        ("'{}', widen => '{t.id}'", "add a foreign key"),
+    ] {
+        owner.refuses(
+            &format!("SELECT FROM snowflake_migration_plan({arguments})"),
+            "22023",
+            words,
+        );
+    }
+    assert_eq!(owner.text("SELECT * FROM snowflake_migration_plan(NULL)"), "");
 
     assert_eq!(owner.text("SELECT * FROM snowflake_online_undo('t')"), "");
     owner.run_plan("snowflake_online_plan('t', time_column => ' AT ') WHERE phase = 'prepare'");

@@ -2,19 +2,23 @@
 
 use harness::{Config, Conn, Server, blocks_run_by, eventually};
 
-use super::twins::BEFORE_SWAP;
-use crate::adopt::{add_roles, type_of};
+use super::assert_nothing_is_left;
+use crate::adopt::add_roles;
 
 const PLAN: &str = "snowflake_online_plan('customers')";
 const TABLES: &str = "
     CREATE TABLE customers (id serial PRIMARY KEY, n int);
     CREATE TABLE orders (
-        n int PRIMARY KEY, customer_id int REFERENCES customers ON UPDATE CASCADE ON DELETE CASCADE)";
-const ROWS: &str =
-    "SELECT id, c.n, o.n FROM customers c FULL JOIN orders o ON customer_id = id ORDER BY 1, 3";
+        n int PRIMARY KEY, customer_id int REFERENCES customers ON UPDATE CASCADE ON DELETE CASCADE,
+        twice int GENERATED ALWAYS AS (2 * n) STORED);
+    CREATE TABLE calls (customer_id int REFERENCES customers ON UPDATE CASCADE ON DELETE CASCADE);
+    ALTER TABLE calls REPLICA IDENTITY FULL";
+const ROWS: &str = "
+    SELECT id, c.n, o.n FROM customers c FULL JOIN orders o ON customer_id = id ORDER BY 1, 3;
+    TABLE calls ORDER BY 1";
 
 /// Both servers, and a connection to each as the tables' owner.
-fn subscribe() -> ([Server; 2], [Conn; 2]) {
+fn subscribe(published: &str) -> ([Server; 2], [Conn; 2]) {
     let config = Config::default().set("wal_level", "logical");
     let config = config.set("wal_retrieve_retry_interval", "100ms");
     let servers = [config.clone().start(), config.set("snowflake_id.worker_id", "2").start()];
@@ -22,9 +26,10 @@ fn subscribe() -> ([Server; 2], [Conn; 2]) {
     owners.iter_mut().for_each(|owner| owner.run(TABLES));
     owners[0].run(
         "INSERT INTO customers (n) SELECT generate_series(1, 100);
-         INSERT INTO orders SELECT n, id FROM customers",
+         INSERT INTO orders SELECT n, id FROM customers; INSERT INTO calls SELECT id FROM customers",
     );
-    servers[0].connect().run("CREATE PUBLICATION everything FOR ALL TABLES");
+    let creator = if published.starts_with("TABLE ") { "user=owner" } else { "" };
+    servers[0].connect_with(creator).run(&format!("CREATE PUBLICATION everything FOR {published}"));
     servers[1].connect().run(&format!(
         "CREATE SUBSCRIPTION everything CONNECTION '{}' PUBLICATION everything",
         servers[0].conninfo()
@@ -47,34 +52,37 @@ fn catch_up([publisher, subscriber]: &mut [Conn; 2]) {
     eventually("the subscriber has the same rows", || subscriber.text(ROWS) == rows);
 }
 
-#[test]
-fn a_subscriber_ends_up_with_the_right_rows() {
-    let (servers, mut owners) = subscribe();
+fn follows(published: &str, needs_stand_ins: bool) {
+    let (servers, mut owners) = subscribe(published);
     let steps = blocks_run_by("docs/migrating.md", "a_subscriber_ends_up_with_the_right_rows");
-    let risks = owners[0].text(&format!("SELECT note FROM {PLAN}"));
-    assert!(risks.contains("ALTER TABLE public.orders ADD COLUMN customer_id_snowflake bigint"));
-
     owners[1].run(&steps[0]);
+    let stand_ins = owners[0].text(&steps[1]);
+    assert_eq!(!stand_ins.is_empty(), needs_stand_ins);
+    owners[1].run(&stand_ins);
     for (turn, statement) in owners[0].statements_of(PLAN).iter().enumerate() {
         owners[0].run(statement);
         write(&mut owners[0], turn);
+        catch_up(&mut owners);
+        assert_eq!(owners[1].text("SELECT * FROM snowflake_online_progress()"), "");
     }
-    catch_up(&mut owners);
-    owners[1].run(&steps[1]);
+    let drops = owners[1].text(steps[2].trim_end().trim_end_matches("\\gexec"));
+    owners[1].run(&drops.replace('\n', ";"));
     write(&mut owners[0], 40);
     catch_up(&mut owners);
     assert!(owners[1].one::<bool>("SELECT max(customer_id) > 1e15 FROM orders"));
     assert!(!servers[1].log().contains("ERROR"));
+    assert_nothing_is_left(&mut owners[1]);
 }
 
 #[test]
-fn a_subscribers_own_migration_copies_what_its_apply_worker_writes() {
-    let (_servers, mut owners) = subscribe();
-    owners[1].run_plan(&format!("{PLAN} {BEFORE_SWAP}"));
-    write(&mut owners[0], 0);
-    catch_up(&mut owners);
-    owners[1].run_plan(PLAN);
-    write(&mut owners[0], 1);
-    catch_up(&mut owners);
-    assert_eq!(type_of(&mut owners[1], "orders", "customer_id"), "bigint");
+fn a_subscriber_ends_up_with_the_right_rows() {
+    follows("TABLE customers, orders, calls", false);
+    follows("ALL TABLES", true);
+}
+
+#[test]
+fn a_table_that_a_subscription_feeds_is_a_blocker() {
+    let (_servers, [_, mut subscriber]) = subscribe("ALL TABLES");
+    let first = &subscriber.statements_of(PLAN)[0];
+    subscriber.refuses(first, "55000", "gets rows from a subscription");
 }

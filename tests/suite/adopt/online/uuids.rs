@@ -2,7 +2,7 @@
 
 use harness::eventually;
 
-use super::twins::BEFORE_SWAP;
+use super::{BEFORE_SWAP, part_of};
 use crate::adopt::start;
 
 const PLAN: &str = "snowflake_online_plan('t', time_column => 'at', batch_rows => 500)";
@@ -33,14 +33,14 @@ fn stored_rows_are_dated_references_follow_and_old_links_resolve() {
     // Another connection resumes it, with another time zone and without the arguments.
     let mut owner = server.connect_with("user=owner");
     owner.run_plan(&format!("snowflake_online_plan('t') {BEFORE_SWAP}"));
-    let map = owner.text("SELECT relname FROM pg_class WHERE relname LIKE 'snowflake_online%map'");
+    let map = part_of(&mut owner, "map", "t");
     assert_eq!(app.fails(&format!("TABLE {map}")).code().code(), "42501");
     app.run(
         "SET CONSTRAINTS ALL DEFERRED;
          INSERT INTO profile VALUES (md5('child first')::uuid);
          INSERT INTO note VALUES (3000, md5('child first')::uuid);
          INSERT INTO t VALUES (md5('child first')::uuid, 3000, now(), md5('child first')::uuid);
-         INSERT INTO t SELECT gen_random_uuid(), 3001, at, parent, id_snowflake FROM t WHERE n = 4",
+         INSERT INTO t SELECT gen_random_uuid(), 3001, at, parent FROM t WHERE n = 4",
     );
     owner.run_plan("snowflake_online_plan('t')");
 
@@ -97,6 +97,7 @@ fn a_reference_that_no_foreign_key_checks_keeps_its_uuids() {
          CREATE TABLE others PARTITION OF parts DEFAULT;
          CREATE TABLE pairs (r uuid UNIQUE, at date, FOREIGN KEY (r, at) REFERENCES t (id, at),
              FOREIGN KEY (r) REFERENCES pairs (r));
+         CREATE TABLE unproven (r uuid); ALTER TABLE unproven ADD FOREIGN KEY (r) REFERENCES t NOT VALID;
          CREATE TABLE checked (r uuid UNIQUE REFERENCES t);
          CREATE TABLE chained (r uuid REFERENCES checked (r));
          INSERT INTO t (at) VALUES ('2020-01-01');
@@ -104,10 +105,10 @@ fn a_reference_that_no_foreign_key_checks_keeps_its_uuids() {
          INSERT INTO pairs VALUES (md5('early')::uuid, NULL)"
     ));
     let named = format!(
-        "SELECT substring(note FROM '(\\S+) keeps its old uuids in r_uuid') FROM {PLAN}
-         WHERE note ~ 'keeps its old uuids' ORDER BY 1"
+        "SELECT substring(note FROM '(\\S+) keeps its old values in r_uuid') FROM {PLAN}
+         WHERE note ~ 'keeps its old values' ORDER BY 1"
     );
-    assert_eq!(owner.text(&named), "public.pairs.r\npublic.parts.r");
+    assert_eq!(owner.text(&named), "public.pairs.r\npublic.parts.r\npublic.unproven.r");
     owner.run_plan(&format!("{PLAN} {BEFORE_SWAP}"));
 
     // This one is committed only once the swap has judged the migration and wants its locks.

@@ -6,10 +6,10 @@ mod schema;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use harness::Conn;
+use harness::{Conn, Server};
 
 use self::schema::{KeyType, Schema};
-use super::start;
+use super::{assert_same_dump, dump, start};
 
 /// Five actions, and six shapes of tables and references.
 const FEATURES: usize = 11;
@@ -55,6 +55,11 @@ const REKEY: Change = Change {
 const ONLINE: Change = Change { plan: "snowflake_online_plan('t0', 'id')", call: None, ..ADOPT };
 const ONLINE_UUID: Change =
     Change { plan: "snowflake_online_plan('t0', 'id', time_column => 'at')", call: None, ..REKEY };
+const ONLINE_REKEY: Change = Change {
+    plan: "snowflake_migration_plan('{t0}', time_column => 'at', rekey => true)",
+    call: None,
+    ..REKEY
+};
 
 impl Change {
     /// Makes the change and checks it. The answer is false if it was refused.
@@ -91,15 +96,30 @@ impl Change {
     }
 }
 
+/// Compares the schema's dump with that of its twin after `snowflake_adopt`.
+fn assert_like_adopted(server: &Server, seed: u64) {
+    let mut twin =
+        server.connect_with("user=owner dbname=twin options=-csearch_path=random,public");
+    Schema::create(&mut twin, seed, KeyType::Integer);
+    twin.run(ADOPT.call.unwrap());
+    let [found, expected] =
+        ["postgres", "twin"].map(|name| dump(server, &["--schema-only", "--schema=random", name]));
+    assert_same_dump(&found, &expected);
+}
+
 /// Makes the changes one after another, for as long as they succeed, on each random schema.
 fn check(key_type: KeyType, changes: &[Change], usual_seeds: u64) {
-    let (_server, mut owner) = start();
+    let (server, mut owner) = start();
+    server.create_database("twin").run("GRANT CREATE ON DATABASE twin TO owner");
     owner.run("SET search_path = random, public");
     let (mut kept, mut refused, mut features) = (0, 0, BTreeSet::<&str>::new());
     for seed in seeds(usual_seeds) {
         let schema = Schema::create(&mut owner, seed, key_type);
         let _evidence = Evidence(seed, &schema);
         if changes.iter().all(|change| change.holds_on(&schema, &mut owner)) {
+            if changes[0].plan == ONLINE.plan {
+                assert_like_adopted(&server, seed);
+            }
             kept += 1;
             features.extend(&schema.features);
         } else {
@@ -127,10 +147,15 @@ fn adopting_and_then_rekeying_keep_every_row_and_join_or_change_nothing() {
 
 #[test]
 fn an_online_migration_of_integers_keeps_every_row_and_join_or_changes_nothing() {
-    check(KeyType::Integer, &[ONLINE], 4);
+    check(KeyType::Integer, &[ONLINE], 24);
 }
 
 #[test]
 fn an_online_migration_of_uuids_keeps_every_row_and_join_or_changes_nothing() {
-    check(KeyType::Uuid, &[ONLINE_UUID], 4);
+    check(KeyType::Uuid, &[ONLINE_UUID], 24);
+}
+
+#[test]
+fn an_online_rekeying_keeps_every_row_and_join_or_changes_nothing() {
+    check(KeyType::Integer, &[ONLINE_REKEY], 8);
 }

@@ -145,6 +145,13 @@ impl Schema {
                 filled.len()
             ));
         }
+        // A plan for many tables knows the key among several columns by its default.
+        if root == "t0" && self.key_type == KeyType::Integer {
+            self.run(
+                conn,
+                "CREATE SEQUENCE keys; ALTER TABLE t0 ALTER id SET DEFAULT nextval('keys')",
+            );
+        }
         for key in ["id", "id, tenant", "id, tenant, r"] {
             if self.attempt(conn, &format!("ALTER TABLE {root} ADD PRIMARY KEY ({key})")) {
                 break;
