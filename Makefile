@@ -235,7 +235,14 @@ test-install: setup-install
 catalog:
 	SNOWFLAKE_REWRITE_CATALOG=1 $(MAKE) test-server T=the_catalog_matches_its_snapshot
 
-lint: setup-lint
+# Only Debian's PostgreSQL has plpgsql_check.
+.PHONY: lint-sql
+lint-sql setup-lint_sql: override PG_CONFIG = $(DEBIAN_PG_CONFIG)
+lint-sql: setup-lint_sql
+	$(MAKE) stage PG_CONFIG=$(PG_CONFIG)
+	SNOWFLAKE_STAGE=$(STAGE) cargo test -p harness --test lint
+
+lint: setup-lint lint-sql
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --no-default-features --features clients -- --deny warnings
 	scripts/cargo-pg.sh $(PG_CONFIG) clippy --all-targets --features model -- --deny warnings

@@ -116,6 +116,12 @@ needs_lint() {
   need_python_and_node
 }
 
+# PG_CONFIG is Debian's here.
+needs_lint_sql() {
+  needs_test
+  want postgresql-NN-plpgsql-check has_in_postgresql --pkglibdir plpgsql_check.so
+}
+
 needs_asserts() {
   needs_build
   want dpkg-dev has dpkg-source

@@ -113,3 +113,49 @@ fn the_update_is_refused_until_online_migrations_are_finished_or_undone() {
     installation.install_current();
     assert_refused_during_migrations(&mut server.connect(), UPDATE);
 }
+
+#[test]
+fn a_dump_from_the_middle_of_a_migration_of_1_1_0_restores_and_has_a_way_on() {
+    let installation = Installation::of_release("1.1.0");
+    let server = Config::default().stage(installation.stage()).start();
+    let mut conn = server.connect();
+    conn.run(
+        "CREATE TABLE carts (id uuid PRIMARY KEY, created_at timestamptz DEFAULT '2024-01-01Z');
+         CREATE TABLE labels (id text PRIMARY KEY); CREATE TABLE orders (id serial PRIMARY KEY);
+         INSERT INTO carts SELECT gen_random_uuid() FROM generate_series(1, 100);
+         INSERT INTO labels SELECT generate_series(1, 100); INSERT INTO orders SELECT generate_series(1, 100);
+         CREATE TABLE lines AS SELECT c.id AS cart, l.id AS label, 1 AS sale FROM carts c, labels l WHERE l.id = '7';
+         CREATE TABLE sales AS SELECT id FROM orders; CREATE TABLE tags AS SELECT id FROM labels;
+         ALTER TABLE lines ADD FOREIGN KEY (cart) REFERENCES carts;
+         ALTER TABLE tags ADD FOREIGN KEY (id) REFERENCES labels;
+         ALTER TABLE sales ADD FOREIGN KEY (id) REFERENCES orders",
+    );
+    let carts = "snowflake_online_plan('carts', time_column => 'created_at')";
+    let (labels, orders) = ("snowflake_online_plan('labels')", "snowflake_online_plan('orders')");
+    conn.run_plan(&format!("{carts} WHERE phase IN ('prepare', 'backfill', 'index')"));
+    conn.run_plan(&format!("{labels} WHERE phase IN ('prepare', 'backfill')"));
+    conn.run_plan(&format!("{orders} WHERE phase <> 'finish'"));
+    output(server.tool("pg_dump").args(["--format=custom", "--file=half.dump"]));
+
+    installation.install_current();
+    let new = Config::default().stage(installation.stage()).empty().start();
+    let dump = server.dir().join("half.dump");
+    output(new.tool("pg_restore").args(["--exit-on-error", "--dbname=postgres"]).arg(dump));
+    let mut conn = new.connect();
+    conn.run("INSERT INTO carts VALUES (gen_random_uuid()); INSERT INTO labels VALUES ('101')");
+    conn.refuses("SELECT FROM snowflake_online_undo('orders')", "55000", "The swap is done");
+    conn.run_plan(orders);
+    for (plan, child) in [(carts, "lines"), (labels, "tags")] {
+        let first = &conn.statements_of(plan)[0];
+        conn.refuses(first, "55000", "take it back with snowflake_online_undo");
+        conn.run_plan(&format!("snowflake_online_undo('{child}')"));
+        conn.run_plan(plan);
+    }
+    let whole = "SELECT count(*) FROM carts WHERE snowflake_time(id) = created_at;
+        SELECT count(*) FROM lines JOIN carts ON id = cart; SELECT sum(id) FROM labels;
+        SELECT count(*) FROM sales JOIN orders USING (id);
+        SELECT conname FROM pg_constraint WHERE NOT convalidated;
+        SELECT attname FROM pg_attribute WHERE attname LIKE '%snowflake';
+        SELECT proname FROM pg_proc WHERE proname ~ '^snowflake_online_[0-9a-f]{8}'";
+    assert_eq!(conn.text(whole), "101\n100\n5151\n100");
+}

@@ -127,6 +127,9 @@ BEGIN
     THEN
         until := least(_snowflake.offered_ms(), _snowflake.end_of_time());
     END IF;
+    -- Only the extension counts these, and only it leases.
+    SELECT NULL::bigint, NULL::bigint, NULL::bigint, NULL::bigint, NULL::interval
+    INTO ids_issued, waits, clock_steps_back, clock_leaps_forward, lease_expires_in;
     datacenter_id := coalesce(identity >> 31 & 2147483647, 0);
     worker_id := identity & 2147483647;
     worker_source := CASE WHEN identity IS NOT NULL THEN 'setting' END;

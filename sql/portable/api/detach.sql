@@ -7,7 +7,7 @@ CREATE FUNCTION @extschema@._snowflake_detach(members oid[]) RETURNS text[]
 AS $$
 DECLARE
     step record;
-    reattach text[] := '{}';
+    reattach text[] := ARRAY[]::text[];
     generated text;
 BEGIN
     -- PostgreSQL 14 would drop a generated column along with its function, and without a word.

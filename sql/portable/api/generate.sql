@@ -148,6 +148,7 @@ BEGIN
     END LOOP;
     -- This always raises an error, which frees the lock if it is still held.
     PERFORM _snowflake.refuse_to_draw(l, clock, slot_start >> 20);
+    RETURN NULL;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.draw(_snowflake.layout) IS 'internal: a new ID in a layout';

@@ -3,7 +3,7 @@
 
 CREATE FUNCTION _snowflake.refuse_layout(message text, detail text, hint text DEFAULT NULL)
     RETURNS void
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE invalid_text_representation USING MESSAGE = message, DETAIL = detail,

@@ -14,7 +14,7 @@ AS $$
 DECLARE
     rule CONSTANT text := 'Each field of a layout is written as name=value.';
     pieces CONSTANT text[] := string_to_array(typed, '=');
-    pairs text[] := '{}';
+    pairs text[] := ARRAY[]::text[];
     piece text;
     name text;
     next_name text;
@@ -50,8 +50,8 @@ AS $$
 DECLARE
     name text;
     value text;
-    fields text[] := '{}';
-    bits integer[] := '{}';
+    fields text[] := ARRAY[]::text[];
+    bits integer[] := ARRAY[]::integer[];
     unit bigint := 1;
     starts bigint;
 BEGIN

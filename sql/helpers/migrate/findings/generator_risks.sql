@@ -26,7 +26,7 @@ CREATE FUNCTION _snowflake.compare_times(
 AS $$
 DECLARE
     presets CONSTANT text[] :=
-        '{twitter,discord,instagram,sonyflake,sonyflake2,mastodon,pgedge,js53,tsid}';
+        '{twitter,discord,instagram,sonyflake,sonyflake2,mastodon,pgedge,js53,tsid}'::text[];
     counts bigint[];
 BEGIN
     SELECT _snowflake.sample(key.table_id, 16, ARRAY[
@@ -38,7 +38,7 @@ BEGIN
             _snowflake.agrees_sql(layout), _snowflake.bigint_or_null_sql(quote_ident(key.name)),
             time_column),
         'OFFSET 0) AS stored WHERE id >= 4294967296 AND at IS NOT NULL) AS compared'
-    ], caller_path)
+    ], caller_path)::bigint[]
     INTO counts FROM unnest(presets) WITH ORDINALITY AS p(name, place);
     sampled := counts[1];
     disagreeing := counts[2];
@@ -83,7 +83,7 @@ BEGIN
             format('SELECT min(id) FROM (SELECT %s AS id FROM',
                 _snowflake.bigint_or_null_sql(quote_ident(key.name))),
             format(') AS stored WHERE id >= %s', _snowflake.first_month_limit(layout))
-        ], caller_path);
+        ], caller_path)::bigint;
         -- Keys from the layout's future are a blocker already.
         IF example < _snowflake.min_id(_snowflake.now(), layout) THEN
             RETURN NEXT format('Keys in %s may come from another generator: layout "%s" dates %s to '

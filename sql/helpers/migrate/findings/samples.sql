@@ -118,14 +118,14 @@ BEGIN
     IF _snowflake.leads_an_index(col)
         AND col.base_type = ANY ('{int2,int4,int8,text,varchar}'::regtype[]) THEN
         RETURN _snowflake.sample(col.table_id, NULL, ARRAY[
-            head || format('WITH RECURSIVE steps(kind) AS ((SELECT sampled.%I FROM', col.name),
+            head || format('WITH RECURSIVE steps(kind) AS ((SELECT sampled.%I FROM', col.name)::text[],
             format('ORDER BY 1 LIMIT 1) UNION ALL SELECT (SELECT sampled.%I FROM', col.name),
             format('WHERE sampled.%I > steps.kind ORDER BY 1 LIMIT 1) FROM steps '
                 'WHERE kind IS NOT NULL) TABLE steps ', col.name) || tail
         ], caller_path);
     END IF;
     RETURN _snowflake.sample(col.table_id, 128,
-        ARRAY[head || format('SELECT DISTINCT %I FROM', col.name), tail], caller_path);
+        ARRAY[head || format('SELECT DISTINCT %I FROM', col.name)::text[], tail], caller_path);
 END
 $$;
 COMMENT ON FUNCTION _snowflake.sampled_kinds IS
@@ -154,11 +154,11 @@ BEGIN
             SELECT value FROM unnest(wanted) AS value
             WHERE value ~ spelling AND (length(value) <> 19 OR value <= '9223372036854775807')),
             CASE WHEN is_integer THEN 'bigint' ELSE key.base_type END)
-    ], caller_path);
+    ], caller_path)::text[];
     IF is_integer THEN
         top := _snowflake.sample(key.table_id, pages, ARRAY[
             format('SELECT max(%I) FROM', key.name), format('WHERE %I < 4294967296', key.name)
-        ], caller_path);
+        ], caller_path)::bigint;
     END IF;
 END
 $$;

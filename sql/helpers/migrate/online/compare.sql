@@ -21,14 +21,15 @@ CREATE FUNCTION _snowflake.rows_are_equal(c _snowflake.copy) RETURNS boolean
     SET extra_float_digits = 3 SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
-    block CONSTANT bigint := current_setting('block_size');
+    block CONSTANT bigint := current_setting('block_size')::bigint;
     copy CONSTANT regclass := _snowflake.part(c, 'copy');
     began CONSTANT timestamptz := clock_timestamp();
     total CONSTANT bigint := (pg_relation_size(c.table_id) + pg_relation_size(copy)) / block;
     speaks_at timestamptz := began + interval '3 s';
     side record;
     page bigint;
-    sums record;
+    found_rows bigint;
+    found_hash numeric;
     done bigint := 0;
     row_balance numeric := 0;
     hash_balance numeric := 0;
@@ -42,9 +43,9 @@ BEGIN
     LOOP
         FOR page IN SELECT generate_series(0, side.pages - 1, 2048) LOOP
             EXECUTE format('SELECT count(*), sum(%s) FROM ONLY %s AS s WHERE %s',
-                side.hash, side.id, _snowflake.pages_sql('s.ctid', page, page + 2048)) INTO sums;
-            row_balance := row_balance + side.sign * sums.count;
-            hash_balance := hash_balance + side.sign * coalesce(sums.sum, 0);
+                side.hash, side.id, _snowflake.pages_sql('s.ctid', page, page + 2048)) INTO found_rows, found_hash;
+            row_balance := row_balance + side.sign * found_rows;
+            hash_balance := hash_balance + side.sign * coalesce(found_hash, 0);
             done := done + least(2048, side.pages - page);
             IF clock_timestamp() > speaks_at THEN
                 PERFORM _snowflake.say_share(format('comparing %s with its copy', c.table_id),

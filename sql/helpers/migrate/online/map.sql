@@ -145,7 +145,10 @@ DECLARE
     is_first CONSTANT boolean := NOT EXISTS (SELECT FROM pg_index WHERE indrelid = mv.map::regclass);
     rows_sql text := _snowflake.times_sql(mv, source);
     placed text;
-    fullest record;
+    fullest bigint;
+    size bigint;
+    first bigint;
+    last bigint;
     start bigint := 0;
 BEGIN
     PERFORM _snowflake.load_indexes(key.table_id, caller_path), _snowflake.lock_room();
@@ -166,19 +169,19 @@ BEGIN
         layout, rows_sql);
 
     EXECUTE format('SELECT tick, count(tick) AS size, min(tick) OVER () AS first, max(tick) OVER () AS last '
-        'FROM (%s) AS placed GROUP BY tick ORDER BY tick < 0 IS TRUE DESC, size DESC LIMIT 1', placed) INTO fullest;
-    IF fullest.tick < 0 THEN
+        'FROM (%s) AS placed GROUP BY tick ORDER BY tick < 0 IS TRUE DESC, size DESC LIMIT 1', placed) INTO fullest, size, first, last;
+    IF fullest < 0 THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('cannot date the keys of %s', key.table_id),
             DETAIL = coalesce(_snowflake.undatable_row(mv, rows_sql), 'A row had no time that an ID can carry.'),
             HINT = 'Correct the times of such rows, and run the plan again.';
-    ELSIF fullest.size > 0 THEN
-        start := _snowflake.take_room(mv, fullest.first, fullest.last + (width - 1), fullest.size);
-        IF start + fullest.size > width THEN
-            PERFORM _snowflake.raise_no_room(fullest.tick, start + fullest.size - width, layout);
+    ELSIF size > 0 THEN
+        start := _snowflake.take_room(mv, first, last + (width - 1), size);
+        IF start + size > width THEN
+            PERFORM _snowflake.raise_no_room(fullest, start + size - width, layout);
         END IF;
     END IF;
-    IF fullest.size IS NOT NULL THEN
+    IF size IS NOT NULL THEN
         EXECUTE format($query$
             INSERT INTO %s
             SELECT id, CASE WHEN tick IS NULL THEN coalesce(fitting, _snowflake.next_id($3))
@@ -188,7 +191,7 @@ BEGIN
                 FROM (%s) AS placed
             ) AS ranked WHERE tick IS NULL OR tick >= 0 AND rank <= $2 %s
         $query$, mv.map, placed, CASE WHEN NOT is_first THEN 'ON CONFLICT DO NOTHING' END)
-        USING width - start, fullest.size, layout;
+        USING width - start, size, layout;
     END IF;
     IF is_first THEN
         PERFORM _snowflake.run_all(ARRAY[

@@ -33,7 +33,8 @@ AS $$
             END)
         FROM steps GROUP BY task ORDER BY task)
         UNION ALL
-        SELECT _snowflake.new_step('VACUUM (SKIP_LOCKED, TRUNCATE false) ' || string_agg(_snowflake.part(c, 'copy'), ', '),
+        SELECT _snowflake.new_step(
+            'VACUUM (SKIP_LOCKED, TRUNCATE false) ' || string_agg(_snowflake.part(c, 'copy'), ', '),
             'none', 'Readies the copies for index-only scans.', phase => 'index')
         FROM steps WHERE action = 'settle' AND (c).holds_rows
             -- Such a copy is about to get another name. See drop_parts.

@@ -19,8 +19,8 @@ AS $$
                 ELSE 'finish'
             END,
             coalesce(sum(t.rows_done), 0)::bigint, coalesce(sum(greatest(t.rows_total, t.rows_done)), 0)::bigint,
-            coalesce(sum(pages_done + 0.5 * pages * (least(indexes_done, indexes) + (compared_at IS NOT NULL)::integer)), 0)
-                ::double precision,
+            coalesce(sum(pages_done
+                + 0.5 * pages * (least(indexes_done, indexes) + (compared_at IS NOT NULL)::integer)), 0)::float8,
             coalesce(sum(pages * (1.5 + 0.5 * indexes)), 0)::double precision
         FROM _snowflake.migration_tables t WHERE migration = m.name
     ) AS sums(phase, rows_done, rows_total, done, total)

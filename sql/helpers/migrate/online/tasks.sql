@@ -225,7 +225,8 @@ BEGIN
     SELECT s.* FROM unnest(m.moves) mv, _snowflake.online_step(6, 'orphans', NULL, mv => mv) s WHERE map IS NOT NULL;
     RETURN NEXT _snowflake.online_step(6, 'outwait', NULL);
     RETURN NEXT _snowflake.online_step(6, 'swap', format('swapping %s', _snowflake.some_names(
-            ARRAY(SELECT root FROM unnest(copies)) || ARRAY(SELECT (r).table_id FROM unnest(_snowflake.completed_moves(m, copies))))),
+            ARRAY(SELECT root FROM unnest(copies))
+                || ARRAY(SELECT (r).table_id FROM unnest(_snowflake.completed_moves(m, copies))))),
         mode => 'ACCESS EXCLUSIVE', relations => swap.relations, swap => swap);
 END
 $$;
@@ -241,15 +242,14 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.closing_steps IS 'internal: drops all that a migration has made, and its record';
 
--- As a STABLE function, it judges the copies and writes the swap under one snapshot of the catalog.
-CREATE FUNCTION _snowflake.due_steps(migration_name text, up_to integer, OUT m _snowflake.migration,
-    OUT steps _snowflake.online_step[]
-) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
+-- As a STABLE function, it judges the copies and writes the swap under the snapshot in which `m` was found.
+CREATE FUNCTION _snowflake.due_steps(m _snowflake.migration, up_to integer) RETURNS _snowflake.online_step[]
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
 DECLARE
-    leftovers CONSTANT _snowflake.online_step[] := ARRAY(SELECT _snowflake.leftover_steps(migration_name));
+    leftovers CONSTANT _snowflake.online_step[] := ARRAY(SELECT _snowflake.leftover_steps(m.name));
+    steps _snowflake.online_step[];
 BEGIN
-    m := _snowflake.stored_migration(migration_name);
     -- A table gets no new partition until these are done, so they come before all else.
     steps := ARRAY(SELECT s FROM unnest(leftovers) s WHERE task = 6 AND up_to >= 6);
     IF steps = '{}' THEN
@@ -259,8 +259,9 @@ BEGIN
         steps := ARRAY(SELECT _snowflake.swap_steps(m));
     END IF;
     IF steps = '{}' AND up_to = 7 THEN
-        steps := leftovers || ARRAY(SELECT _snowflake.closing_steps(7, migration_name));
+        steps := leftovers || ARRAY(SELECT _snowflake.closing_steps(7, m.name));
     END IF;
+    RETURN steps;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.due_steps IS 'internal: the steps of the next round, up to those of a task';

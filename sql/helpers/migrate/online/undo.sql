@@ -43,7 +43,8 @@ BEGIN
         USING DETAIL = left_over, HINT = 'Have that role run these statements.';
         UPDATE _snowflake.migration_tables SET name = new_name WHERE name = member;
         UPDATE _snowflake.migration_columns c SET member = new_name
-        WHERE c.member = drop_parts.member AND migration = (SELECT migration FROM _snowflake.migration_tables WHERE name = new_name);
+        WHERE c.member = drop_parts.member
+            AND migration = (SELECT migration FROM _snowflake.migration_tables WHERE name = new_name);
     END IF;
     RETURN left_over IS NULL;
 END

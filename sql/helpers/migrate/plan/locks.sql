@@ -204,7 +204,7 @@ BEGIN
             PERFORM set_config('lock_timeout', CASE WHEN all_held AND NOT online THEN timeout
                 ELSE _snowflake.wait_until(clock_timestamp() + moment) END, true);
             EXECUTE work INTO answer USING argument;
-            RETURN answer;
+            EXIT;
         EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
             GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
         END;
@@ -223,6 +223,7 @@ BEGIN
         attempts := attempts + 1;
         PERFORM pg_sleep(extract(epoch FROM moment) * least(attempts, 10) * (0.5 + random()));
     END LOOP;
+    RETURN answer;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.run_locked IS

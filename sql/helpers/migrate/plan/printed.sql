@@ -85,9 +85,9 @@ CREATE FUNCTION _snowflake.faithful(definition text) RETURNS text
 AS $$
 DECLARE
     t record;
-    parts text[] := '{}';
+    parts text[] := ARRAY[]::text[];
     -- For each open parenthesis, the AND or OR that joins its contents so far.
-    joiners text[] := '{}';
+    joiners text[] := ARRAY[]::text[];
 BEGIN
     IF definition !~ 'varying[]][)]::text[[]|[)][)] (AND|OR) ' THEN
         RETURN definition;

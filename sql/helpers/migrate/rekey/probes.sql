@@ -127,7 +127,7 @@ BEGIN
         RETURN;
     END IF;
     hits := _snowflake.peek(
-        _snowflake.probes_sql(r, probes, keys_sql), '{}', caller_path, calls_user_code => true);
+        _snowflake.probes_sql(r, probes, keys_sql), '{}', caller_path, calls_user_code => true)::integer[];
     RETURN QUERY SELECT DISTINCT 'blocker', (probes[hit]).note FROM unnest(hits) AS hit WHERE hit > 0;
 EXCEPTION WHEN data_exception OR integrity_constraint_violation OR plpgsql_error
     OR read_only_sql_transaction

@@ -65,7 +65,7 @@ DECLARE
     hint text;
 BEGIN
     EXECUTE 'SELECT _snowflake.' || call;
-    RETURN '{}';
+    RETURN ARRAY[]::_snowflake.finding[];
 EXCEPTION WHEN invalid_parameter_value OR unique_violation OR program_limit_exceeded
     OR duplicate_table OR invalid_schema_name OR insufficient_privilege
 THEN

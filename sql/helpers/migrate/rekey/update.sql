@@ -36,7 +36,7 @@ BEGIN
             format(lookup, format('target.%I::pg_catalog.int8', name))) AS new_value;
     IF has_triggers THEN
         due := _snowflake.peek(
-            format('SELECT count(*) FROM %s WHERE %s', scope, is_due), ARRAY[table_id], caller_path);
+            format('SELECT count(*) FROM %s WHERE %s', scope, is_due), ARRAY[table_id], caller_path)::bigint;
     END IF;
 
     WHILE done < pages LOOP
@@ -124,12 +124,12 @@ DECLARE
     missed bigint := _snowflake.peek(format(
         'SELECT min(old_id) FROM %1$s AS map WHERE old_id IN (SELECT stored.%3$I FROM %2$s AS stored) '
         'AND NOT EXISTS (SELECT FROM %1$s AS other WHERE other.new_id = map.old_id)',
-        map, table_id, column_name), ARRAY[table_id], caller_path);
+        map, table_id, column_name), ARRAY[table_id], caller_path)::bigint;
 BEGIN
     IF missed IS NULL AND is_key THEN
         missed := _snowflake.peek(format('SELECT min(old_id) FROM %s AS map WHERE NOT EXISTS ('
             'SELECT FROM %s AS stored WHERE stored.%I = map.new_id)', map, table_id, column_name),
-            '{}', caller_path);
+            '{}', caller_path)::bigint;
     END IF;
     IF missed IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
