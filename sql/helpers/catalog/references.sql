@@ -1,40 +1,31 @@
 -- The columns that hold a key's values: by foreign key or by inheritance.
 
-CREATE FUNCTION _snowflake.foreign_key_pairs()
-    RETURNS TABLE (
-        constraint_id oid, from_table oid, from_number smallint, to_table oid, to_number smallint)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT c.oid, conrelid, pair.referencing, confrelid, pair.referenced
-    FROM pg_constraint c, unnest(conkey, confkey) AS pair(referencing, referenced)
-    WHERE contype = 'f' AND conparentid = 0
-$$;
-COMMENT ON FUNCTION _snowflake.foreign_key_pairs IS
-    'internal: each column of each declared foreign key, with the column that it references';
-
 -- A partition with a foreign key of its own can be updated alone, but can change a column's type
 -- only together with its parent and siblings. `with_parents` takes those in.
 CREATE FUNCTION _snowflake.linked_columns(key _snowflake.column, with_parents boolean)
     RETURNS _snowflake.column[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH RECURSIVE links(source, source_name, target, target_name) AS MATERIALIZED (
-        SELECT to_table, t.attname, from_table, f.attname
-        FROM _snowflake.foreign_key_pairs()
-        JOIN pg_attribute t ON (t.attrelid, t.attnum) = (to_table, to_number)
-        JOIN pg_attribute f ON (f.attrelid, f.attnum) = (from_table, from_number)
-        UNION ALL
-        SELECT inhparent, attname, inhrelid, attname
-        FROM pg_inherits JOIN pg_attribute ON attrelid = inhparent AND attnum > 0
-        UNION ALL
-        SELECT inhrelid, attname, inhparent, attname
-        FROM pg_inherits JOIN pg_attribute ON attrelid = inhparent AND attnum > 0
-        WHERE with_parents AND atttypid <> 'bigint'::regtype
-    ), linked(table_id, name) AS (
+    WITH RECURSIVE linked(table_id, name) AS (
         SELECT key.table_id::oid, key.name
         UNION
-        SELECT target, target_name
-        FROM linked JOIN links ON (source, source_name) = (table_id, name)
+        SELECT next.* FROM linked JOIN pg_attribute own ON (own.attrelid, own.attname) = (table_id, name), LATERAL (
+            -- Only pg_depend has an index that leads from a column to the foreign keys which reference it.
+            SELECT conrelid, attname
+            FROM (
+                SELECT objid FROM pg_depend WHERE classid = 'pg_constraint'::regclass
+                    AND (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, table_id, own.attnum)
+                OFFSET 0
+            ) AS uses CROSS JOIN LATERAL (SELECT * FROM pg_constraint WHERE oid = objid OFFSET 0) AS con
+            CROSS JOIN unnest(conkey, confkey) AS pair(referencing, referenced)
+            JOIN pg_attribute ON (attrelid, attnum) = (conrelid, referencing)
+            WHERE contype = 'f' AND conparentid = 0 AND (confrelid, referenced) = (table_id, own.attnum)
+            UNION ALL
+            SELECT inhrelid, name FROM pg_inherits WHERE inhparent = table_id
+            UNION ALL
+            SELECT inhparent, name FROM pg_inherits JOIN pg_attribute ON (attrelid, attname) = (inhparent, name)
+            WHERE inhrelid = table_id AND with_parents AND atttypid <> 'bigint'::regtype
+        ) AS next
     )
     SELECT array_agg(col ORDER BY col.table_id <> key.table_id, col.table_id, col.number)
     FROM linked l, _snowflake.column_of(l.table_id, l.name) col
@@ -62,11 +53,11 @@ CREATE FUNCTION _snowflake.outside_references(columns _snowflake.column[])
     RETURNS TABLE (col _snowflake.column, referenced regclass)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT DISTINCT col, to_table::regclass
-    FROM unnest(columns) col
-    JOIN _snowflake.foreign_key_pairs()
-        ON (from_table, from_number) = (col.table_id, col.number)
-    WHERE (to_table, to_number) NOT IN (SELECT table_id::oid, number FROM unnest(columns))
+    SELECT DISTINCT col, confrelid::regclass
+    FROM unnest(columns) col, LATERAL (SELECT * FROM pg_constraint WHERE conrelid = col.table_id OFFSET 0) AS con,
+        unnest(conkey, confkey) AS pair(referencing, referenced)
+    WHERE contype = 'f' AND conparentid = 0 AND referencing = col.number
+        AND (confrelid, referenced) NOT IN (SELECT table_id::oid, number FROM unnest(columns))
 $$;
 COMMENT ON FUNCTION _snowflake.outside_references IS
     'internal: those of the columns that also reference a column which is not among them';

@@ -52,10 +52,12 @@ CREATE FUNCTION _snowflake.own_sequences(columns _snowflake.column[])
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT col, s.oid::regclass, deptype = 'i'
-    FROM unnest(columns) col
-    JOIN pg_depend
-        ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, col.table_id, col.number)
-    JOIN pg_class s ON (classid, objid) = (s.tableoid, s.oid) AND relkind = 'S'
+    FROM unnest(columns) col, LATERAL (
+        SELECT objid, deptype FROM pg_depend WHERE classid = 'pg_class'::regclass
+            AND (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, col.table_id, col.number)
+        -- This keeps the lookup by column, which is quicker than any join of the whole catalog.
+        OFFSET 0
+    ) AS uses, LATERAL (SELECT seqrelid AS oid FROM pg_sequence WHERE seqrelid = objid OFFSET 0) AS s
     ORDER BY s.oid
 $$;
 COMMENT ON FUNCTION _snowflake.own_sequences IS

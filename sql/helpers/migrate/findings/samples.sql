@@ -118,14 +118,14 @@ BEGIN
     IF _snowflake.leads_an_index(col)
         AND col.base_type = ANY ('{int2,int4,int8,text,varchar}'::regtype[]) THEN
         RETURN _snowflake.sample(col.table_id, NULL, ARRAY[
-            head || format('WITH RECURSIVE steps(kind) AS ((SELECT sampled.%I FROM', col.name)::text[],
+            head || format('WITH RECURSIVE steps(kind) AS ((SELECT sampled.%I FROM', col.name),
             format('ORDER BY 1 LIMIT 1) UNION ALL SELECT (SELECT sampled.%I FROM', col.name),
             format('WHERE sampled.%I > steps.kind ORDER BY 1 LIMIT 1) FROM steps '
                 'WHERE kind IS NOT NULL) TABLE steps ', col.name) || tail
-        ], caller_path);
+        ], caller_path)::text[];
     END IF;
     RETURN _snowflake.sample(col.table_id, 128,
-        ARRAY[head || format('SELECT DISTINCT %I FROM', col.name)::text[], tail], caller_path);
+        ARRAY[head || format('SELECT DISTINCT %I FROM', col.name), tail], caller_path)::text[];
 END
 $$;
 COMMENT ON FUNCTION _snowflake.sampled_kinds IS

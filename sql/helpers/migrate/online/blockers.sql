@@ -111,8 +111,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.routine_blockers IS 'internal: why the caller cannot make a routine again';
 
--- A swap locks each table and its copy, and every object that it drops. The lock table holds somewhat
--- more than the settings promise, but other connections need their share too.
+-- A swap locks each table and its copy, and every object that it drops. The lock table holds at least 1.6 times
+-- what the settings promise, but other connections need their share too.
 CREATE FUNCTION _snowflake.lock_blockers(m _snowflake.migration) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -122,12 +122,13 @@ AS $$
     FROM (
         SELECT array_agg(root) AS roots, sum(4 + (
             SELECT count(DISTINCT objid) FROM pg_depend WHERE (refclassid, refobjid) = ('pg_class'::regclass, table_id)
+                AND NOT EXISTS (SELECT FROM pg_trigger WHERE oid = objid AND starts_with(tgname, '!snowflake_'))
         ) + (
             SELECT 2 * count(*) FROM pg_index WHERE indrelid = table_id
         )) AS needed
         FROM unnest(m.copies) JOIN _snowflake.swap_turns(m) USING (root) GROUP BY turn
     ) AS turns, CAST(current_setting('max_locks_per_transaction') AS integer) AS each, LATERAL (
-        SELECT each * sum(setting::integer) FROM pg_settings WHERE name IN ('max_connections',
+        SELECT floor(1.4 * each * sum(setting::integer)) FROM pg_settings WHERE name IN ('max_connections',
             'max_prepared_transactions', 'max_worker_processes', 'max_wal_senders', 'autovacuum_max_workers')
     ) AS server(room)
     WHERE needed > room

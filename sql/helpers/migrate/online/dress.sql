@@ -49,7 +49,7 @@ COMMENT ON FUNCTION _snowflake.rename_sql IS 'internal: gives a copy and its ind
 -- A statement on a parent reaches all its partitions, so a child needs one only where it differs. A default
 -- that holds an old key has no new value, and goes.
 CREATE FUNCTION _snowflake.defaults_sql(copies _snowflake.copy[], new_keys _snowflake.column[]) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH defaults AS MATERIALIZED (
         SELECT c.table_id, depth, name, expression

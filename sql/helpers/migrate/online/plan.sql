@@ -20,7 +20,8 @@ AS $$
         SELECT coalesce((m.moves[1]).r.table_id, _snowflake.leading_table(m.name)) AS leader,
             ARRAY(SELECT r FROM unnest(m.moves)) AS requests, ARRAY(SELECT root FROM unnest(m.copies)) AS roots
     ), steps AS MATERIALIZED (
-        SELECT task, action, coalesce((c).root, (mv).r.table_id) AS root, c FROM _snowflake.steps_before_swap(m)
+        SELECT task, action, coalesce((c).root, (mv).r.table_id) AS root, c
+        FROM _snowflake.steps_before_swap(m, m.copies)
     )
     SELECT ARRAY(
         SELECT _snowflake.task_statement(1, leader, '{}', format(', requests => %L', requests))

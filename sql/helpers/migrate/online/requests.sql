@@ -185,6 +185,7 @@ DECLARE
         ARRAY(SELECT DISTINCT _snowflake.widen_request(entry, caller_path) FROM unnest(widen) AS entry);
     keyed regclass[];
     stored record;
+    refusals text[];
 BEGIN
     PERFORM _snowflake.require_table(id) FROM unnest(tables) AS id;
     keyed := ARRAY(
@@ -212,8 +213,22 @@ BEGIN
     END LOOP;
     FOR place IN 1..cardinality(keyed) LOOP
         given.table_id := keyed[place];
-        requests := requests || _snowflake.key_request(given, NULL, caller_path);
+        BEGIN
+            requests := requests || _snowflake.key_request(given, NULL, caller_path);
+        EXCEPTION WHEN invalid_parameter_value THEN
+            IF cardinality(keyed) = 1 THEN
+                RAISE;
+            END IF;
+            refusals := refusals || SQLERRM;
+        END;
     END LOOP;
+    IF refusals IS NOT NULL THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('the arguments do not fit %s of the tables', cardinality(refusals)),
+            DETAIL = array_to_string(refusals, chr(10)),
+            HINT = 'Leave those tables out. Keys such as country codes are best left as they are, and the '
+                'others can move in a plan of their own.';
+    END IF;
     requests := requests || ARRAY(
         SELECT w FROM unnest(widened) w
         WHERE (w.table_id, w.column_name) NOT IN (

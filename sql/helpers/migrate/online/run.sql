@@ -97,7 +97,8 @@ BEGIN
             HINT = 'Nothing is lost. Pause that work, and run the plan again.';
     ELSIF (steps[1]).task < 7 THEN
         IF r.rounds = 1 OR EXISTS (SELECT FROM unnest(steps) WHERE action IN ('create', 'swap')) THEN
-            PERFORM _snowflake.refuse_blockers(r.action, ARRAY(SELECT _snowflake.online_blockers(due.m)));
+            PERFORM _snowflake.refuse_blockers(r.action,
+                ARRAY(SELECT _snowflake.online_blockers(_snowflake.in_focus(due.m, r.task))));
         END IF;
         -- Keys that were written since the start may be above the new IDs, or no numbers.
         PERFORM _snowflake.refuse_blockers(r.action, ARRAY(

@@ -187,7 +187,7 @@ COMMENT ON FUNCTION _snowflake.key_type_sql IS 'internal: the type in which a ma
 CREATE FUNCTION _snowflake.migration_of(migration_name text, requests _snowflake.request[])
     RETURNS _snowflake.migration
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
-    SET enable_nestloop = off SET jit = off
+    SET jit = off
 AS $$
     WITH moves AS MATERIALIZED (
         SELECT place, _snowflake.move_of(requests[place], name) AS mv
@@ -201,9 +201,11 @@ AS $$
                 (mv).r.layout
             OFFSET 0
         ) AS settings(map, key_type, equals, layout), LATERAL (
-            SELECT col, col IN (SELECT f FROM unnest((mv).a.family) f),
-                col IN (SELECT u FROM _snowflake.unchecked_references(mv) u)
-            FROM unnest((mv).mapped) col
+            SELECT col, bool_or(kind = 'key'), bool_or(kind = 'unchecked') FROM (
+                SELECT col, 'any' FROM unnest((mv).mapped) col
+                UNION ALL SELECT col, 'key' FROM unnest((mv).a.family) col
+                UNION ALL SELECT col, 'unchecked' FROM _snowflake.unchecked_references(mv) col
+            ) AS kinds(col, kind) GROUP BY col
         ) AS columns(col, is_key, is_unchecked)
         WHERE (mv).r.is_mapped ORDER BY col, place
     ), changed AS MATERIALIZED (

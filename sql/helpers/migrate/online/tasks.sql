@@ -51,7 +51,8 @@ COMMENT ON FUNCTION _snowflake.online_step IS 'internal: a step, with the usual 
 
 -- The stage is NULL for a copy that is missing or no longer good. One with an index that its table has
 -- lost is not good either. A child's copy goes with its parent's.
-CREATE FUNCTION _snowflake.copy_states(m _snowflake.migration) RETURNS TABLE (c _snowflake.copy, stage text)
+CREATE FUNCTION _snowflake.copy_states(m _snowflake.migration)
+    RETURNS TABLE (c _snowflake.copy, stage text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH judged AS MATERIALIZED (
@@ -122,7 +123,7 @@ COMMENT ON FUNCTION _snowflake.twin_steps IS 'internal: builds the indexes that 
 
 -- A partition that comes later finds its parent's indexes there, and PostgreSQL pairs them with its own.
 CREATE FUNCTION _snowflake.pairing_steps(m _snowflake.migration) RETURNS SETOF _snowflake.online_step
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH twins AS MATERIALIZED (
         SELECT original, depth, format('%s.%I', home, t.name) AS twin
@@ -136,7 +137,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.pairing_steps IS 'internal: attaches the indexes of partitions'' copies';
 
-CREATE FUNCTION _snowflake.steps_before_swap(m _snowflake.migration) RETURNS SETOF _snowflake.online_step
+-- `wanted` has all copies of the migration, of which `m` may be cut down to some.
+CREATE FUNCTION _snowflake.steps_before_swap(m _snowflake.migration, wanted _snowflake.copy[])
+    RETURNS SETOF _snowflake.online_step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH states AS MATERIALIZED (
@@ -148,9 +151,9 @@ AS $$
     SELECT _snowflake.drop_steps(2, ARRAY(
         SELECT name FROM _snowflake.migration_tables
         WHERE migration = m.name AND stage IS NOT NULL
-            AND name NOT IN (SELECT (c).name FROM states WHERE stage IS NOT NULL)
-            AND (name IN (SELECT (c).name FROM states)
-                OR EXISTS (SELECT FROM pg_class WHERE relname = ('snowflake_copy_' || name)::name))), false)
+            AND (name IN (SELECT (c).name FROM states WHERE stage IS NULL)
+                OR name NOT IN (SELECT name FROM unnest(wanted))
+                    AND EXISTS (SELECT FROM pg_class WHERE relname = ('snowflake_copy_' || name)::name))), false)
     UNION ALL
     SELECT _snowflake.online_step(2, 'create map', NULL, mv => mv) FROM maps WHERE to_regclass((mv).map) IS NULL
     UNION ALL
@@ -242,6 +245,18 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.closing_steps IS 'internal: drops all that a migration has made, and its record';
 
+-- All is judged before the first swap. To judge it again before each later one would take quadratic time.
+CREATE FUNCTION _snowflake.in_focus(m _snowflake.migration, task integer) RETURNS _snowflake.migration
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN task = 6 AND (SELECT has_swapped FROM _snowflake.migrations WHERE name = m.name)
+        THEN (SELECT (m.name, _snowflake.completed_moves(m, copies), copies)::_snowflake.migration
+            FROM _snowflake.next_copies(m) AS copies)
+        ELSE m
+    END
+$$;
+COMMENT ON FUNCTION _snowflake.in_focus IS 'internal: the part of a migration that a round looks at';
+
 -- As a STABLE function, it judges the copies and writes the swap under the snapshot in which `m` was found.
 CREATE FUNCTION _snowflake.due_steps(m _snowflake.migration, up_to integer) RETURNS _snowflake.online_step[]
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
@@ -253,7 +268,8 @@ BEGIN
     -- A table gets no new partition until these are done, so they come before all else.
     steps := ARRAY(SELECT s FROM unnest(leftovers) s WHERE task = 6 AND up_to >= 6);
     IF steps = '{}' THEN
-        steps := ARRAY(SELECT s FROM _snowflake.steps_before_swap(m) s WHERE task <= up_to);
+        steps := ARRAY(SELECT s FROM _snowflake.steps_before_swap(_snowflake.in_focus(m, up_to), m.copies) s
+            WHERE task <= up_to);
     END IF;
     IF steps = '{}' AND up_to >= 6 THEN
         steps := ARRAY(SELECT _snowflake.swap_steps(m));

@@ -151,7 +151,8 @@ fn what_stands_in_the_way_later_stops_the_swap_and_nothing_else() {
 fn bad_arguments_are_refused_by_name() {
     let (_server, mut owner) = start();
     owner.run(&format!(
-        "{UUID}; ALTER TABLE t ADD other date; CREATE TABLE b (id real PRIMARY KEY); CREATE TABLE keyless ()"
+        "{UUID}; ALTER TABLE t ADD other date; CREATE TABLE b (id real PRIMARY KEY); CREATE TABLE keyless ();
+         CREATE TABLE codes (id char(2) PRIMARY KEY)"
     ));
     let mut refuses = |arguments: &str, words| {
         owner.refuses(&format!("SELECT FROM snowflake_online_plan({arguments})"), "22023", words);
@@ -167,6 +168,7 @@ fn bad_arguments_are_refused_by_name() {
     for (arguments, words) in [
         ("'{NULL}'", "not a table"),
         ("'{keyless}'", "no primary key"),
+        ("'{t, codes}'", "needs a time_column\npublic.codes.id is a key of type character"),
         ("'{}', widen => '{t}'", "is no column of a table"),
         ("'{}', widen => '{NULL}'", "is no column of a table"),
         ("'{}', widen => '{nowhere.id}'", "is no column of a table"),
