@@ -18,7 +18,7 @@ COMMENT ON FUNCTION _snowflake.catalog_stamp IS
 -- if the log has entries, since the two are then known to differ.
 CREATE FUNCTION _snowflake.rows_are_equal(c _snowflake.copy) RETURNS boolean
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET row_security = off
-    SET extra_float_digits = 3 SET enable_seqscan = off SET jit = off
+    SET extra_float_digits = 3 SET enable_seqscan = off SET enable_nestloop = off SET jit = off
 AS $$
 DECLARE
     block CONSTANT bigint := current_setting('block_size')::bigint;
@@ -38,12 +38,14 @@ BEGIN
         RETURN NULL;
     END IF;
     FOR side IN
-        SELECT id, sign, _snowflake.hash_sql(c, name, 's', true) AS hash, pg_relation_size(id) / block AS pages
-        FROM (VALUES ('table', c.table_id, 1), ('copy', copy, -1)) AS sides(name, id, sign)
+        SELECT id, changes, sign,
+            _snowflake.hash_sql(c, name, 's', true) AS hash, pg_relation_size(id) / block AS pages
+        FROM (VALUES ('pages', c.table_id, c.changes, 1), ('copy', copy, NULL, -1)) AS sides(name, id, changes, sign)
     LOOP
         FOR page IN SELECT generate_series(0, side.pages - 1, 2048) LOOP
-            EXECUTE format('SELECT count(*), sum(%s) FROM ONLY %s AS s WHERE %s',
-                side.hash, side.id, _snowflake.pages_sql('s.ctid', page, page + 2048)) INTO found_rows, found_hash;
+            EXECUTE format('SELECT count(*), sum(%s) FROM %s',
+                side.hash, _snowflake.rows_in_pages_sql(side.id, side.changes, page, page + 2048))
+            INTO found_rows, found_hash;
             row_balance := row_balance + side.sign * found_rows;
             hash_balance := hash_balance + side.sign * coalesce(found_hash, 0);
             done := done + least(2048, side.pages - page);

@@ -2,14 +2,6 @@
 --
 -- Each batch and each replay is one statement, so that it sees the table and its log at one moment.
 
-CREATE FUNCTION _snowflake.pages_sql(address text, first bigint, after bigint) RETURNS text
-    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT format('%1$s OPERATOR(pg_catalog.>=) ''(%2$s,0)''::pg_catalog.tid '
-        'AND %1$s OPERATOR(pg_catalog.<) ''(%3$s,0)''::pg_catalog.tid', address, first, after)
-$$;
-COMMENT ON FUNCTION _snowflake.pages_sql IS 'internal: whether a row''s address lies in a range of pages';
-
 -- A row whose key is logged is left to the replay. So the copy gets only rows that have not changed
 -- since the start, and no two of them can clash in a unique index.
 --
@@ -17,24 +9,31 @@ COMMENT ON FUNCTION _snowflake.pages_sql IS 'internal: whether a row''s address 
 -- now, and so strikes off the entries for them.
 CREATE FUNCTION _snowflake.copy_batch(c _snowflake.copy, batch_rows integer, caller_path text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off
-    SET enable_seqscan = off
+    SET enable_seqscan = off SET enable_nestloop = on
 AS $$
 DECLARE
+    has_map CONSTANT boolean := EXISTS (SELECT FROM unnest(c.changes) WHERE map IS NOT NULL);
     state _snowflake.migration_tables;
     after bigint;
+    statement text;
     copied bigint;
 BEGIN
     SELECT * INTO STRICT state FROM _snowflake.migration_tables WHERE name = c.name;
     after := least(state.pages, state.pages_done + greatest(1, batch_rows / greatest(
         state.rows_total / greatest(state.pages, 1), state.rows_done / greatest(state.pages_done, 1), 1)));
-    SELECT _snowflake.run(format('%sINSERT INTO %s (%s) SELECT %s FROM ONLY %s AS s WHERE %s%s',
+    SELECT format('%sINSERT INTO %s (%s) SELECT %s FROM %s%s%s',
         CASE WHEN index_id IS NULL THEN format('WITH struck AS (DELETE FROM %s WHERE %s) ',
             log, _snowflake.pages_sql('place', state.pages_done, after)) END,
-        _snowflake.part(c, 'copy'), names, list, c.table_id, _snowflake.pages_sql('s.ctid', state.pages_done, after),
-        CASE WHEN index_id IS NOT NULL THEN ' AND NOT ' || _snowflake.is_logged_sql(c, log) END), caller_path)
-    INTO copied
-    FROM _snowflake.stored_values(c, 'table', 's', true), _snowflake.row_key(c.table_id),
+        _snowflake.part(c, 'copy'), names, list,
+        _snowflake.rows_in_pages_sql(c.table_id, c.changes, state.pages_done, after),
+        CASE WHEN index_id IS NOT NULL THEN ' AND NOT ' || _snowflake.is_logged_sql(c, log, has_map) END,
+        -- A join may change the order of the rows.
+        CASE WHEN has_map THEN ' ORDER BY s.ctid' END)
+    INTO statement
+    FROM _snowflake.stored_values(c, 'pages', 's', true), _snowflake.row_key(c.table_id),
         _snowflake.part(c, 'log') AS log;
+    PERFORM set_config('enable_nestloop', (NOT has_map)::text, true);
+    copied := _snowflake.run(statement, caller_path);
 
     UPDATE _snowflake.migration_tables
     SET pages_done = after, rows_done = rows_done + copied,
@@ -58,7 +57,7 @@ AS $$
                 INSERT INTO %1$s (%3$s) SELECT %4$s FROM ONLY %5$s AS s
                 WHERE %6$s AND (SELECT pg_catalog.count(*) FROM gone) IS NOT NULL)
         $query$, copy, _snowflake.find_sql(c, 'log', 'l'), fresh.names, fresh.list, c.table_id,
-            _snowflake.is_logged_sql(c, 'taken'))
+            _snowflake.is_logged_sql(c, 'taken', false))
         ELSE format($query$
             net AS (
                 SELECT *, pg_catalog.sum(sign) OVER equal AS total, pg_catalog.row_number() OVER equal AS turn

@@ -53,14 +53,16 @@ COMMENT ON FUNCTION _snowflake.logged_columns IS 'internal: the columns that a t
 
 -- A row that is to be stored gets an ID even for a key that the map lacks. One that is only sought
 -- gets NULL there, and for text that is no number.
-CREATE FUNCTION _snowflake.value_sql(ch _snowflake.change, value text, to_store boolean) RETURNS text
+CREATE FUNCTION _snowflake.value_sql(ch _snowflake.change, value text, to_store boolean, is_joined boolean)
+    RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT CASE
         WHEN (ch.col).number IS NULL THEN value
         WHEN ch.map IS NOT NULL THEN format(
             CASE WHEN to_store THEN 'COALESCE(%s, _snowflake.map_stray(%L, %L, %s, %L))' ELSE '%s' END,
-            format('(SELECT m.new_id FROM %s AS m WHERE m.old_id %s %s)', ch.map, ch.equals, old_id),
+            CASE WHEN is_joined THEN format('m%s.new_id', (ch.col).number)
+                ELSE format('(SELECT m.new_id FROM %s AS m WHERE m.old_id %s %s)', ch.map, ch.equals, old_id) END,
             ch.map, ch.equals, old_id, ch.layout)
         WHEN _snowflake.is_integer(ch.col) THEN value || '::bigint'
         WHEN to_store THEN _snowflake.as_bigint(ch.col, value)
@@ -71,14 +73,15 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.value_sql IS 'internal: a column''s value as the copy holds it';
 
--- `side` is where the values come from: 'copy', 'table' (which may be OLD or NEW) or 'log'.
+-- `side` is where the values come from: 'copy', 'table' (which may be OLD or NEW), 'log' or 'pages',
+-- which is the table as rows_in_pages_sql reads it.
 CREATE FUNCTION _snowflake.row_values(c _snowflake.copy, side text, alias text, to_store boolean DEFAULT false)
     RETURNS TABLE (name name, value text, base_type regtype, generated "char")
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT name,
         CASE side WHEN 'copy' THEN format('%s.%I', alias, name) ELSE _snowflake.value_sql(col.change,
-            format('%s.%I', alias, coalesce(log_name, (col.source).name)), to_store) END,
+            format('%s.%I', alias, coalesce(log_name, (col.source).name)), to_store, side = 'pages') END,
         CASE WHEN (col.change).col.number IS NULL THEN (col.source).base_type ELSE 'bigint'::regtype END,
         generated
     FROM _snowflake.copy_columns(c) WITH ORDINALITY col
@@ -137,12 +140,36 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.same_row_sql IS 'internal: find_sql, for a row that is equal in every byte';
 
-CREATE FUNCTION _snowflake.is_logged_sql(c _snowflake.copy, log text) RETURNS text
+CREATE FUNCTION _snowflake.is_logged_sql(c _snowflake.copy, log text, row_by_row boolean) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('EXISTS (SELECT FROM %s AS l WHERE %s)', log,
+    SELECT format('EXISTS (SELECT FROM %s AS l WHERE %s%s)', log,
         string_agg(format('l.%s::%s %s s.%I::%2$s', log_name, format_type((source).base_type, -1),
-            _snowflake.equals_sql((source).base_type), (source).name), ' AND '))
+            _snowflake.equals_sql((source).base_type), (source).name), ' AND '),
+        CASE WHEN row_by_row THEN ' OFFSET 0' END)
     FROM _snowflake.logged_columns(c)
 $$;
 COMMENT ON FUNCTION _snowflake.is_logged_sql IS 'internal: whether a log has the row key of the table''s row s';
+
+CREATE FUNCTION _snowflake.pages_sql(address text, first bigint, after bigint) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%1$s OPERATOR(pg_catalog.>=) ''(%2$s,0)''::pg_catalog.tid '
+        'AND %1$s OPERATOR(pg_catalog.<) ''(%3$s,0)''::pg_catalog.tid', address, first, after)
+$$;
+COMMENT ON FUNCTION _snowflake.pages_sql IS 'internal: whether a row''s address lies in a range of pages';
+
+-- A map is asked for all keys of the pages at once. It is then read in its own order, which is much
+-- quicker than to look up one random key after another. The caller must turn nested loops off.
+CREATE FUNCTION _snowflake.rows_in_pages_sql(table_id regclass, changes _snowflake.change[], first bigint, after bigint)
+    RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('ONLY %s AS s%s WHERE %s', table_id, (
+        SELECT string_agg(format(' LEFT JOIN (SELECT old_id, new_id FROM %1$s WHERE old_id %2$s ANY (ARRAY('
+                'SELECT %3$s FROM ONLY %4$s AS s WHERE %5$s)) OFFSET 0) AS m%6$s ON m%6$s.old_id %2$s %3$s',
+            map, equals, format('(s.%I::%s)', (col).name, key_type), table_id, range, (col).number), '')
+        FROM unnest(changes) WHERE map IS NOT NULL), range)
+    FROM _snowflake.pages_sql('s.ctid', first, after) AS range
+$$;
+COMMENT ON FUNCTION _snowflake.rows_in_pages_sql IS 'internal: what follows FROM, for some pages with their new keys';
