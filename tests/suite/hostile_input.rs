@@ -263,7 +263,7 @@ fn feed_every_routine(encoding: &str, only: &str) {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-    for sql_state in ["22023", "22P02"] {
+    for sql_state in ["22023", if encoding == "SQL_ASCII" { "22021" } else { "22P02" }] {
         assert!(refusals.contains(sql_state), "no value reached an error {sql_state}");
     }
 }

@@ -52,15 +52,38 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.validate_step IS 'internal: validates a constraint';
 
+-- A foreign key to a partitioned table gets a hidden copy for each partition there. PostgreSQL names those by
+-- their columns, and may take the name of a foreign key that has yet to be made again.
+CREATE FUNCTION _snowflake.free_constraint_name(table_id regclass, wanted name) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.run(format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', table_id, wanted,
+        _snowflake.suffixed(wanted, '_' || hidden.oid)), '')
+    FROM pg_constraint hidden JOIN pg_constraint parent ON parent.oid = hidden.conparentid
+    WHERE (hidden.conrelid, hidden.conname) = (table_id, wanted) AND hidden.confrelid <> parent.confrelid
+$$;
+COMMENT ON FUNCTION _snowflake.free_constraint_name IS 'internal: renames a hidden foreign key that has taken a name';
+
+CREATE FUNCTION _snowflake.free_name_sql(constraint_id oid) RETURNS SETOF text
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('SELECT _snowflake.free_constraint_name(%L, %L)', conrelid::regclass, conname)
+    FROM pg_constraint own WHERE oid = constraint_id AND EXISTS (
+        SELECT FROM pg_constraint other JOIN pg_partitioned_table ON partrelid = other.confrelid
+        WHERE (other.conrelid, other.conkey) = (own.conrelid, own.conkey) AND other.oid <> own.oid)
+$$;
+COMMENT ON FUNCTION _snowflake.free_name_sql IS 'internal: a call of free_constraint_name, where one may be needed';
+
 -- Each partition's copy is added first, for its parent's to take over. So it keeps its name and its
 -- comment, and stays valid under a parent that is not.
 CREATE FUNCTION _snowflake.foreign_key_steps(constraint_id oid) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT _snowflake.new_step(_snowflake.add_constraint_sql(copy_id), 'SHARE ROW EXCLUSIVE',
+    SELECT _snowflake.new_step(statement, 'SHARE ROW EXCLUSIVE',
         format('Restores %s.', pg_describe_object('pg_constraint'::regclass, copy_id, 0)),
         reads_rows => true)
-    FROM _snowflake.foreign_key_copies(constraint_id)
+    FROM _snowflake.foreign_key_copies(constraint_id),
+        unnest(ARRAY(SELECT _snowflake.free_name_sql(copy_id)) || _snowflake.add_constraint_sql(copy_id)) AS statement
     UNION ALL
     SELECT _snowflake.comment_steps('pg_constraint', copy_id)
     FROM _snowflake.foreign_key_copies(constraint_id)

@@ -47,8 +47,10 @@ AS $$
                 JOIN pg_class member ON member.oid = table_id WHERE member.relkind = 'r')
         ) AS facts(is_old_server, has_rows)
     )
-    (SELECT _snowflake.add_constraint_sql(oid, unchecked => has_rows) FROM parts
-    WHERE is_added AND NOT is_put_off ORDER BY original, depth DESC, oid)
+    (SELECT statement FROM parts, unnest(
+        ARRAY(SELECT _snowflake.free_name_sql(oid)) || _snowflake.add_constraint_sql(oid, unchecked => has_rows)
+    ) WITH ORDINALITY AS statements(statement, place)
+    WHERE is_added AND NOT is_put_off ORDER BY original, depth DESC, oid, place)
     UNION ALL
     SELECT _snowflake.comments_sql('pg_constraint', oid) FROM parts WHERE NOT is_put_off
     UNION ALL

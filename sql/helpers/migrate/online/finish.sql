@@ -61,6 +61,7 @@ BEGIN
         USING DETAIL = statement, HINT = 'If an object was only renamed, run this yourself under its new name.';
         RETURN;
     END IF;
+    PERFORM _snowflake.free_constraint_name(relation, l.constraint_name) WHERE l.action = 'attach';
     PERFORM _snowflake.run(statement, caller_path);
     PERFORM _snowflake.run(format('COMMENT ON CONSTRAINT %I ON %s IS %L', l.constraint_name, label, l.description),
         _snowflake.ddl_path(caller_path))

@@ -30,8 +30,11 @@ AS $$
         FROM pg_index JOIN pg_class i ON i.oid = indexrelid, _snowflake.row_key(c.table_id)
         WHERE indrelid = c.table_id AND (indisvalid OR relkind = 'I')
         UNION ALL
-        SELECT ARRAY[format('CREATE INDEX twin ON %s (%s)', _snowflake.part(c, 'copy'),
-            _snowflake.hash_sql(c, 'copy', 'snowflake_copy_' || c.name, false))], NULL, NULL, true
+        -- Row security does not hide an index's statistics, and hashes would give rows away.
+        SELECT ARRAY[
+            format('CREATE INDEX twin ON %s (%s)', _snowflake.part(c, 'copy'),
+                _snowflake.hash_sql(c, 'copy', 'snowflake_copy_' || c.name, false)),
+            format('ALTER INDEX %s.twin ALTER COLUMN 1 SET STATISTICS 0', c.home)], NULL, NULL, true
         FROM _snowflake.row_key(c.table_id) WHERE index_id IS NULL AND c.holds_rows
         UNION ALL
         SELECT ARRAY[_snowflake.kept_index_sql(c, ch)], NULL,

@@ -75,6 +75,11 @@ BEGIN
         RETURNING name INTO migration_name;
     END IF;
     PERFORM _snowflake.enroll(migration_name, _snowflake.members_of(m));
+    -- Another connection may have started on these tables meanwhile. If it has not committed yet, it has
+    -- chosen the same names, and the inserts above have failed.
+    IF EXISTS (SELECT FROM _snowflake.other_migrations(_snowflake.members_of(m), migration_name)) THEN
+        RAISE unique_violation;
+    END IF;
     DELETE FROM _snowflake.migration_columns WHERE migration = migration_name AND NOT is_done;
     INSERT INTO _snowflake.migration_columns
         (migration, place, member, column_name, is_key, layout, generator, is_mapped, time_column, time_zone)
@@ -83,6 +88,11 @@ BEGIN
         name, column_name, is_key, layout, generator, is_mapped, time_column, time_zone
     FROM unnest(requests) WITH ORDINALITY JOIN _snowflake.migration_members(migration_name) USING (table_id);
     RETURN migration_name;
+EXCEPTION WHEN unique_violation THEN
+    RAISE object_in_use USING
+        MESSAGE = format('cannot %s in two connections at once', action),
+        DETAIL = 'Another connection has just started a migration of these tables.',
+        HINT = 'Nothing was changed here. Watch it with snowflake_online_progress().';
 END
 $$;
 COMMENT ON FUNCTION _snowflake.start_migration IS 'internal: records a migration unless it is blocked, and names it';

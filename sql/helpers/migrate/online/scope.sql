@@ -47,7 +47,7 @@ COMMENT ON TYPE _snowflake.migration IS 'internal: what an online migration has 
 
 CREATE FUNCTION _snowflake.part(c _snowflake.copy, kind text) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT format('%s.snowflake_%s_%s', c.home, kind, c.name) $$;
+    AS $$ SELECT format('%s.snowflake_%s_%s', c.home, kind, c.name) WHERE c.name IS NOT NULL $$;
 COMMENT ON FUNCTION _snowflake.part IS 'internal: the full name of a table''s copy, log or follow function';
 
 -- It comes from the table's name, so that subscribers can be prepared for it before the first step.

@@ -50,7 +50,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.online_step IS 'internal: a step, with the usual values filled in';
 
 -- The stage is NULL for a copy that is missing or no longer good. One with an index that its table has
--- lost is not good either. A child's copy goes with its parent's.
+-- lost is not good either. A child's copy goes with its parent's. Where a parent has an index that some
+-- partitions lack, the parent's copy goes with a child's too, or it would give the new copy that index.
 CREATE FUNCTION _snowflake.copy_states(m _snowflake.migration)
     RETURNS TABLE (c _snowflake.copy, stage text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -69,7 +70,11 @@ AS $$
         LEFT JOIN _snowflake.migration_tables t ON (t.migration, t.name) = (m.name, (c).name)
     )
     SELECT c, CASE WHEN (c).table_id NOT IN (
-        SELECT table_id FROM _snowflake.with_children(ARRAY(SELECT (c).table_id FROM judged WHERE stage IS NULL))
+        SELECT table_id FROM _snowflake.with_children(ARRAY(
+            SELECT (c).table_id FROM judged WHERE stage IS NULL
+            UNION ALL
+            SELECT indrelid FROM judged JOIN pg_index ON indrelid = (c).table_id AND NOT indisvalid
+            WHERE NOT (c).holds_rows AND (c).root IN (SELECT (c).root FROM judged WHERE stage IS NULL)))
     ) THEN stage END
     FROM judged ORDER BY ordinality
 $$;
@@ -193,7 +198,7 @@ AS $$
             relations => CASE WHEN (l).action <> 'attach' THEN ARRAY[relation] ELSE ARRAY(
                 SELECT table_id FROM _snowflake.with_children(relation || ARRAY(
                     SELECT DISTINCT confrelid::regclass FROM _snowflake.partition_foreign_keys(relation, (l).definition)))
-                ORDER BY depth, table_id) END,
+                ORDER BY table_id <> relation, depth, table_id) END,
             leftover => l)
     ) AS steps(step)
 $$;

@@ -37,15 +37,15 @@ const MEDDLING: [(u64, &str); 8] = [
         8,
         "ALTER TABLE notes DISABLE TRIGGER USER; UPDATE notes SET seen = 7; ALTER TABLE notes ENABLE TRIGGER USER",
     ),
-    (14, "CREATE TABLE late_items PARTITION OF items FOR VALUES FROM (20000) TO (30000)"),
-    (20, "ALTER TABLE notes ALTER seen TYPE int USING seen * 2"),
-    (26, "TRUNCATE votes; INSERT INTO votes SELECT id, '1' FROM orders"),
-    (32, "CREATE INDEX by_time ON orders (at); CREATE VIEW sold AS SELECT id, n FROM orders"),
+    (13, "CREATE TABLE late_items PARTITION OF items FOR VALUES FROM (20000) TO (30000)"),
+    (18, "ALTER TABLE notes ALTER seen TYPE int USING seen * 2"),
+    (23, "TRUNCATE votes; INSERT INTO votes SELECT id, '1' FROM orders"),
+    (28, "CREATE INDEX by_time ON orders (at); CREATE VIEW sold AS SELECT id, n FROM orders"),
     (
-        38,
+        33,
         "ALTER TABLE votes RENAME body TO said; UPDATE votes SET said = '2'; ALTER TABLE votes RENAME said TO body",
     ),
-    (44, "GRANT SELECT ON orders, items TO app; COMMENT ON TABLE notes IS 'said of an order'"),
+    (38, "GRANT SELECT ON orders, items TO app; COMMENT ON TABLE notes IS 'said of an order'"),
 ];
 
 #[derive(Clone, Copy)]

@@ -188,3 +188,15 @@ fn every_kind_of_write_is_mirrored_without_the_log() {
         assert_same_rows(&mut owner);
     }
 }
+
+#[test]
+fn an_index_that_a_partition_lacks_stays_so() {
+    let (_server, mut owner) = start_with("CREATE INDEX by_t ON c (t)");
+    owner.run_plan(&format!("{PLAN} {BEFORE_SWAP}"));
+    owner.run("DROP INDEX by_t; CREATE INDEX by_t ON ONLY c (t)");
+    owner.run_plan(PLAN);
+    let indexes = "SELECT indexrelid::regclass, indisvalid FROM pg_index
+                   WHERE indrelid IN (SELECT relid FROM pg_partition_tree('c'))";
+    assert_eq!(owner.text(indexes), "by_t|f");
+    assert_eq!(type_of(&mut owner, "c0", "t"), "bigint");
+}

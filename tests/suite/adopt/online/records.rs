@@ -20,6 +20,8 @@ fn copies_and_logs_show_no_row_that_their_table_hides() {
     }
     owner.run("GRANT SELECT ON ALL TABLES IN SCHEMA public TO app; REVOKE ALL ON c0 FROM app");
     parts.iter().for_each(|part| assert_eq!(app.text(&format!("TABLE {part}")), ""));
+    let hashes = "SELECT tablename FROM pg_stats WHERE attname ~ '^hash'";
+    assert_eq!(server.connect().text(hashes), "");
     owner.run_plan(PLAN);
     assert_eq!(app.text("TABLE t"), "");
     assert_eq!(app.fails("TABLE c0").code().code(), "42501");

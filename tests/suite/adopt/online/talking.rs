@@ -1,6 +1,5 @@
 //! A migration says what it is doing, and slows down for those who follow it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use harness::eventually;
@@ -67,22 +66,19 @@ fn the_progress_follows_the_phases_and_counts_the_indexes() {
 fn the_progress_never_fails_for_any_role() {
     let (server, mut owner) = start();
     owner.run("CREATE SCHEMA hidden");
-    let (mut watcher, is_over) = (server.connect_with("user=stranger"), AtomicBool::new(false));
+    let (mut watcher, mut seen) = (server.connect_with("user=stranger"), String::new());
     thread::scope(|scope| {
-        let looks = scope.spawn(|| {
-            let mut seen = String::new();
-            while !is_over.load(Ordering::Relaxed) {
-                seen += &watcher.text("SELECT * FROM snowflake_online_progress()");
+        let migrations = scope.spawn(|| {
+            for n in 0..4 {
+                owner.run(&format!("CREATE TABLE hidden.t{n} (id serial PRIMARY KEY)"));
+                owner.run_plan(&format!("snowflake_online_plan('hidden.t{n}')"));
             }
-            seen
         });
-        for n in 0..4 {
-            owner.run(&format!("CREATE TABLE hidden.t{n} (id serial PRIMARY KEY)"));
-            owner.run_plan(&format!("snowflake_online_plan('hidden.t{n}')"));
+        while !migrations.is_finished() {
+            seen += &watcher.text("SELECT * FROM snowflake_online_progress()");
         }
-        is_over.store(true, Ordering::Relaxed);
-        assert!(looks.join().unwrap().contains("hidden.t3|swap"));
     });
+    assert!(seen.contains("hidden.t3|swap"));
 }
 
 #[test]
@@ -118,4 +114,32 @@ fn a_second_connection_takes_the_migration_over() {
         second.run_plan(PLAN);
     });
     assert_eq!(second.text("SELECT count(*) FROM t JOIN c ON c.t = id"), "1000");
+}
+
+#[test]
+fn connections_that_start_at_once_record_one_migration() {
+    let (server, mut owner) = start_with("");
+    let first = &owner.statements_of(PLAN)[0];
+    // The first to record it waits before its commit, and the others come before and after that.
+    server.connect().run(
+        "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN NULL; END';
+         CREATE TRIGGER dawdle BEFORE INSERT ON _snowflake.migrations EXECUTE FUNCTION dawdle()",
+    );
+    thread::scope(|scope| {
+        for place in 0..4 {
+            let mut conn = server.connect_with("user=owner");
+            scope.spawn(move || {
+                conn.run(&format!("SELECT pg_sleep({place} * 0.1)"));
+                if let Err(error) = conn.client.batch_execute(first) {
+                    assert!(
+                        ["55006", "55000"].contains(&error.code().unwrap().code()),
+                        "{error:?}"
+                    );
+                }
+            });
+        }
+    });
+    assert_eq!(owner.text("SELECT count(*) FROM snowflake_online_progress()"), "1");
+    owner.run_plan(PLAN);
+    assert_eq!(owner.text("SELECT count(*) FROM snowflake_online_progress()"), "0");
 }
