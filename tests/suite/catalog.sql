@@ -58,7 +58,7 @@ fact (class, objid, rank, fact) AS (
     FROM pg_constraint JOIN member ON objid = conrelid WHERE contype <> 'n'
   UNION ALL
     SELECT 'pg_class', tgrelid, 6, pg_get_triggerdef(oid) || ', enabled ' || tgenabled::text
-    FROM pg_trigger JOIN member ON objid = tgrelid
+    FROM pg_trigger JOIN member ON objid = tgrelid WHERE NOT tgisinternal
   UNION ALL
     SELECT 'pg_event_trigger', oid, 1,
         format('%s of %s runs %s, enabled %s', evtevent, evttags, evtfoid::regproc, evtenabled)

@@ -36,3 +36,7 @@ COMMENT ON FUNCTION _snowflake.tag() IS
     'internal: the low 8 bits of every value that this identity writes to latest_slot';
 
 CREATE FUNCTION @extschema@.snowflake_accept_worker_id() RETURNS void LANGUAGE plpgsql AS 'BEGIN END';
+
+CREATE FUNCTION @extschema@.snowflake_migration_plan(
+    regclass[], @extschema@.snowflake_layout, name, boolean, text[], text, integer, interval
+) RETURNS TABLE (step integer, phase text, sql text, lock text, note text) LANGUAGE plpgsql AS 'BEGIN END';
