@@ -117,8 +117,9 @@ fn tables_whose_uuids_meet_in_a_view_swap_together() {
 
 #[test]
 fn a_swap_that_would_run_out_of_locks_is_a_blocker() {
-    let config = harness::Config::default().set("max_locks_per_transaction", "10");
-    let server = config.set("max_connections", "15").start();
+    let mut server = harness::Config::default().set("max_connections", "15").start();
+    server.connect().run("ALTER SYSTEM SET max_locks_per_transaction = 10");
+    server.restart(harness::Stop::Fast);
     let mut conn = server.connect();
     conn.run("CREATE TABLE t (id serial PRIMARY KEY, k int)");
     conn.run(
