@@ -20,3 +20,8 @@ CREATE FUNCTION _snowflake.expiry_time() RETURNS timestamptz
     RETURN _snowflake.now();
 COMMENT ON FUNCTION _snowflake.expiry_time IS
     'internal: the latest time that has surely come, from which the age of data is counted';
+
+CREATE FUNCTION _snowflake.no_worker_note() RETURNS text
+    LANGUAGE sql IMMUTABLE
+    RETURN 'This server has no worker ID. Set snowflake_id.worker_id, or lease one.';
+COMMENT ON FUNCTION _snowflake.no_worker_note IS 'internal: what a plan says while there is no worker ID';

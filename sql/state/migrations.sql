@@ -10,6 +10,8 @@ CREATE TABLE _snowflake.migrations (
     -- The number of the last task that has run to its end.
     reached integer NOT NULL DEFAULT 1,
     has_swapped boolean NOT NULL DEFAULT false,
+    -- The codes of the hazards that were accepted.
+    accepted text[] NOT NULL DEFAULT '{}',
     -- The time spent on copying and indexing so far.
     seconds double precision NOT NULL DEFAULT 0,
     -- The process that runs it, and when that began. Another may take over.

@@ -43,3 +43,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.expiry_time() IS
     'internal: the latest time that has surely come, from which the age of data is counted';
+
+CREATE FUNCTION _snowflake.no_worker_note() RETURNS text
+    LANGUAGE sql IMMUTABLE
+    RETURN 'This database has no worker ID. Give it one with snowflake_configure().';
+COMMENT ON FUNCTION _snowflake.no_worker_note() IS 'internal: what a plan says while there is no worker ID';

@@ -31,21 +31,20 @@ CREATE FUNCTION _snowflake.adopt_findings(a _snowflake.adoption, caller_path tex
 AS $$
     SELECT ARRAY(
         -- A column that is adopted already has nothing left to block.
-        SELECT (CASE WHEN a.relations = '{}' THEN 'risk' ELSE kind END, note)
-            ::_snowflake.finding
+        SELECT (CASE WHEN a.relations = '{}' AND kind <> 'shared' THEN 'risk' ELSE kind END,
+            CASE WHEN a.relations = '{}' AND kind = 'hazard' THEN substr(note, length('3fa9c1: ') + 1) ELSE note END
+        )::_snowflake.finding
         FROM (
             SELECT * FROM _snowflake.offline_blockers(a)
             UNION ALL
             SELECT * FROM _snowflake.key_findings(a, caller_path)
             UNION ALL
-            SELECT * FROM _snowflake.code_blockers(a)
+            SELECT * FROM _snowflake.remade_view_risks(a.dependents, '{}', '')
             UNION ALL
-            SELECT * FROM _snowflake.adoption_risks(a, caller_path)
-        ) AS findings
-        ORDER BY kind = 'risk', note COLLATE "C")
+            SELECT * FROM _snowflake.foresight(ARRAY[a], _snowflake.shifts_of(ARRAY[a]), caller_path)
+        ) AS findings)
 $$;
-COMMENT ON FUNCTION _snowflake.adopt_findings IS
-    'internal: an adoption''s blockers, then its risks';
+COMMENT ON FUNCTION _snowflake.adopt_findings IS 'internal: all findings of an adoption';
 
 CREATE FUNCTION _snowflake.adopt_plan(
     table_name regclass, column_name name, layout @extschema@.snowflake_layout, caller_path text

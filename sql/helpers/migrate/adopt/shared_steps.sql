@@ -67,7 +67,7 @@ CREATE FUNCTION _snowflake.drop_identity_steps(a _snowflake.adoption) RETURNS SE
 AS $$
     SELECT _snowflake.new_step(
         format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', (col).table_id, (col).name),
-        'ACCESS EXCLUSIVE', 'An identity column can have no default. Its sequence goes with it.')
+        'ACCESS EXCLUSIVE', 'An identity column can have no default. Its sequence goes with it, and so does GENERATED ALWAYS.')
     FROM _snowflake.own_sequences(a.family) WHERE is_identity AND a.sets_default
 $$;
 COMMENT ON FUNCTION _snowflake.drop_identity_steps IS 'internal: makes the key a plain column';

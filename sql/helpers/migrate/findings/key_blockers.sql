@@ -6,8 +6,7 @@ AS $$
 BEGIN
     RETURN (
         SELECT CASE
-            WHEN worker_id IS NULL THEN
-                'This server has no worker ID. Set snowflake_id.worker_id, or lease one.'
+            WHEN worker_id IS NULL THEN _snowflake.no_worker_note()
             WHEN worker_id >= workers OR datacenter_id >= datacenters THEN
                 format('Datacenter %s and worker %s do not fit layout "%s". '
                     'Change them or the layout.',
@@ -107,8 +106,8 @@ DECLARE
 BEGIN
     IF row_security_active(key.table_id)
         OR NOT has_column_privilege(key.table_id, key.number, 'SELECT') THEN
-        RETURN NEXT ('risk'::text, format('The keys in %s were not checked, since the caller '
-            'cannot see them all. Make sure that none is above new IDs.', label));
+        RETURN NEXT _snowflake.shared_risk('The keys in %s were not checked, since the caller '
+            'cannot see them all. Make sure that none is above new IDs.', label);
         RETURN;
     END IF;
     PERFORM _snowflake.load_indexes(key.table_id, caller_path);
@@ -125,9 +124,12 @@ BEGIN
             'new ones start near %s. They would sort out of order, and could collide. Pass the '
             'layout that made them, or one with an earlier epoch.', label, highest, next_id));
     END IF;
-    IF lowest < least(_snowflake.counter_limit(layout), next_id) THEN
-        RETURN NEXT ('risk'::text, format('Old keys in %s, such as %s, carry no time: they decode '
-            'to about the epoch. snowflake_rekey can date them by a time column.', label, lowest));
+    IF lowest < 0 THEN
+        RETURN NEXT _snowflake.shared_risk('Negative keys in %s cannot be decoded: snowflake_time raises an error '
+            'on them until they are re-keyed.', format('%s (such as %s)', label, lowest));
+    ELSIF lowest < least(_snowflake.counter_limit(layout), next_id) THEN
+        RETURN NEXT _snowflake.shared_risk('Old keys in %s carry no time: they decode to about the epoch. '
+            'Re-keying can date them by a time column.', label);
     END IF;
 END
 $$;
@@ -147,12 +149,16 @@ BEGIN
     IF NOT FOUND THEN
         RETURN;
     ELSIF scheme.partstrat <> 'h' AND scheme.partattrs[0] = number THEN
-        SELECT coalesce(array_agg(oid), array_remove(ARRAY[scheme.partdefid], 0)) INTO reached
+        SELECT array_agg(oid) INTO reached
         FROM pg_class, regexp_match(
             replace(replace(pg_get_expr(relpartbound, 0), 'MINVALUE', '-inf'), 'MAXVALUE', 'inf'),
             '^FOR VALUES FROM [(]''?([-0-9inf]+).* TO [(]''?([-0-9inf]+)') AS bounds
         WHERE oid = ANY (reached) AND id >= bounds[1]::numeric AND id < bounds[2]::numeric;
-        IF reached = '{}' THEN
+        IF reached IS NULL AND scheme.partdefid <> 0 THEN
+            reached := ARRAY[scheme.partdefid];
+            RETURN NEXT _snowflake.shared_risk('Only the default partition of %s takes new keys. Add partitions for '
+                'them first, since none can be added over rows that are there.', table_id::text);
+        ELSIF reached IS NULL THEN
             RETURN NEXT ('blocker'::text, format('%s has no partition for new keys, which start '
                 'near %s. Add one first, as snowflake_maintain_partitions does.', table_id, id));
         END IF;

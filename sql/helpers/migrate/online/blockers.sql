@@ -147,6 +147,8 @@ AS $$
         UNION ALL SELECT * FROM _snowflake.not_owned(keyed)
         UNION ALL SELECT * FROM _snowflake.distributed(keyed)
         UNION ALL SELECT * FROM _snowflake.storage_blockers(tables, walks_pages => true)
+        UNION ALL SELECT * FROM _snowflake.storage_blockers(
+            ARRAY(SELECT table_id FROM _snowflake.hypertables() WHERE table_id = ANY ((a).rechecked)), walks_pages => true)
         UNION ALL SELECT * FROM _snowflake.other_migrations(tables || keyed, m.name)
         UNION ALL SELECT v.* FROM unnest(tables) AS id, _snowflake.view_blockers(id) v
         UNION ALL SELECT r.* FROM unnest((a).dependents) d, _snowflake.routine_blockers(d.object_id) r

@@ -35,10 +35,8 @@ AS $$
     SELECT * FROM _snowflake.key_findings(mv.a, caller_path) WHERE (mv.r).is_key
     UNION ALL
     SELECT * FROM _snowflake.digit_blockers((mv.a).narrow, caller_path) WHERE NOT (mv.r).is_key
-    UNION ALL
-    SELECT * FROM _snowflake.code_blockers(mv.a)
 $$;
-COMMENT ON FUNCTION _snowflake.move_findings IS 'internal: what the stored keys and the stored code say of a move';
+COMMENT ON FUNCTION _snowflake.move_findings IS 'internal: what the stored keys say of a move';
 
 -- A later row that cannot be dated stops the backfill, which loses nothing and can be resumed.
 CREATE FUNCTION _snowflake.row_findings(m _snowflake.migration, caller_path text) RETURNS SETOF _snowflake.finding
@@ -63,7 +61,7 @@ COMMENT ON FUNCTION _snowflake.row_findings IS
     'internal: the findings of an online migration that take more than a look at the catalog';
 
 -- A subscriber stops at a change to a table that it lacks, but skips one to a table that it has not subscribed to.
-CREATE FUNCTION _snowflake.stand_in_sql(m _snowflake.migration) RETURNS text
+CREATE FUNCTION _snowflake.subscriber_sql(m _snowflake.migration) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT string_agg(format('CREATE TABLE IF NOT EXISTS %s (%s text);', part, array_to_string(columns, ' text, ')), ' ')
@@ -77,95 +75,85 @@ AS $$
         SELECT map, '{old_id,new_id,is_stray}' FROM unnest(m.moves) WHERE map IS NOT NULL
     ) AS parts(part, columns)
 $$;
-COMMENT ON FUNCTION _snowflake.stand_in_sql IS 'internal: empty tables with the names and columns of ours';
+COMMENT ON FUNCTION _snowflake.subscriber_sql IS 'internal: empty tables with the names and columns of ours';
 
-CREATE FUNCTION _snowflake.stored_oid_risks(tables regclass[], caller_path text) RETURNS SETOF text
+CREATE FUNCTION _snowflake.stored_oid_hazards(tables regclass[], caller_path text) RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('%s.%I holds the OID of a table that is replaced, and would name no table afterwards. Keep the '
-        'names as text meanwhile.', attrelid::regclass, attname)
-    FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+    SELECT (_snowflake.hazard(label, label || ' holds the OID of a table that is replaced, and would name no table '
+        'afterwards. Keep the names as text meanwhile.')).*
+    FROM pg_attribute JOIN pg_class c ON c.oid = attrelid, format('%s.%I', attrelid::regclass, attname) AS label
     WHERE CASE WHEN atttypid = 'regclass'::regtype AND relkind = 'r' AND relpersistence <> 't'
-        AND _snowflake.may_read(attrelid)
+        AND NOT _snowflake.is_migration_table(relname) AND _snowflake.may_read(attrelid)
     THEN _snowflake.peek(format('SELECT EXISTS (SELECT FROM ONLY %s WHERE %I::oid = ANY (%L))',
         attrelid::regclass, attname, tables::oid[]), ARRAY[attrelid::regclass], caller_path)::boolean END
 $$;
-COMMENT ON FUNCTION _snowflake.stored_oid_risks IS 'internal: the regclass columns that name any of the tables';
+COMMENT ON FUNCTION _snowflake.stored_oid_hazards IS 'internal: the regclass columns that name any of the tables';
 
-CREATE FUNCTION _snowflake.online_risks(m _snowflake.migration, caller_path text) RETURNS SETOF _snowflake.finding
+CREATE FUNCTION _snowflake.online_foresight(m _snowflake.migration, caller_path text) RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH replaced AS MATERIALIZED (
-        SELECT ARRAY(SELECT table_id FROM unnest(m.copies)) AS tables
-    ), dependents AS MATERIALIZED (
-        SELECT d.* FROM replaced, unnest(_snowflake.table_dependents(tables)) d
-    )
-    SELECT 'risk', note FROM (
-        SELECT 'Prepared statements keep their old types. Turn them off in the driver meanwhile, or recycle the '
-            'application''s connections after the swap.'
-        WHERE m.copies <> '{}'
-        UNION ALL
-        SELECT format('At the swap, the application must take the key and its references for bigints, and leave '
-            'new keys to the database: %s. It can look up old %s in %s.%I, which is null in later rows.',
-            (SELECT string_agg(_snowflake.label(col), ', ') FROM _snowflake.topmost(mapped) col),
-            CASE (a).key.base_type WHEN 'uuid'::regtype THEN 'uuids' ELSE 'keys' END,
-            (r).table_id, _snowflake.suffixed((r).column_name, _snowflake.kept_suffix((a).key)))
-        FROM unnest(m.moves) WHERE (r).is_mapped
-        UNION ALL
-        SELECT format('%s keeps its old values in %I, because no foreign key checks all its rows. A value that is '
-            'no key gets an ID that refers to no row.', _snowflake.label(col), kept)
-        FROM unnest(m.copies) c, unnest(c.changes) WHERE kept IS NOT NULL AND NOT is_key
-            AND (SELECT attinhcount = 0 FROM pg_attribute WHERE (attrelid, attnum) = (c.table_id, (col).number))
-        UNION ALL
-        SELECT format('%s loses its default, which gives an old key.', _snowflake.label(col))
-        FROM unnest(m.copies) c CROSS JOIN unnest(c.changes)
-        JOIN pg_attrdef ON (adrelid, adnum) = (c.table_id, (col).number)
-        WHERE map IS NOT NULL AND NOT is_key AND c.depth = 0
-        UNION ALL
-        SELECT format('%s is computed anew, and its stored rows are discarded. It cannot be read from the swap '
-            'until the phase finish has filled it.', relation)
-        FROM dependents JOIN pg_class c ON c.oid = relation WHERE kind = 'view' AND relkind = 'm' AND relispopulated
-        UNION ALL
-        SELECT DISTINCT format('What role %s has granted on %s is granted again by its owner, since the caller '
-            'cannot act as that role.', grantor, relation)
-        FROM (
-            SELECT unnest(tables) FROM replaced UNION SELECT relation FROM dependents WHERE kind = 'view'
-        ) AS r(relation), _snowflake.grants(relation)
-        WHERE grantor IS NOT NULL AND NOT as_grantor
-        UNION ALL
-        SELECT format('Subscribers of publication %I cannot follow the swap of %s. Drop their subscriptions first, '
-            'and copy the tables afresh afterwards.', publication, _snowflake.some_names(array_agg(table_id)))
-        FROM unnest(m.moves), _snowflake.published(_snowflake.tables_of(mapped)) WHERE (r).is_mapped GROUP BY publication
-        UNION ALL
-        SELECT 'A publication takes in new tables, and its subscribers stop at one that they lack. So first run '
-            'this on each subscriber: ' || _snowflake.stand_in_sql(m)
-        WHERE m.copies <> '{}' AND EXISTS (
-            SELECT FROM pg_publication WHERE puballtables
-            UNION ALL
-            SELECT FROM pg_depend WHERE classid = to_regclass('pg_publication_namespace')
-                AND refobjid IN (SELECT home FROM unnest(m.copies)))
-        UNION ALL
-        SELECT _snowflake.stored_oid_risks(tables, caller_path) FROM replaced WHERE tables <> '{}'
-        UNION ALL
-        SELECT format('The statement_timeout of %s would end the long steps. Set it to 0 in this connection.',
-            current_setting('statement_timeout'))
-        WHERE current_setting('statement_timeout') <> '0' AND m.copies <> '{}'
-    ) AS risks(note)
+    SELECT * FROM _snowflake.foresight(ARRAY(SELECT a FROM unnest(m.moves) WHERE (r).is_key), ARRAY(
+        SELECT (col, is_key, is_mapped, kept)::_snowflake.shift
+        FROM (SELECT col, is_key, is_mapped FROM unnest(_snowflake.shifts_of(ARRAY(SELECT a FROM unnest(m.moves))))) AS shifts
+        LEFT JOIN (SELECT col, kept FROM unnest(m.copies) c, unnest(c.changes)) AS changes USING (col)), caller_path)
+    WHERE m.moves <> '{}'
     UNION ALL
-    SELECT f.* FROM unnest(m.moves) mv, _snowflake.adoption_risks(mv.a, caller_path) f
-    -- The columns that the plan widens anyway are no longer at risk.
-    WHERE (r).is_key AND NOT EXISTS (
-        SELECT FROM unnest(m.moves) other WHERE NOT (other.r).is_key
-            AND starts_with(f.note, _snowflake.label((other.a).key) || ' looks like a reference'))
+    SELECT * FROM _snowflake.stored_oid_hazards(ARRAY(SELECT table_id FROM unnest(m.copies)), caller_path) WHERE m.copies <> '{}'
 $$;
-COMMENT ON FUNCTION _snowflake.online_risks IS 'internal: all that may break after an online migration';
+COMMENT ON FUNCTION _snowflake.online_foresight IS 'internal: what would fail or go wrong at the swap, or after it';
+
+CREATE FUNCTION _snowflake.online_risks(m _snowflake.migration) RETURNS SETOF _snowflake.finding
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'risk', 'Prepared statements keep their old types. Turn them off in the driver meanwhile, or recycle the '
+        'application''s connections after the swap.'
+    WHERE m.copies <> '{}'
+    UNION ALL
+    SELECT f.* FROM unnest(m.moves), _snowflake.shared_risk(format('From the swap on, the application must use the new '
+        'bigints in %%s and in all references, and leave new keys to the database. It can look up old keys in a last '
+        'column, whose name ends in %s.', _snowflake.kept_suffix((a).key)), _snowflake.label((a).key)) f
+    WHERE (r).is_mapped
+    UNION ALL
+    SELECT f.* FROM unnest(m.copies) c, unnest(c.changes), _snowflake.shared_risk('No foreign key checks all rows of %s. '
+        'A value that is no key gets an ID that refers to no row, so the old values stay in a last column.', _snowflake.label(col)) f
+    WHERE kept IS NOT NULL AND NOT is_key
+        AND (SELECT attinhcount = 0 FROM pg_attribute WHERE (attrelid, attnum) = (c.table_id, (col).number))
+    UNION ALL
+    SELECT (_snowflake.hazard('default of ' || _snowflake.label(col), format('%s loses its default, which gives an old key. '
+        'Drop it first, and set a new one afterwards.', _snowflake.label(col)))).*
+    FROM unnest(m.copies) c CROSS JOIN unnest(c.changes) JOIN pg_attrdef ON (adrelid, adnum) = (c.table_id, (col).number)
+    WHERE map IS NOT NULL AND NOT is_key AND c.depth = 0
+    UNION ALL
+    SELECT f.* FROM (SELECT ARRAY(SELECT table_id FROM unnest(m.copies))) AS replaced(tables),
+        _snowflake.remade_view_risks(_snowflake.table_dependents(tables), tables,
+            ' It cannot be read from the swap until the phase finish has filled it.') f
+    UNION ALL
+    SELECT 'risk', format('Subscribers of publication %I cannot follow the swap of %s. Drop their subscriptions first, '
+        'and copy the tables afresh afterwards.', publication, _snowflake.some_names(array_agg(table_id)))
+    FROM _snowflake.published(ARRAY(SELECT table_id FROM unnest(m.moves) mv, unnest(mv.mapped))) GROUP BY publication
+    UNION ALL
+    SELECT 'risk', 'A publication takes in new tables, and its subscribers stop at one that they lack. So first run '
+        'this on each subscriber: ' || _snowflake.subscriber_sql(m)
+    WHERE m.copies <> '{}' AND EXISTS (
+        SELECT FROM pg_publication WHERE puballtables
+        UNION ALL
+        SELECT FROM pg_depend WHERE classid = to_regclass('pg_publication_namespace')
+            AND refobjid IN (SELECT home FROM unnest(m.copies)))
+    UNION ALL
+    SELECT 'risk', format('The statement_timeout of %s would end the long steps. Set it to 0 in this connection.',
+        current_setting('statement_timeout'))
+    WHERE current_setting('statement_timeout') <> '0' AND m.copies <> '{}'
+$$;
+COMMENT ON FUNCTION _snowflake.online_risks IS 'internal: what is peculiar to a migration by copy';
 
 CREATE FUNCTION _snowflake.online_findings(m _snowflake.migration, caller_path text) RETURNS _snowflake.finding[]
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT ARRAY(
         SELECT _snowflake.online_blockers(m)
-        UNION SELECT _snowflake.row_findings(m, caller_path)
-        UNION SELECT _snowflake.online_risks(m, caller_path))
+        UNION ALL SELECT _snowflake.row_findings(m, caller_path)
+        UNION ALL SELECT _snowflake.online_foresight(m, caller_path)
+        UNION ALL SELECT _snowflake.online_risks(m))
 $$;
 COMMENT ON FUNCTION _snowflake.online_findings IS 'internal: all findings of an online migration';

@@ -69,7 +69,8 @@ BEGIN
         RETURN migration_name;
     END IF;
     m := _snowflake.migration_of(migration_name, requests);
-    PERFORM _snowflake.judge(action, _snowflake.online_findings(m, caller_path));
+    PERFORM _snowflake.judge(action, _snowflake.online_findings(m, caller_path),
+        coalesce((SELECT accepted FROM _snowflake.migrations WHERE name = migration_name), '{}'));
     IF migration_name IS NULL THEN
         INSERT INTO _snowflake.migrations (name) VALUES (_snowflake.unused_name((requests[1]).table_id))
         RETURNING name INTO migration_name;
@@ -108,7 +109,8 @@ BEGIN
     IF NOT EXISTS (SELECT FROM _snowflake.migrations WHERE name = r.migration FOR NO KEY UPDATE SKIP LOCKED) THEN
         RAISE NOTICE 'waiting for process %, which is running this migration', other;
     END IF;
-    UPDATE _snowflake.migrations SET runner = pg_backend_pid(), runner_since = r.since, started_by = current_user
+    UPDATE _snowflake.migrations SET runner = pg_backend_pid(), runner_since = r.since, started_by = current_user,
+        accepted = ARRAY(SELECT DISTINCT unnest(accepted || _snowflake.accepted_hazards()))
     WHERE name = r.migration;
     UPDATE _snowflake.migration_tables SET compared_at = NULL WHERE migration = r.migration AND compared_at IS NOT NULL;
 EXCEPTION WHEN lock_not_available THEN

@@ -72,7 +72,7 @@ CREATE FUNCTION _snowflake.begin_round(r _snowflake.runner) RETURNS _snowflake.o
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
-    reached CONSTANT integer := (SELECT m.reached FROM _snowflake.migrations m WHERE name = r.migration);
+    recorded CONSTANT _snowflake.migrations := (SELECT m FROM _snowflake.migrations m WHERE name = r.migration);
     due record;
     steps _snowflake.online_step[];
     earliest integer;
@@ -83,7 +83,7 @@ BEGIN
     END IF;
     SELECT m, _snowflake.due_steps(m, r.task) AS steps INTO due FROM _snowflake.stored_migration(r.migration) m;
     steps := due.steps;
-    earliest := (SELECT min(task) FROM unnest(steps) WHERE task > reached OR task = 6);
+    earliest := (SELECT min(task) FROM unnest(steps) WHERE task > recorded.reached OR task = 6);
     IF steps = '{}' THEN
         UPDATE _snowflake.migrations m SET reached = greatest(m.reached, r.task) WHERE name = r.migration;
     ELSIF earliest < r.task THEN
@@ -99,6 +99,11 @@ BEGIN
         IF r.rounds = 1 OR EXISTS (SELECT FROM unnest(steps) WHERE action IN ('create', 'swap')) THEN
             PERFORM _snowflake.refuse_blockers(r.action,
                 ARRAY(SELECT _snowflake.online_blockers(_snowflake.in_focus(due.m, r.task))));
+        END IF;
+        -- Views and routines may have been added since the start.
+        IF r.task = 6 AND r.rounds = 1 AND NOT recorded.has_swapped THEN
+            PERFORM _snowflake.refuse_blockers(
+                r.action, ARRAY(SELECT _snowflake.online_foresight(due.m, r.caller_path)), recorded.accepted);
         END IF;
         -- Keys that were written since the start may be above the new IDs, or no numbers.
         PERFORM _snowflake.refuse_blockers(r.action, ARRAY(

@@ -32,15 +32,15 @@ AS $$
     SELECT (row_number() OVER (ORDER BY part, place, note COLLATE "C"))::integer,
         phase, sql, lock, rewrites, note
     FROM (
-        SELECT DISTINCT 1, (kind = 'risk')::integer::bigint, NULL, NULL, NULL, false,
-            CASE kind WHEN 'risk' THEN 'risk: ' ELSE 'blocker: ' END || note
-        FROM unnest(findings)
+        SELECT 1, array_position('{blocker,hazard,risk}', shown)::bigint, shown, NULL, NULL, false,
+            shown || CASE shown WHEN 'hazard' THEN ' ' ELSE ': ' END || note
+        FROM _snowflake.said_once(findings), replace(kind, 'denied', 'blocker') AS shown
         UNION ALL
         SELECT 2, ordinality, phase, sql, lock, rewrites, note FROM unnest(steps) WITH ORDINALITY
     ) AS listed(part, place, phase, sql, lock, rewrites, note)
     ORDER BY 1
 $$;
-COMMENT ON FUNCTION _snowflake.plan_rows IS 'internal: blockers, risks and steps as a plan''s rows';
+COMMENT ON FUNCTION _snowflake.plan_rows IS 'internal: findings and steps as a plan''s rows';
 
 CREATE FUNCTION _snowflake.run_step(step _snowflake.step, path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

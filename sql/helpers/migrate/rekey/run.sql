@@ -20,8 +20,11 @@ CREATE FUNCTION _snowflake.rekey_risks(
 ) RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT 'risk', note || ' It is not changed, so update it from the map table.'
-    FROM _snowflake.unseen_references(r.key, r.linked, caller_path)
+    SELECT * FROM _snowflake.rehearse(
+        ARRAY(SELECT (col, col = r.key, true, NULL)::_snowflake.shift FROM unnest(r.linked) col), d.layout, true, caller_path)
+    UNION ALL
+    SELECT * FROM _snowflake.reference_findings(ARRAY[(r.key, true, true, NULL)::_snowflake.shift], r.linked,
+        'Update it from the map table afterwards.', caller_path)
     UNION ALL
     SELECT 'risk', format('%s may still hold old keys afterwards. Refresh it.', relation)
     FROM unnest(_snowflake.dependents(r.linked || r.derived)) JOIN pg_class c ON c.oid = relation
@@ -34,7 +37,7 @@ AS $$
         'generator, and are replaced too.', d.table_id, d.time_name, d.former_preset)
     WHERE d.former_preset IS NOT NULL
 $$;
-COMMENT ON FUNCTION _snowflake.rekey_risks IS 'internal: what a re-keying leaves for the caller to do';
+COMMENT ON FUNCTION _snowflake.rekey_risks IS 'internal: what a re-keying would do to code, and to references that it does not follow';
 
 -- The settings make the constants in checks and bounds print so that they read back exactly.
 CREATE FUNCTION _snowflake.rekey_findings(
@@ -76,7 +79,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.refusal_of IS 'internal: the error of a helper''s call, as a blocker';
 
--- A plan with a blocker has no statements: run all the same, they would lose what it protects.
+-- A plan with a blocker, or a hazard that is not accepted, has no statements: run all the same, they would lose what it protects.
 CREATE FUNCTION _snowflake.rekey_preview(
     table_name regclass, time_column name, layout @extschema@.snowflake_layout, map_table text,
     column_name name, caller_path text, OUT findings _snowflake.finding[], OUT steps _snowflake.step[]
@@ -116,7 +119,7 @@ BEGIN
     findings := findings || _snowflake.refusal_of(format('require_free_map(%L)', map))
         || _snowflake.rekey_findings(
             r, d, map, CASE WHEN findings = '{}' THEN keys_sql END, caller_path);
-    IF NOT EXISTS (SELECT FROM unnest(findings) WHERE kind <> 'risk') THEN
+    IF NOT EXISTS (SELECT FROM _snowflake.obstacles(findings)) THEN
         steps := ARRAY(SELECT _snowflake.lock_steps(r.relations)) || frame.opening
             || ARRAY(SELECT _snowflake.rekey_changes(r, d, map)) || frame.closing
             || _snowflake.close_map_step(d, map);
@@ -170,7 +173,7 @@ BEGIN
         findings := _snowflake.rekey_findings(r, d, map, keys_sql, caller_path);
         -- Rows that find no room get stand-ins for keys, which may have tripped a probe.
         PERFORM _snowflake.require_room(keys_sql, d.layout)
-        WHERE EXISTS (SELECT FROM unnest(findings) WHERE kind <> 'risk');
+        WHERE EXISTS (SELECT FROM unnest(findings) WHERE kind = 'blocker');
         PERFORM _snowflake.judge(action, findings);
         RAISE NOTICE 're-keying %: dating % rows by %', label, times.misdated,
             quote_ident(d.time_name) || CASE (_snowflake.column_of(table_name, d.time_name)).base_type

@@ -97,91 +97,61 @@ $$;
 COMMENT ON FUNCTION _snowflake.other_generator_risk IS
     'internal: whether stored keys would be misdated in a layout';
 
-CREATE FUNCTION _snowflake.user_routines() RETURNS TABLE (routine oid, name name, body text)
+CREATE FUNCTION _snowflake.drawing_risks(adoptions _snowflake.adoption[]) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT p.oid, proname, lower(translate(
-        regexp_replace(prosrc COLLATE "C", '--[^' || chr(10) || ']*|/[*]([^*]|[*]+[^*/])*[*]+/', ' ', 'g'),
-        '"', ''))
-    FROM pg_proc p
-    WHERE pronamespace <> ALL ('{pg_catalog,information_schema,_snowflake}'::regnamespace[])
-        AND NOT starts_with(proname, 'snowflake_')
-        AND p.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e')
-$$;
-COMMENT ON FUNCTION _snowflake.user_routines IS
-    'internal: the bodies of the users'' routines, in lower case and without comments or quotes';
-
--- Brackets and chr(92) keep these patterns free of backslashes, whose meaning depends on a setting.
-CREATE FUNCTION _snowflake.word_pattern(word text) RETURNS text
-    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT '(?<![[:alnum:]_])' || regexp_replace(lower(translate(word COLLATE "C", '"', '')),
-        '[[:punct:]]', repeat(chr(92), 3) || '&', 'g') || '(?![[:alnum:]_])'
-$$;
-COMMENT ON FUNCTION _snowflake.word_pattern IS 'internal: a regular expression for a name in a body';
-
-CREATE FUNCTION _snowflake.drawing_risks(a _snowflake.adoption) RETURNS SETOF text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    WITH key AS (
-        SELECT _snowflake.label(a.key) AS label, attidentity, d.oid AS default_id,
-            pg_get_expr(adbin, adrelid) AS drawn_by
-        FROM pg_attribute LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
-        WHERE (attrelid, attnum) = ((a.key).table_id, (a.key).number)
-            AND _snowflake.default_layout(attrelid, attname) IS NULL
-    ), sequences AS (
-        SELECT seqrelid, relname, seqincrement, label FROM key, pg_sequence
-        JOIN pg_class c ON c.oid = seqrelid
-        WHERE seqrelid IN (
-            SELECT objid FROM pg_depend
-            WHERE (classid, refclassid, refobjid, refobjsubid)
-                = ('pg_class'::regclass, 'pg_class'::regclass, (a.key).table_id, (a.key).number)
-            UNION ALL
+    WITH keys AS MATERIALIZED (
+        SELECT key, family, generator, is_mapped, _snowflake.label(key) AS label, attidentity, d.oid AS default_id, relname
+        FROM unnest(adoptions) JOIN pg_attribute ON (attrelid, attnum) = ((key).table_id, (key).number)
+        JOIN pg_class c ON c.oid = attrelid LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE _snowflake.default_layout(attrelid, attname) IS NULL
+    ), sequences AS MATERIALIZED (
+        SELECT seqrelid, c.relname AS name, keys.relname AS table_name, seqincrement, label, generator
+        FROM keys, LATERAL (
+            SELECT sequence_id FROM _snowflake.own_sequences(ARRAY[key])
+            UNION
             SELECT refobjid FROM pg_depend
-            WHERE (classid, objid, refclassid)
-                = ('pg_attrdef'::regclass, (SELECT default_id FROM key), 'pg_class'::regclass))
+            WHERE (classid, objid, refclassid) = ('pg_attrdef'::regclass, default_id, 'pg_class'::regclass)
+        ) AS drawn JOIN pg_sequence ON seqrelid = sequence_id JOIN pg_class c ON c.oid = seqrelid
     ), routines AS MATERIALIZED (
         SELECT * FROM _snowflake.user_routines()
-    ), setters AS (
+    ), setters AS MATERIALIZED (
         -- 7 is a BEFORE INSERT trigger for each row.
-        SELECT t.oid FROM pg_trigger t JOIN routines ON routine = tgfoid
-        WHERE tgrelid IN (SELECT table_id::oid FROM unnest(a.family))
-            AND tgtype & 7 = 7 AND tgparentid = 0 AND tgenabled <> 'D'
-            AND body ~ format('into( strict)?[[:space:]]+new[.]%1$s|new[.]%1$s[[:space:]]*:=|'
-                '(;|begin|then|else|loop)[[:space:]]*new[.]%1$s[[:space:]]*=',
-                _snowflake.word_pattern((a.key).name))
+        SELECT t.oid, label FROM keys CROSS JOIN unnest(family) col
+        JOIN pg_trigger t ON tgrelid = col.table_id JOIN routines ON routine = tgfoid
+        WHERE tgtype & 7 = 7 AND tgparentid = 0 AND tgenabled <> 'D'
+            AND translate(lower(code), '"', '') ~ format('into( strict)? new[.]%1$s|new[.]%1$s ?:=|'
+                '(;|begin|then|else|loop) ?new[.]%1$s ?=', _snowflake.word_pattern((key).name))
     )
-    SELECT format('%s sets %s itself, and may keep it from getting IDs. Drop or change it.',
-        pg_describe_object('pg_trigger'::regclass, oid, 0), _snowflake.label(a.key))
+    SELECT 'risk', format('%s sets %s itself, and may keep it from getting IDs. Drop or change it.',
+        pg_describe_object('pg_trigger'::regclass, oid, 0), label)
     FROM setters
     UNION ALL
-    SELECT format('%s had no default, so the application may supply its keys. Only an INSERT that '
-        'leaves the key out gets an ID.', label)
-    FROM key WHERE default_id IS NULL AND attidentity = '' AND NOT EXISTS (TABLE setters)
+    SELECT f.* FROM keys, _snowflake.shared_risk('%s had no default, so the application may supply the keys. Only an '
+        'INSERT that leaves the key out gets an ID.', label) f
+    WHERE default_id IS NULL AND attidentity = '' AND NOT is_mapped AND label NOT IN (SELECT label FROM setters)
     UNION ALL
-    SELECT format('Sequence %s steps by %s, as it does for an ORM that calls it by name. Have the '
-        'application leave %s to its default.', seqrelid::regclass, seqincrement, label)
-    FROM sequences WHERE seqincrement <> 1
+    SELECT f.* FROM sequences, _snowflake.shared_risk(format('Sequence %%s steps by %s, as it does for an ORM that '
+        'calls it by name. Have the application leave the key to its default.', seqincrement), seqrelid::regclass::text) f
+    WHERE seqincrement <> 1
     UNION ALL
-    SELECT DISTINCT format('Function %s uses sequence %s, which no longer gives the keys of %s. '
-        'Use INSERT ... RETURNING there.', routine::regprocedure, seqrelid::regclass, label)
-    FROM sequences, routines
-    WHERE body ~ _snowflake.word_pattern(relname)
-        OR (body ~ 'pg_get_serial_sequence'
-                OR body ~ 'lastval[[:space:]]*[(]' AND a.generator <> 'snowflake_serial')
-            AND body ~ (
-                SELECT _snowflake.word_pattern(relname) FROM pg_class WHERE oid = (a.key).table_id)
+    SELECT 'risk', format('Function %s uses sequence %s, which will give no more keys. Use INSERT ... RETURNING there.',
+        routine::regprocedure, _snowflake.some_names(array_agg(seqrelid::regclass)))
+    FROM routines, _snowflake.words_in(code) AS word
+    JOIN (SELECT unnest(ARRAY[name, table_name]) AS mentioned, * FROM sequences) AS s ON mentioned = word
+    WHERE code ~ 'nextval|currval|setval|lastval|pg_get_serial_sequence|sequence'
+        AND (word = name OR code ~ 'pg_get_serial_sequence' OR code ~ 'lastval ?[(]' AND generator <> 'snowflake_serial')
+    GROUP BY routine
     UNION ALL
     -- With no other sequence to answer from, lastval() fails aloud.
-    SELECT DISTINCT format('Clients that read a new key of %s with lastval(), as PDO and Doctrine '
-        'do, would get another table''s number. Pass generator => ''snowflake_serial''.', label)
-    FROM sequences
-    WHERE a.generator <> 'snowflake_serial'
+    SELECT f.* FROM sequences, _snowflake.shared_risk('Clients that read a new key of %s with lastval(), as PDO and '
+        'Doctrine do, would get another table''s number. Pass generator => ''snowflake_serial''.', label) f
+    WHERE generator <> 'snowflake_serial'
         AND CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')
             THEN pg_sequence_last_value(seqrelid) IS NOT NULL END
         AND EXISTS (
             SELECT FROM pg_sequence other JOIN pg_class c ON c.oid = other.seqrelid
-            WHERE other.seqrelid <> sequences.seqrelid AND NOT starts_with(c.relname, 'snowflake_')
+            WHERE other.seqrelid NOT IN (SELECT seqrelid FROM sequences) AND NOT starts_with(c.relname, 'snowflake_')
                 AND relnamespace <> '_snowflake'::regnamespace)
 $$;
 COMMENT ON FUNCTION _snowflake.drawing_risks IS

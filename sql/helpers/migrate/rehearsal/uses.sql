@@ -1,0 +1,129 @@
+-- What a definition does with a key, read from the tree into which PostgreSQL has parsed it.
+--
+-- A tree is text, with each node in braces. It is folded from the leaves up, each node into one mark:
+--
+--   @K  a key that keeps its stored values     @M  a key whose stored values are replaced
+--   @V  any other column                       @P  a routine's variable
+--   @N  an integer that is made a bigint       @X  anything else
+--   #   a constant, followed by its bytes
+
+CREATE FUNCTION _snowflake.mark_of(node text, marks jsonb) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    kind CONSTANT text := split_part(node, ' ', 1);
+BEGIN
+    RETURN CASE
+        WHEN kind IN ('{VAR', '{PARAM', '{FIELDSELECT') THEN coalesce(
+            marks ->> substring(node FROM ':(?:var|param|result)type ([0-9]+)'), CASE kind WHEN '{PARAM' THEN '@P' ELSE '@V' END)
+        WHEN kind = '{CONST' THEN '#' || translate(coalesce(left(substring(node FROM '[[] (.*) []]'), 300), '0'), ' ', ',')
+        WHEN node !~ '[ (][@#]' THEN '@X'
+        WHEN kind IN ('{RELABELTYPE', '{COLLATEEXPR', '{TARGETENTRY') THEN coalesce(substring(node FROM ' ([@#][^ ]+)'), '@X')
+        WHEN kind = '{ARRAYEXPR' AND node !~ '@' THEN '#2'
+        WHEN kind = '{QUERY' THEN coalesce(substring(node FROM ':targetList [(](@[KM])'), '@X')
+        WHEN marks ->> substring(node FROM ':funcid ([0-9]+)') = 'widens' THEN coalesce(substring(node FROM '#[^ )]+'), '@N')
+        -- A key is still one as text or numeric, with something added, or as the answer of a subquery.
+        WHEN kind IN ('{COERCEVIAIO', '{COALESCEEXPR') OR starts_with(node, '{SUBLINK :subLinkType 4 ')
+            OR marks ->> substring(node FROM ':(?:funcid|opfuncid|aggfnoid) ([0-9]+)') = 'passes'
+        THEN coalesce(substring(node FROM '@[KM]'), '@X')
+        ELSE '@X'
+    END;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.mark_of IS 'internal: the mark of a node whose children are marks already';
+
+-- The stand-ins must exist.
+CREATE FUNCTION _snowflake.marks() RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT jsonb_object_agg(id, mark) FROM (
+        VALUES (to_regtype('pg_temp.snowflake_key')::oid, '@K'), (to_regtype('pg_temp.snowflake_mapped_key'), '@M')
+        UNION ALL
+        SELECT unnest('{int8(int4), int8(int2)}'::regprocedure[])::oid, 'widens'
+        UNION ALL
+        SELECT oid, 'passes' FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace AND proname IN (
+            'numeric', 'textcat', 'textanycat', 'anytextcat', 'concat', 'concat_ws', 'int8pl', 'int84pl', 'int48pl',
+            'int84mi', 'min', 'max')
+    ) AS known(id, mark)
+$$;
+COMMENT ON FUNCTION _snowflake.marks IS 'internal: what mark_of must know of types and functions, by their OIDs';
+
+CREATE FUNCTION _snowflake.calls_with_keys(tree text, marks jsonb) RETURNS SETOF text
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    calls text[];
+BEGIN
+    -- Names in a tree have a backslash in front of a brace.
+    tree := regexp_replace(tree, repeat(chr(92), 2) || '.', '', 'g');
+    WHILE tree ~ '[{][^{}]*[}]' LOOP
+        SELECT string_agg(CASE WHEN piece[2] IS NULL THEN piece[1] ELSE _snowflake.mark_of(piece[1], marks) END, '' ORDER BY place),
+            array_agg(piece[2]) FILTER (WHERE piece[2] ~ ':args [(][^)]*@[KM]|^[{]COERCETODOMAIN :arg @N')
+        INTO tree, calls
+        FROM regexp_matches(tree COLLATE "C", '(([{][^{}]*[}])|[^{]+|[{][^{}]*)', 'g') WITH ORDINALITY AS pieces(piece, place);
+        RETURN QUERY SELECT unnest(calls);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.calls_with_keys IS 'internal: the nodes of a tree that are given a key, or that set one';
+
+-- The lowest byte comes first, on every machine that we build for.
+CREATE FUNCTION _snowflake.constant_of(mark text) RETURNS bigint
+    LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT sum((byte::bigint & 255) << 8 * (place::integer - 1))::bigint
+    FROM unnest((string_to_array(rtrim(substr(mark, 2), ',-'), ','))[:8]) WITH ORDINALITY AS bytes(byte, place)
+    WHERE starts_with(mark, '#')
+$$;
+COMMENT ON FUNCTION _snowflake.constant_of IS 'internal: the integer that a constant''s mark holds; NULL for another mark';
+
+-- 'fails' raises an error on an ID, 'wrong' gives a wrong value without one, and 'narrow' points to a column
+-- that should be widened too. `id` is as large as IDs get.
+CREATE FUNCTION _snowflake.misuses(tree text, marks jsonb, id bigint) RETURNS TABLE (effect text, what text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT DISTINCT effect, what
+    FROM _snowflake.calls_with_keys(tree, marks) AS node
+    LEFT JOIN pg_proc p ON p.oid = substring(node FROM ':(?:funcid|opfuncid) ([0-9]+)')::oid
+        AND pronamespace = 'pg_catalog'::regnamespace,
+    string_to_array(substring(node FROM ':args [(]([^)]*)'), ' ') AS arguments, LATERAL (
+        SELECT arguments[1] IN ('@K', '@M'), CASE WHEN arguments[1] IN ('@K', '@M') THEN arguments[2] ELSE arguments[1] END
+    ) AS sides(is_first, other), _snowflake.constant_of(other) AS number, LATERAL (
+        SELECT 'fails', 'casts a key to an integer' WHERE proname IN ('int4', 'int2')
+        UNION ALL
+        SELECT 'fails', 'sets a key from an integer'
+        WHERE starts_with(node, '{COERCETODOMAIN') AND marks ? substring(node FROM ':resulttype ([0-9]+)')
+        UNION ALL
+        SELECT 'fails', 'multiplies a key, which overflows'
+        WHERE proname ~ '^int(8|8[24]|[24]8)mul$' AND (abs(number::numeric) * id < 9223372036854775807) IS NOT TRUE
+            OR proname = 'int8shl' AND is_first AND number > 1
+        UNION ALL
+        SELECT CASE other WHEN '@V' THEN 'narrow' ELSE 'fails' END,
+            CASE other WHEN '@V' THEN 'matches a key with an integer column' ELSE 'matches a key with an integer' END
+        WHERE proname ~ '^int(8[24]|[24]8)eq$' AND number IS NULL
+        UNION ALL
+        SELECT 'wrong', 'takes a key modulo a number, though the low bits of most IDs are the same'
+        WHERE is_first AND proname IN ('int8mod', 'numeric_mod', 'mod', 'int8and')
+        UNION ALL
+        SELECT 'wrong', format('cuts a key to %s characters, though an ID has up to %s', width, length(id::text))
+        FROM (
+            SELECT CASE
+                WHEN proname IN ('lpad', 'rpad', 'left', 'right') THEN number
+                WHEN proname IN ('varchar', 'bpchar') THEN number - 4
+                WHEN proname IN ('substr', 'substring') AND proargtypes[2] = 'int4'::regtype
+                    THEN _snowflake.constant_of(arguments[3])
+                -- Each 0 or 9 of the format stands for a digit. The first four bytes are its length.
+                WHEN proname = 'to_char' AND number IS NOT NULL THEN (
+                    SELECT count(*) FROM unnest((string_to_array(other, ','))[5:]) AS byte WHERE byte IN ('48', '57'))
+            END
+        ) AS cut(width)
+        WHERE is_first AND width BETWEEN 1 AND length(id::text) - 1
+        UNION ALL
+        SELECT 'wrong', CASE WHEN number IS NULL THEN 'matches a key with text that keeps the old keys' ELSE 'names an old key' END
+        WHERE '@M' = ANY (arguments) AND (
+            proname ~ '^(text|int8|int8[24]|int[24]8)(eq|ne)$' AND number <> 0
+            OR proname ~ '^(int8|int8[24]|int[24]8)[lg][te]$' AND number > 1 AND number < 4294967296
+            OR proname IN ('texteq', 'textne') AND other IN ('@V', '@X'))
+    ) AS found(effect, what)
+$$;
+COMMENT ON FUNCTION _snowflake.misuses IS 'internal: what a parsed definition does that does not work with IDs';
