@@ -43,5 +43,6 @@ refresh .venv requirements.txt "$("$python" --version)" install_python
 refresh node_modules package-lock.json "$(node --version)" install_node
 if [ "${1:-}" = orms ]; then
   cd orms
+  refresh .venv requirements.txt "$("$python" --version)" install_python
   refresh node_modules package-lock.json "$(node --version)" install_node
 fi

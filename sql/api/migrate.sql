@@ -11,7 +11,7 @@ AS $$
         table_name, column_name, layout, pg_catalog.current_setting('search_path'))
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_adopt_plan(regclass, name, @extschema@.snowflake_layout) IS
-    'the blockers, risks and statements of snowflake_adopt; changes nothing';
+    'the findings and statements of snowflake_adopt; changes nothing';
 
 CREATE PROCEDURE @extschema@.snowflake_adopt(
     table_name regclass,
@@ -46,7 +46,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_rekey_plan(
     regclass, name, @extschema@.snowflake_layout, text, name
-) IS 'the blockers, risks and statements of snowflake_rekey; changes nothing';
+) IS 'the findings and statements of snowflake_rekey; changes nothing';
 
 CREATE PROCEDURE @extschema@.snowflake_rekey(
     table_name regclass,
@@ -81,7 +81,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_online_plan(
     regclass, name, @extschema@.snowflake_layout, name, text, integer, interval
-) IS 'the blockers, risks and remaining statements that move a live table to IDs; changes nothing';
+) IS 'the findings and remaining statements that move a live table to IDs; changes nothing';
 
 CREATE FUNCTION @extschema@.snowflake_migration_plan(
     tables regclass[],

@@ -1,4 +1,4 @@
-//! docs/migrating.md, with a Django application that serves HTTP requests throughout.
+//! docs/migrating.md, with a Django application that serves HTTP requests throughout, and with plpgsql_check.
 
 use std::fs;
 use std::thread;
@@ -52,4 +52,20 @@ fn django_keeps_serving_through_an_online_migration() {
                  GROUP BY customer ORDER BY customer";
     assert_eq!(conn.text(lines), format!("20000\n{}", visits.trim()));
     project.shell("python manage.py makemigrations --check billing");
+}
+
+#[test]
+fn plpgsql_check_names_a_routine_that_passes_a_key_through_a_record() {
+    let project = Project::empty();
+    let mut conn = project.connect();
+    conn.run(
+        "CREATE TABLE t (id serial PRIMARY KEY);
+         CREATE FUNCTION used(integer) RETURNS void LANGUAGE sql AS '';
+         CREATE PROCEDURE use_all() LANGUAGE plpgsql
+             AS 'DECLARE r record; BEGIN FOR r IN SELECT * FROM t LOOP PERFORM used(r.id); END LOOP; END'",
+    );
+    let named = "SELECT note FROM snowflake_online_plan('t') WHERE note ~ 'use_all'";
+    assert_eq!(conn.text(named), "");
+    project.admin().run("CREATE EXTENSION plpgsql_check");
+    assert!(conn.text(named).contains("function used(bigint) does not exist"));
 }

@@ -8,3 +8,4 @@ mod laravel;
 mod prisma;
 mod rails;
 mod typeorm;
+mod wagtail;

@@ -2,6 +2,7 @@
 
 mod all_or_nothing;
 mod carried_over;
+mod findings;
 mod generated_columns;
 mod generators;
 mod kept_elsewhere;
@@ -16,7 +17,6 @@ mod rekey_actions;
 mod rekey_plan;
 mod rekey_replication;
 mod rights;
-mod risks;
 mod shop;
 
 use harness::{Conn, Server, output};

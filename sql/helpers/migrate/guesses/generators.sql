@@ -101,7 +101,7 @@ CREATE FUNCTION _snowflake.drawing_risks(adoptions _snowflake.adoption[]) RETURN
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH keys AS MATERIALIZED (
-        SELECT key, family, generator, is_mapped, _snowflake.label(key) AS label, attidentity, d.oid AS default_id, relname
+        SELECT key, family, generator, _snowflake.label(key) AS label, attidentity, d.oid AS default_id, relname
         FROM unnest(adoptions) JOIN pg_attribute ON (attrelid, attnum) = ((key).table_id, (key).number)
         JOIN pg_class c ON c.oid = attrelid LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
         WHERE _snowflake.default_layout(attrelid, attname) IS NULL
@@ -129,7 +129,7 @@ AS $$
     UNION ALL
     SELECT f.* FROM keys, _snowflake.shared_risk('%s had no default, so the application may supply the keys. Only an '
         'INSERT that leaves the key out gets an ID.', label) f
-    WHERE default_id IS NULL AND attidentity = '' AND NOT is_mapped AND label NOT IN (SELECT label FROM setters)
+    WHERE default_id IS NULL AND attidentity = '' AND (key).base_type <> 'uuid'::regtype AND label NOT IN (SELECT label FROM setters)
     UNION ALL
     SELECT f.* FROM sequences, _snowflake.shared_risk(format('Sequence %%s steps by %s, as it does for an ORM that '
         'calls it by name. Have the application leave the key to its default.', seqincrement), seqrelid::regclass::text) f

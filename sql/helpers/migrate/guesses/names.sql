@@ -132,8 +132,8 @@ AS $$
     ), fits AS MATERIALIZED (
         -- A name means the table that fits it best: by more letters, by its whole name, or by being in the
         -- same schema. Last comes a table whose name only begins it, as repo does repository_id.
-        SELECT DISTINCT place, table_id, is_exact, is_short FROM (
-            SELECT place, table_id, e.is_whole AS is_exact, is_short, rank() OVER (
+        SELECT DISTINCT place, table_id, is_exact, is_short, is_full FROM (
+            SELECT place, table_id, e.is_whole AS is_exact, is_short, n.is_whole AND NOT is_short AS is_full, rank() OVER (
                 PARTITION BY place ORDER BY is_short, length(ending) DESC, n.is_whole DESC, n.home = e.home DESC)
             FROM (
                 SELECT place, home, ending, is_whole, false AS is_short FROM columns, _snowflake.endings(coalesce(
@@ -162,8 +162,11 @@ AS $$
     ), named(place, sign, key) AS MATERIALIZED (
         SELECT place, CASE WHEN subject IS NULL OR is_short THEN 'hinted' ELSE 'named' END, key
         FROM columns JOIN fits USING (place) JOIN ours USING (table_id)
-        -- A plural such as "albums" is a count, unless it is an array.
-        WHERE subject IS NOT NULL OR is_exact AND (is_array OR words !~ '[^su]s$')
+        WHERE CASE
+            WHEN subject IS NOT NULL THEN is_full OR place NOT IN (SELECT place FROM kinds)
+            -- A plural such as "albums" is a count, unless it is an array. One word such as "type" ends many names.
+            ELSE is_exact AND (is_array OR words !~ '[^su]s$') AND (is_full OR words ~ '_') AND owner <> table_id
+        END
         UNION ALL
         SELECT place, 'named', key FROM unfit JOIN ours USING (name) WHERE words ~ '_id$'
         UNION ALL
@@ -181,7 +184,7 @@ AS $$
     )
     SELECT DISTINCT ON (place, key) place, sign, key, NULL::name FROM named
     UNION ALL
-    SELECT place, CASE WHEN place IN (SELECT place FROM fits WHERE NOT is_short) THEN 'other' ELSE 'paired' END, NULL, attname
+    SELECT place, CASE WHEN place IN (SELECT place FROM fits WHERE is_full) THEN 'other' ELSE 'paired' END, NULL, attname
     FROM kinds
     UNION ALL
     SELECT place, 'unnamed', NULL, NULL FROM unfit

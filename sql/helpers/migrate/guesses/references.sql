@@ -90,7 +90,7 @@ AS $$
     WHERE (is_mapped OR family = 'integer') AND CASE
         WHEN sign = 'kind' OR is_sure THEN true
         -- Any small number is among a counter's keys, so a match proves little unless all match and some lie high up.
-        WHEN sign = 'unnamed' THEN found = 20 AND highest >= top / 2 AND family = ANY (alike)
+        WHEN sign = 'unnamed' THEN found = 20 AND highest >= greatest(top / 2, 100) AND family = ANY (alike)
         WHEN sign = 'paired' THEN true
         WHEN tried IS NULL OR present IS NULL THEN family = ANY (alike)
         -- Such a column may outlive the rows that it means, but cannot be ahead of them all.
@@ -130,9 +130,8 @@ AS $$
     )
     SELECT (CASE
         WHEN is_hazard THEN _snowflake.hazard(label, format('%s It would keep the old keys. %s', note, advice))
-        WHEN is_mapped THEN ('risk', format('%s It would keep the old keys. %s', note, advice))::_snowflake.finding
-        ELSE ('risk', note || ' Widen it too, or it cannot hold new keys: snowflake_migration_plan takes such columns as widen.')
-            ::_snowflake.finding
+        WHEN is_mapped THEN ('risk', note || ' Without one, it keeps the old keys.')::_snowflake.finding
+        ELSE ('risk', note || ' Widen it too, or it cannot hold new keys.')::_snowflake.finding
     END).* FROM lines
 $$;
 COMMENT ON FUNCTION _snowflake.reference_findings IS 'internal: one line for each reference that a change does not follow';

@@ -11,8 +11,8 @@ use harness::{Conn, Server};
 use self::schema::{KeyType, Schema};
 use super::{assert_same_dump, dump, start};
 
-/// Five actions, and six shapes of tables and references.
-const FEATURES: usize = 11;
+/// Five actions, six shapes of tables and references, and three homes of an expression.
+const FEATURES: usize = 14;
 
 fn seeds(usual: u64) -> Range<u64> {
     let Ok(given) = std::env::var("SNOWFLAKE_SEEDS") else { return 0..usual };
@@ -66,6 +66,8 @@ impl Change {
     fn holds_on(&self, schema: &Schema, conn: &mut Conn) -> bool {
         let (contents, rows) = (schema.contents(conn), schema.rows(conn));
         let (joined, definitions) = (schema.joined(conn, false), Schema::definitions(conn));
+        let codes = "string_agg(substr(note, 8, 6), ',') FILTER (WHERE note ^@ 'hazard')";
+        conn.run(&format!("SELECT set_config('snowflake_migration.accept', {codes}, false) FROM {}", self.plan));
         let blockers =
             conn.text(&format!("SELECT note FROM {} WHERE note ^@ 'blocker'", self.plan));
         let statements = match self.call {
@@ -84,6 +86,7 @@ impl Change {
             return false;
         }
         assert_eq!(blockers, "");
+        schema.exercise(conn);
         assert!(conn.one::<bool>(self.outcome));
         assert_eq!(schema.rows(conn), rows);
         let (still_joined, still_defined) = (schema.joined(conn, true), Schema::definitions(conn));

@@ -10,6 +10,23 @@ use harness::Conn;
 
 const ROWS: u32 = 12;
 const ACTIONS: [&str; 5] = ["NO ACTION", "RESTRICT", "CASCADE", "SET NULL", "SET DEFAULT"];
+/// Some work with any key, some only with the old type, and some only with small or ordered keys.
+const EXPRESSIONS: [&str; 14] = [
+    "id::text",
+    "id IS NOT NULL",
+    "coalesce(r, id)",
+    "r IS DISTINCT FROM id OR tenant >= 0",
+    "greatest(id, r)",
+    "length(id::text) > 0",
+    "id + 1",
+    "id * 100",
+    "id::smallint",
+    "id < 1000",
+    "repeat('x', id)",
+    "coalesce(r, plain::uuid)",
+    "s <= id OR tenant >= 0",
+    "(id < r) = (plain < plain_r)",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum KeyType {
@@ -86,6 +103,9 @@ impl Schema {
             if schema.joins.len() < wanted {
                 schema.try_foreign_key(conn);
             }
+        }
+        for place in 0..schema.random.usize(0..=3) {
+            schema.try_expression(conn, place);
         }
         schema
     }
@@ -255,6 +275,28 @@ impl Schema {
             self.features.extend(theirs.contains('g').then_some("generated"));
             self.joins.push(Join { from, to, condition });
         }
+    }
+
+    /// Adds a view, a check or an index over an expression of columns that may hold the key.
+    fn try_expression(&mut self, conn: &mut Conn, place: usize) {
+        let table = self.pick_relation(None).name;
+        let expression = self.pick(&EXPRESSIONS);
+        let (feature, sql) = self.pick(&[
+            ("view", format!("CREATE VIEW v{place} AS SELECT tag, {expression} AS value FROM {table}")),
+            ("check", format!("ALTER TABLE {table} ADD CHECK (({expression})::text <> 'false')")),
+            ("index", format!("CREATE INDEX ON {table} (({expression}))")),
+        ]);
+        if self.attempt(conn, &sql) {
+            self.features.insert(feature);
+        }
+    }
+
+    /// Reads each view, and writes each row again so that its checks and indexes are computed.
+    pub fn exercise(&self, conn: &mut Conn) {
+        let views: Vec<String> = conn.column("SELECT viewname::text FROM pg_views WHERE schemaname = 'random'");
+        views.iter().for_each(|view| conn.run(&format!("SELECT count(value) FROM {view}")));
+        let roots = self.relations.iter().filter(|relation| relation.name == relation.root);
+        roots.for_each(|root| conn.run(&format!("UPDATE {} SET tag = tag", root.name)));
     }
 
     fn select_from_each_table(&self, conn: &mut Conn, columns: &str) -> String {

@@ -1,8 +1,8 @@
-//! Plans name what would break later, and keep quiet about what would not.
+//! What plans guess from names and samples.
 
 use harness::Conn;
 
-use super::{messages, start};
+use crate::adopt::start;
 
 const ALBUMS: &str = "CREATE TABLE albums (id serial PRIMARY KEY, title text, made date)";
 const FILLED: &str = "INSERT INTO albums SELECT generate_series(1, 500), '', '2021-01-01'";
@@ -45,6 +45,7 @@ fn references_without_a_foreign_key_are_found_by_name_in_any_style() {
         ("shop_orderitem", &["order_item_id", "first_orderitem_id", "order_item_id_2"]),
         ("tbl_songs", &["id_song", "\"idSong\"", "fk_song", "fk_song_id", "song_fk", "song_ref"]),
         ("people", &["person_id", "\"Person Id\""]),
+        ("repo", &["repository_id"]),
         ("addresses", &["billing_address_id", "address"]),
         ("auth_user", &["created_by", "author_id", "\"updatedById\""]),
     ] {
@@ -110,7 +111,7 @@ fn planning_reads_a_bounded_sample_and_waits_for_no_unrelated_table() {
 
 #[test]
 fn rekeying_names_each_reference_that_it_does_not_follow() {
-    let (server, mut owner) = start();
+    let (_server, mut owner) = start();
     owner.run(
         "CREATE TABLE folders (id bigserial PRIMARY KEY, parent_id bigint, folder_ids bigint[], made date);
          CREATE TABLE files (owner_type text, owner_id bigint, folder_id text);
@@ -118,75 +119,11 @@ fn rekeying_names_each_reference_that_it_does_not_follow() {
          INSERT INTO files VALUES ('Folder', 2, '2'); CALL snowflake_adopt('folders')",
     );
     let expected = "files.folder_id files.owner_id folders.folder_ids folders.parent_id";
-    assert_eq!(references(&mut owner, "snowflake_rekey_plan('folders', 'made')"), expected);
-    let said = messages(&server, "CALL snowflake_rekey('folders', 'made')");
-    assert!(expected.split(' ').all(|name| said.contains(&format!("{name} looks like"))), "{said}");
-}
-
-fn trigger(event: &str, table: &str, body: &str) -> String {
-    format!(
-        "CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql AS $$ {body}; RETURN NEW; END $$;
-         CREATE TRIGGER fire {event} INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION fire()"
-    )
-}
-
-#[test]
-fn code_that_takes_the_key_for_an_integer_or_draws_it_itself_is_named_and_other_code_is_not() {
-    let (_server, mut owner) = start();
-    owner.run(&format!(
-        "{ALBUMS}; CREATE TABLE songs (disc int REFERENCES albums, level int);
-         CREATE TABLE narrow (n int); CREATE TABLE wide (n bigint, entry text);
-         CREATE FUNCTION count_use(which int) RETURNS void LANGUAGE sql AS '';
-         CREATE FUNCTION chosen() RETURNS int RETURN 1"
-    ));
-    let policy = |condition: &str| format!("CREATE POLICY own ON songs USING ({condition})");
-    let after = |body: &str| trigger("AFTER", "songs", body);
-    let passes = "trigger fire on table public.songs passes disc on";
-    for (hazard, words) in [
-        (policy("disc = current_setting('app.disc')::integer"), "policy own on table public.songs"),
-        (policy("disc = ANY (current_setting('app.discs')::int[])"), "policy own"),
-        (policy("disc = chosen()"), "policy own"),
-        (
-            policy("disc = current_setting('a.b')::bigint AND level = current_setting('a.c')::int"),
-            "",
-        ),
-        (policy("disc > -1"), ""),
-        (
-            "ALTER TABLE songs ALTER disc SET DEFAULT current_setting('a.b')::int".into(),
-            "default value",
-        ),
-        (
-            "CREATE VIEW v AS SELECT FROM songs WHERE disc = current_setting('a.b')::int".into(),
-            "view public.v",
-        ),
-        ("CREATE VIEW v AS SELECT disc, count(disc)::int FROM songs GROUP BY 1".into(), ""),
-        (after("BEGIN PERFORM count_use(NEW.disc)"), passes),
-        (after("DECLARE d INTEGER := new.\"disc\"; BEGIN NULL"), passes),
-        (after("BEGIN INSERT INTO narrow VALUES (NEW.disc)"), passes),
-        (after("BEGIN INSERT INTO wide VALUES (NEW.disc)"), ""),
-        (after("BEGIN PERFORM count_use(NEW.level); -- not NEW.disc\n NULL"), ""),
-        (
-            after(
-                "DECLARE n int; BEGIN UPDATE albums SET title = NEW.disc::text WHERE id = NEW.disc",
-            ),
-            "",
-        ),
-        ("CREATE FUNCTION play(p_album_id int) RETURNS int RETURN 1".into(), "argument p_album_id"),
-        (trigger("BEFORE", "albums", "BEGIN NEW.id := 7"), "sets public.albums.id itself"),
-        (trigger("BEFORE", "albums", "BEGIN SELECT 7 INTO NEW.id"), "sets public.albums.id itself"),
-        (trigger("BEFORE", "albums", "BEGIN IF NEW.id = 7 THEN NEW.made := now(); END IF"), ""),
-        ("ALTER TABLE albums ALTER id DROP DEFAULT".into(), "had no default"),
-        ("ALTER SEQUENCE albums_id_seq INCREMENT 50".into(), "albums_id_seq steps by 50"),
-        (after("BEGIN PERFORM currval('albums_id_seq')"), "uses sequence public.albums_id_seq"),
-        (after("BEGIN INSERT INTO albums DEFAULT VALUES; PERFORM lastval()"), ""),
-        ("CREATE TABLE visits (id serial); SELECT nextval('albums_id_seq')".into(), ""),
-    ] {
-        owner.run(&format!("BEGIN; {hazard}"));
-        let found = risks(&mut owner, ADOPT);
-        let expected = usize::from(!words.is_empty());
-        assert!(found.contains(words) && found.lines().count() == expected, "{hazard}\n{found}");
-        owner.run("ROLLBACK");
-    }
+    let found = references(&mut owner, "snowflake_rekey_plan('folders', 'made')");
+    let mut found: Vec<_> = found.split(' ').collect();
+    found.sort_unstable();
+    assert_eq!(found.join(" "), expected);
+    owner.refuses("CALL snowflake_rekey('folders', 'made')", "55000", "files.owner_id looks like");
 }
 
 #[test]
@@ -199,8 +136,7 @@ fn the_online_plan_names_the_same_risks_and_none_of_its_own_helpers() {
          CREATE TABLE teams (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), made date);
          INSERT INTO teams (made) VALUES ('2021-01-01');
          CREATE TABLE games AS SELECT id AS home, id AS winner, gen_random_uuid() AS token FROM teams;
-         ALTER TABLE games ADD FOREIGN KEY (home) REFERENCES teams;
-         CREATE POLICY own ON games USING (home = current_setting('app.team')::uuid)"
+         ALTER TABLE games ADD FOREIGN KEY (home) REFERENCES teams"
     ));
     let online = "snowflake_online_plan('albums')";
     let (offline_risks, online_risks) = (risks(&mut owner, ADOPT), risks(&mut owner, online));
@@ -217,10 +153,6 @@ fn the_online_plan_names_the_same_risks_and_none_of_its_own_helpers() {
 
     let by_time = "snowflake_online_plan('teams', time_column => 'made')";
     assert_eq!(references(&mut owner, by_time), "games.winner");
-    assert!(
-        risks(&mut owner, by_time)
-            .contains("policy own on table public.games matches home with a uuid")
-    );
 }
 
 #[test]
