@@ -55,6 +55,7 @@ needs_cluster() {
 needs_ecosystem() {
   needs_cluster
   want postgresql-NN-cron has_in_postgresql --pkglibdir pg_cron.so
+  want postgresql-NN-plpgsql-check has_in_postgresql --pkglibdir plpgsql_check.so
   want pgbouncer has pgbouncer
   want patroni has patroni
   want prometheus has promtool

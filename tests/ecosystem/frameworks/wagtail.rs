@@ -10,19 +10,24 @@ const SETTINGS: &str = "mysite/settings/base.py";
 fn every_table_of_a_wagtail_site_moves_in_one_plan() {
     let project = Project::copy_of("wagtail");
     let programs = clients().join("orms/.venv/bin");
-    let shell = |commands: &str| project.shell(&format!("PATH={}:$PATH\n{commands}", programs.display()));
+    let shell =
+        |commands: &str| project.shell(&format!("PATH={}:$PATH\n{commands}", programs.display()));
     let editor = |call: &str| {
-        shell(&format!("python manage.py shell -v 0 -c 'import editors_day; print(editors_day.{call})'"))
+        shell(&format!(
+            "python manage.py shell -v 0 -c 'import editors_day; print(editors_day.{call})'"
+        ))
     };
     shell("wagtail start mysite .");
-    let database = "DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql', 'NAME': 'shop'}}
+    let database =
+        "DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql', 'NAME': 'shop'}}
 INSTALLED_APPS += ['django.contrib.postgres']\n";
     let plain_settings = project.read(SETTINGS) + database;
     project.write(SETTINGS, &plain_settings);
     shell("python manage.py migrate");
     assert_eq!(editor("deactivate_a_new_user(\"before\")"), "True\n");
 
-    let steps = blocks_run_by("docs/migrating.md", "every_table_of_a_wagtail_site_moves_in_one_plan");
+    let steps =
+        blocks_run_by("docs/migrating.md", "every_table_of_a_wagtail_site_moves_in_one_plan");
     project.save(&steps[0]);
     let recipe_settings = plain_settings.clone() + "INSTALLED_APPS += ['wide_keys.WideKeys']\n";
     project.write(SETTINGS, &recipe_settings);

@@ -14,7 +14,9 @@ const PLAN: &str = "snowflake_online_plan('invoices')";
 
 fn code_of(conn: &mut Conn, plan: &str, view: &str) -> String {
     let code = "substring(note FROM '^hazard ([0-9a-f]{6}): ')";
-    conn.one(&format!("SELECT {code} FROM {plan} WHERE sql IS NULL AND note ~ 'view public.{view}'"))
+    conn.one(&format!(
+        "SELECT {code} FROM {plan} WHERE sql IS NULL AND note ~ 'view public.{view}'"
+    ))
 }
 
 fn accept(conn: &mut Conn, codes: &str) {
@@ -26,8 +28,8 @@ fn adoption_and_rekeying_wait_for_every_code() {
     let (server, mut owner) = start();
     owner.run(INVOICES);
     let before = dump(&server, &[]);
-    let [printed, queued] =
-        ["printed", "queued"].map(|view| code_of(&mut owner, "snowflake_adopt_plan('invoices')", view));
+    let [printed, queued] = ["printed", "queued"]
+        .map(|view| code_of(&mut owner, "snowflake_adopt_plan('invoices')", view));
     assert_ne!(printed, queued);
     assert!(owner.fails(ADOPT).hint().unwrap().contains(&printed));
     accept(&mut owner, &printed);

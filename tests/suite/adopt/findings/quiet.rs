@@ -44,7 +44,9 @@ fn a_shared_trigger_function_and_a_polymorphic_column_get_one_line_each() {
              AS 'BEGIN INSERT INTO audit VALUES (TG_TABLE_NAME, NEW.id); RETURN NULL; END'",
     );
     for n in 0..12 {
-        owner.run(&format!("CREATE TRIGGER audited AFTER INSERT ON t{n} FOR EACH ROW EXECUTE FUNCTION audited()"));
+        owner.run(&format!(
+            "CREATE TRIGGER audited AFTER INSERT ON t{n} FOR EACH ROW EXECUTE FUNCTION audited()"
+        ));
     }
     let found = findings(&mut owner, &format!("snowflake_migration_plan({ALL})"));
     let lines: Vec<_> = found.lines().collect();
@@ -64,7 +66,9 @@ fn a_range_for_new_keys_that_only_the_default_partition_has_is_named() {
     let plan = "snowflake_adopt_plan('visits')";
     assert!(findings(&mut owner, plan).starts_with("blocker: public.visits has no partition"));
     owner.run("CREATE TABLE visits_rest PARTITION OF visits DEFAULT");
-    assert!(findings(&mut owner, plan).starts_with("risk: Only the default partition of public.visits"));
+    assert!(
+        findings(&mut owner, plan).starts_with("risk: Only the default partition of public.visits")
+    );
 }
 
 #[test]

@@ -34,7 +34,10 @@ fn where_it_cannot_run_the_plan_says_so() {
     owner.run(&format!("{TABLES}; CREATE INDEX scaled ON t ((id * 100))"));
     owner.run("BEGIN READ ONLY");
     let found = findings(&mut owner, PLAN);
-    assert!(found.starts_with("blocker: index public.scaled") && found.contains("read-only"), "{found}");
+    assert!(
+        found.starts_with("blocker: index public.scaled") && found.contains("read-only"),
+        "{found}"
+    );
     owner.run("ROLLBACK; DROP INDEX scaled");
 
     let mut admin = server.connect();
@@ -45,7 +48,11 @@ fn where_it_cannot_run_the_plan_says_so() {
          CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no domains''; END';
          CREATE EVENT TRIGGER refuse ON ddl_command_start WHEN TAG IN ('CREATE DOMAIN') EXECUTE FUNCTION refuse()",
     );
-    owner.refuses("CALL snowflake_adopt('t')", "55000", "could not be tried on temporary tables: no domains");
+    owner.refuses(
+        "CALL snowflake_adopt('t')",
+        "55000",
+        "could not be tried on temporary tables: no domains",
+    );
 }
 
 #[test]

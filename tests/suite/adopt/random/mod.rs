@@ -67,7 +67,10 @@ impl Change {
         let (contents, rows) = (schema.contents(conn), schema.rows(conn));
         let (joined, definitions) = (schema.joined(conn, false), Schema::definitions(conn));
         let codes = "string_agg(substr(note, 8, 6), ',') FILTER (WHERE note ^@ 'hazard')";
-        conn.run(&format!("SELECT set_config('snowflake_migration.accept', {codes}, false) FROM {}", self.plan));
+        conn.run(&format!(
+            "SELECT set_config('snowflake_migration.accept', {codes}, false) FROM {}",
+            self.plan
+        ));
         let blockers =
             conn.text(&format!("SELECT note FROM {} WHERE note ^@ 'blocker'", self.plan));
         let statements = match self.call {

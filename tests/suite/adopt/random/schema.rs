@@ -282,7 +282,10 @@ impl Schema {
         let table = self.pick_relation(None).name;
         let expression = self.pick(&EXPRESSIONS);
         let (feature, sql) = self.pick(&[
-            ("view", format!("CREATE VIEW v{place} AS SELECT tag, {expression} AS value FROM {table}")),
+            (
+                "view",
+                format!("CREATE VIEW v{place} AS SELECT tag, {expression} AS value FROM {table}"),
+            ),
             ("check", format!("ALTER TABLE {table} ADD CHECK (({expression})::text <> 'false')")),
             ("index", format!("CREATE INDEX ON {table} (({expression}))")),
         ]);
@@ -293,7 +296,8 @@ impl Schema {
 
     /// Reads each view, and writes each row again so that its checks and indexes are computed.
     pub fn exercise(&self, conn: &mut Conn) {
-        let views: Vec<String> = conn.column("SELECT viewname::text FROM pg_views WHERE schemaname = 'random'");
+        let views: Vec<String> =
+            conn.column("SELECT viewname::text FROM pg_views WHERE schemaname = 'random'");
         views.iter().for_each(|view| conn.run(&format!("SELECT count(value) FROM {view}")));
         let roots = self.relations.iter().filter(|relation| relation.name == relation.root);
         roots.for_each(|root| conn.run(&format!("UPDATE {} SET tag = tag", root.name)));
