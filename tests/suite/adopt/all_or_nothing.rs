@@ -83,8 +83,11 @@ fn a_cancel_half_way_changes_nothing() {
     let (server, mut owner) = open_shop();
     owner.run(
         "SET lock_timeout = '1min';
-         CREATE FUNCTION gate(bigint) RETURNS boolean LANGUAGE plpgsql
-             AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN true; END';
+         CREATE FUNCTION gate(bigint) RETURNS boolean LANGUAGE plpgsql AS $$ DECLARE callers text; BEGIN
+             GET DIAGNOSTICS callers = PG_CONTEXT;
+             PERFORM pg_advisory_xact_lock(1) WHERE callers !~ 'rehearse';
+             RETURN true;
+         END $$;
          ALTER TABLE shop.items ADD CHECK (gate(customer))",
     );
     cancel_half_way(&server, &mut owner, ADOPT);

@@ -49,29 +49,24 @@ fn a_label_with_room_for_the_key_does_not_stop_adoption() {
 }
 
 #[test]
-fn a_new_row_is_either_refused_or_readable_after_adoption() {
+fn a_column_that_could_not_be_computed_from_an_id_blocks_adoption() {
     let (_server, mut owner) = start();
     for kind in kinds(&mut owner) {
-        for (expression, fits) in [("id::int", false), ("id * n", false), ("id % 16", true)] {
+        for (expression, fits) in [("id::int", false), ("id * n", false), ("id + n", true)] {
             owner.run(&format!(
                 "DROP TABLE IF EXISTS t;
                  CREATE TABLE t (id bigserial PRIMARY KEY, n int DEFAULT 1000,
                      derived bigint GENERATED ALWAYS AS ({expression}) {kind})"
             ));
-            if *kind == "VIRTUAL" && !fits {
-                owner.refuses(
-                    "CALL snowflake_adopt('t')",
-                    "55000",
-                    "t.derived is a virtual column",
-                );
-                let plan = owner.text("SELECT note FROM snowflake_online_plan('t') LIMIT 1");
-                assert!(plan.starts_with("blocker: public.t.derived"), "{plan}");
-            } else {
+            if fits {
                 owner.run("CALL snowflake_adopt('t')");
+            } else {
+                owner.refuses("CALL snowflake_adopt('t')", "55000", "column public.t.derived");
+                let plan = owner.text("SELECT note FROM snowflake_online_plan('t') LIMIT 1");
+                assert!(plan.starts_with("blocker") && plan.contains("t.derived"), "{plan}");
             }
-            let is_stored = owner.try_load("INSERT INTO t DEFAULT VALUES").is_ok();
-            assert_eq!(is_stored, fits || *kind == "VIRTUAL", "{kind}: {expression}");
-            assert_eq!(owner.one::<i64>("SELECT count(derived) FROM t"), i64::from(is_stored));
+            assert!(owner.one::<bool>("INSERT INTO t DEFAULT VALUES RETURNING id > 0"));
+            assert_eq!(owner.one::<i64>("SELECT count(derived) FROM t"), 1);
         }
     }
 }

@@ -58,6 +58,13 @@ fn messages(server: &Server, sql: &str) -> String {
     messages
 }
 
+fn accept_hazards(conn: &mut Conn, plan: &str) {
+    let codes = "string_agg(substr(note, 8, 6), ',') FILTER (WHERE note ^@ 'hazard')";
+    conn.run(&format!(
+        "SELECT set_config('snowflake_migration.accept', {codes}, false) FROM {plan}"
+    ));
+}
+
 fn type_of(conn: &mut Conn, table: &str, column: &str) -> String {
     conn.text(&format!("SELECT pg_typeof((SELECT {column} FROM {table} LIMIT 0))"))
 }

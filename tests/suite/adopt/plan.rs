@@ -82,13 +82,7 @@ fn each_risk_is_named_and_does_not_stop_adoption() {
     let mut conn = server.connect();
     for (table, hazard, words) in [
         (KEY, "INSERT INTO t DEFAULT VALUES", "carry no time"),
-        (
-            "CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY)",
-            "",
-            "loses GENERATED ALWAYS",
-        ),
         (KEY, "CREATE TABLE log (t_id int)", "public.log.t_id looks like a reference"),
-        (KEY, "ALTER TABLE t ADD CHECK (id < 1000)", "may fail constraint t_id_check"),
         (KEY, "CREATE PUBLICATION p FOR TABLE t", "on every subscriber"),
         (
             KEY,
@@ -115,7 +109,7 @@ fn columns_that_look_like_references_are_told_from_those_that_do_not() {
         r#"CREATE TABLE shop_categories (id serial PRIMARY KEY);
            CREATE TABLE other (id serial PRIMARY KEY);
            CREATE TABLE log (
-               category_id int, "mainCategoryId" bigint, categories_id smallint, categoryid int,
+               category_id int, "mainCategoryId" int, wide_category_id bigint, categories_id smallint, categoryid int,
                subcategory_id int, category_name int, old_category_id text,
                real_category_id int REFERENCES shop_categories, other_category_id int REFERENCES other
            )"#,
@@ -186,17 +180,6 @@ fn every_shape_of_table_takes_ids_afterwards() {
         assert_eq!(owner.text(left), "|0");
         owner.run("ROLLBACK");
     }
-}
-
-#[test]
-fn a_view_that_cannot_take_a_bigint_is_warned_of_and_named() {
-    let (_server, mut owner) = start();
-    owner.run(&format!(
-        "{KEY}; CREATE FUNCTION f(int) RETURNS int RETURN 1; CREATE VIEW v AS SELECT f(id) FROM t"
-    ));
-    assert!(notes(&mut owner, "risk").contains("view public.v calls public.f(integer)"));
-    owner.refuses("CALL snowflake_adopt('t')", "42883", "CREATE VIEW public.v");
-    assert_eq!(type_of(&mut owner, "t", "id"), "integer");
 }
 
 #[test]

@@ -103,6 +103,8 @@ fn a_partitions_own_reference_is_followed_by_rows_that_move_out_of_it() {
     owner.run(&format!(
         "{MOVING}; UPDATE t SET parent = 1; ALTER TABLE old ADD FOREIGN KEY (parent) REFERENCES t"
     ));
+    // The other partitions have no such foreign key.
+    super::accept_hazards(&mut owner, "snowflake_rekey_plan('t', 'at', 'twitter')");
     owner.run(REKEY);
     assert_eq!(owner.text("SELECT count(*) FROM new c JOIN t p ON p.id = c.parent"), "10");
 }

@@ -21,9 +21,9 @@ fn a_caller_gains_no_right() {
     assert_same_dump(&dump(&server, &[]), &before);
 
     let notes = "SELECT note FROM snowflake_adopt_plan('t') WHERE sql IS NULL";
-    assert!(app.text(notes).contains("such as 1,"));
+    assert!(app.text(notes).contains("carry no time"));
     let unread = server.connect_with("user=stranger").text(notes);
-    assert!(unread.contains("were not checked") && !unread.contains("such as"), "{unread}");
+    assert!(unread.contains("were not checked") && !unread.contains("carry no time"), "{unread}");
 
     for relation in ["c", "v"] {
         admin.run(&format!("ALTER TABLE {relation} OWNER TO app"));

@@ -29,13 +29,15 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.parsing_trial IS 'internal: a trial that only parses a query';
 
+-- Unless an index is unique, the rows that its predicate picks change no result.
 CREATE FUNCTION _snowflake.index_trial(index_id regclass, stand_in text) RETURNS _snowflake.trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT 'index ' || index_id, 'definition',
         format('CREATE TEMP TABLE snowflake_trial (LIKE pg_temp.%s) USING heap; CREATE INDEX ON pg_temp.snowflake_trial %s',
             stand_in, substr(definition, strpos(definition, indrelid::regclass || ' USING ') + length(indrelid::regclass::text))),
-        false, 'SELECT concat(indexprs, indpred) FROM pg_index WHERE indrelid = ''pg_temp.snowflake_trial''::regclass', NULL
+        false, format('SELECT concat(indexprs%s) FROM pg_index WHERE indrelid = ''pg_temp.snowflake_trial''::regclass',
+            CASE WHEN indisunique OR indisexclusion THEN ', indpred' END), NULL
     FROM pg_index, pg_get_indexdef(indexrelid) AS definition WHERE indexrelid = index_id
 $$;
 COMMENT ON FUNCTION _snowflake.index_trial IS 'internal: a trial that makes an index again';

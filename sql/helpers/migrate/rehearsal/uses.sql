@@ -11,19 +11,20 @@ CREATE FUNCTION _snowflake.mark_of(node text, marks jsonb) RETURNS text
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    kind CONSTANT text := split_part(node, ' ', 1);
+    -- PostgreSQL 14 leaves the EXPR out of some of these names.
+    kind CONSTANT text := replace(split_part(node, ' ', 1), 'EXPR', '');
 BEGIN
     RETURN CASE
         WHEN kind IN ('{VAR', '{PARAM', '{FIELDSELECT') THEN coalesce(
             marks ->> substring(node FROM ':(?:var|param|result)type ([0-9]+)'), CASE kind WHEN '{PARAM' THEN '@P' ELSE '@V' END)
         WHEN kind = '{CONST' THEN '#' || translate(coalesce(left(substring(node FROM '[[] (.*) []]'), 300), '0'), ' ', ',')
         WHEN node !~ '[ (][@#]' THEN '@X'
-        WHEN kind IN ('{RELABELTYPE', '{COLLATEEXPR', '{TARGETENTRY') THEN coalesce(substring(node FROM ' ([@#][^ ]+)'), '@X')
-        WHEN kind = '{ARRAYEXPR' AND node !~ '@' THEN '#2'
+        WHEN kind IN ('{RELABELTYPE', '{COLLATE', '{TARGETENTRY') THEN coalesce(substring(node FROM ' ([@#][^ ]+)'), '@X')
+        WHEN kind = '{ARRAY' AND node !~ '@' THEN '#2'
         WHEN kind = '{QUERY' THEN coalesce(substring(node FROM ':targetList [(](@[KM])'), '@X')
         WHEN marks ->> substring(node FROM ':funcid ([0-9]+)') = 'widens' THEN coalesce(substring(node FROM '#[^ )]+'), '@N')
         -- A key is still one as text or numeric, with something added, or as the answer of a subquery.
-        WHEN kind IN ('{COERCEVIAIO', '{COALESCEEXPR') OR starts_with(node, '{SUBLINK :subLinkType 4 ')
+        WHEN kind IN ('{COERCEVIAIO', '{COALESCE') OR starts_with(node, '{SUBLINK :subLinkType 4 ')
             OR marks ->> substring(node FROM ':(?:funcid|opfuncid|aggfnoid) ([0-9]+)') = 'passes'
         THEN coalesce(substring(node FROM '@[KM]'), '@X')
         ELSE '@X'

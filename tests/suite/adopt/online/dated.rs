@@ -57,7 +57,9 @@ fn keys_in_text_or_any_other_type_are_dated() {
              INSERT INTO t SELECT {key}, date '2020-01-01' + n, n FROM generate_series(1, 20) n;
              INSERT INTO c SELECT {reference}, n FROM t; CREATE TABLE links AS TABLE t"
         ));
-        owner.run_plan("snowflake_online_plan('t', time_column => 'at')");
+        let plan = "snowflake_online_plan('t', time_column => 'at')";
+        crate::adopt::accept_hazards(&mut owner, plan);
+        owner.run_plan(plan);
         let whole = "SELECT count(*) FROM links l JOIN t ON (id_old, t.n) = (l.id, l.n)
                      JOIN c ON (c.t, c.n) = (t.id, t.n) WHERE snowflake_time(t.id) = t.at";
         assert_eq!(owner.text(whole), "20", "{kind}");

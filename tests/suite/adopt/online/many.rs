@@ -57,14 +57,18 @@ fn a_whole_database_moves_in_one_plan_and_no_table_is_copied_twice() {
     assert_same_dump(&online, &offline);
 }
 
-/// A large migration swaps a few tables at a time. This one is stopped by a view of its last table.
+/// A large migration swaps a few tables at a time. This one is stopped by a reader of a view of its last table.
 #[test]
 fn a_key_draws_no_id_until_all_its_references_can_hold_one() {
-    let (_server, mut owner) = start();
-    owner.run(&format!("{}; CREATE VIEW narrow AS SELECT repeat('x', id) FROM t23", chain(24)));
+    let (server, mut owner) = start();
+    owner.run(&format!("{}; CREATE MATERIALIZED VIEW latest AS TABLE t23", chain(24)));
     owner.run_plan(&format!("{ALL} {BEFORE_SWAP}"));
     let swap = &owner.statements_of(ALL)[0];
-    owner.refuses(swap, "42883", "CREATE VIEW public.narrow");
+    let mut reader = server.connect();
+    reader.run("BEGIN; TABLE latest");
+    owner.run("SET lock_timeout = '2s'");
+    owner.refuses(swap, "55P03", "lock timeout");
+    reader.run("COMMIT");
     assert_eq!(type_of(&mut owner, "t0", "id"), "bigint");
     assert_eq!(type_of(&mut owner, "t23", "first"), "integer");
     let sale = "WITH new AS (INSERT INTO t0 DEFAULT VALUES RETURNING id)
@@ -73,7 +77,6 @@ fn a_key_draws_no_id_until_all_its_references_can_hold_one() {
     assert!(owner.one::<bool>("INSERT INTO t5 DEFAULT VALUES RETURNING id > 1e15"));
     owner.refuses("SELECT FROM snowflake_online_undo('t23')", "55000", "The swap is done");
 
-    owner.run("DROP VIEW narrow");
     owner.run_plan("snowflake_online_plan('pairs')");
     assert!(owner.one::<i64>(sale) > 1 << 50);
     assert_eq!(owner.text("SELECT conname FROM pg_constraint WHERE NOT convalidated"), "");

@@ -136,7 +136,7 @@ fn what_stands_in_the_way_later_stops_the_swap_and_nothing_else() {
     }
     for (kind, definition, sql_state, words) in [
         ("DOMAIN", "t", "55000", "depends on a table that is replaced"),
-        ("VIEW", "SELECT repeat('x', id) FROM t", "42883", "CREATE VIEW public.v"),
+        ("VIEW", "SELECT repeat('x', id) FROM t", "55000", "view public.v will not take"),
     ] {
         owner.run(&format!("CREATE {kind} v AS {definition}"));
         owner.refuses(swap, sql_state, words);

@@ -23,9 +23,8 @@ fn stored_rows_are_dated_references_follow_and_old_links_resolve() {
          ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO app; GRANT ALL ON t, profile, note TO app;
          SET TimeZone = 'Asia/Tokyo'"
     ));
-    assert!(
-        owner.text(&format!("SELECT note FROM {PLAN}")).contains("old uuids in public.t.id_uuid")
-    );
+    assert!(owner.text(&format!("SELECT note FROM {PLAN}")).contains("name ends in _uuid"));
+    crate::adopt::accept_hazards(&mut owner, PLAN);
     owner.run_plan(&format!("{PLAN} WHERE phase = 'prepare'"));
     let mut app = server.connect_with("user=app");
     app.run("INSERT INTO t (id) SELECT id FROM t WHERE n = 3 ON CONFLICT (id) DO UPDATE SET n = 3");
@@ -105,8 +104,7 @@ fn a_reference_that_no_foreign_key_checks_keeps_its_uuids() {
          INSERT INTO pairs VALUES (md5('early')::uuid, NULL)"
     ));
     let named = format!(
-        "SELECT substring(note FROM '(\\S+) keeps its old values in r_uuid') FROM {PLAN}
-         WHERE note ~ 'keeps its old values' ORDER BY 1"
+        "SELECT string_to_table(substring(note FROM 'checks all rows of (.*)[.] A value'), ', ') FROM {PLAN} ORDER BY 1"
     );
     assert_eq!(owner.text(&named), "public.pairs.r\npublic.parts.r\npublic.unproven.r");
     owner.run_plan(&format!("{PLAN} {BEFORE_SWAP}"));

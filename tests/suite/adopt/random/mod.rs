@@ -9,7 +9,7 @@ use std::ops::Range;
 use harness::{Conn, Server};
 
 use self::schema::{KeyType, Schema};
-use super::{assert_same_dump, dump, start};
+use super::{accept_hazards, assert_same_dump, dump, start};
 
 /// Five actions, six shapes of tables and references, and three homes of an expression.
 const FEATURES: usize = 14;
@@ -66,11 +66,7 @@ impl Change {
     fn holds_on(&self, schema: &Schema, conn: &mut Conn) -> bool {
         let (contents, rows) = (schema.contents(conn), schema.rows(conn));
         let (joined, definitions) = (schema.joined(conn, false), Schema::definitions(conn));
-        let codes = "string_agg(substr(note, 8, 6), ',') FILTER (WHERE note ^@ 'hazard')";
-        conn.run(&format!(
-            "SELECT set_config('snowflake_migration.accept', {codes}, false) FROM {}",
-            self.plan
-        ));
+        accept_hazards(conn, self.plan);
         let blockers =
             conn.text(&format!("SELECT note FROM {} WHERE note ^@ 'blocker'", self.plan));
         let statements = match self.call {

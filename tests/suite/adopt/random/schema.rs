@@ -10,7 +10,7 @@ use harness::Conn;
 
 const ROWS: u32 = 12;
 const ACTIONS: [&str; 5] = ["NO ACTION", "RESTRICT", "CASCADE", "SET NULL", "SET DEFAULT"];
-/// Some work with any key, some only with the old type, and some only with small or ordered keys.
+/// The first six work with any key. The others need the old type, or small or ordered keys.
 const EXPRESSIONS: [&str; 14] = [
     "id::text",
     "id IS NOT NULL",
@@ -104,7 +104,7 @@ impl Schema {
                 schema.try_foreign_key(conn);
             }
         }
-        for place in 0..schema.random.usize(0..=3) {
+        for place in 0..schema.random.usize(1..=3) {
             schema.try_expression(conn, place);
         }
         schema
@@ -280,7 +280,9 @@ impl Schema {
     /// Adds a view, a check or an index over an expression of columns that may hold the key.
     fn try_expression(&mut self, conn: &mut Conn, place: usize) {
         let table = self.pick_relation(None).name;
-        let expression = self.pick(&EXPRESSIONS);
+        // Most are harmless, or too few schemas would get as far as their swap.
+        let choices = if self.chance(70) { &EXPRESSIONS[..6] } else { &EXPRESSIONS };
+        let expression = self.pick(choices);
         let (feature, sql) = self.pick(&[
             (
                 "view",
@@ -346,6 +348,7 @@ impl Schema {
                  AND NOT EXISTS (SELECT FROM pg_constraint WHERE oid = c.conparentid AND confrelid <> c.confrelid);
              SELECT indexdef FROM pg_indexes WHERE schemaname = 'random'",
         );
-        text.lines().map(Into::into).collect()
+        // An expression shows where a narrow column now meets a wide one.
+        text.lines().map(|line| line.replace("::bigint", "").replace(['(', ')'], "")).collect()
     }
 }
