@@ -79,7 +79,7 @@ CREATE FUNCTION _snowflake.row_rules(shifts _snowflake.shift[]) RETURNS SETOF _s
 AS $$
     WITH users AS MATERIALIZED (
         SELECT (col).table_id, classid, objid, objsubid, bool_and(NOT (is_key OR is_mapped) AND _snowflake.is_integer(col))
-            AS keeps_default, array_agg((col).number) AS numbers
+            AS keeps_default, bool_and((col).base_type = 'bigint'::regtype) AS is_wide, array_agg(DISTINCT (col).number) AS numbers
         FROM unnest(shifts), LATERAL (
             SELECT classid, objid, objsubid FROM pg_depend
             WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, (col).table_id, (col).number) OFFSET 0
@@ -109,7 +109,8 @@ AS $$
     FROM users JOIN pg_attrdef d ON adrelid = table_id
         AND (classid, objid, objsubid) IN ((d.tableoid, d.oid, 0), ('pg_class'::regclass, adrelid, adnum))
     JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
-    WHERE (attgenerated <> '' OR keeps_default) AND NOT EXISTS (
+    -- A generated column is a blocker already if its input changes type.
+    WHERE CASE attgenerated WHEN '' THEN keeps_default ELSE is_wide END AND NOT EXISTS (
         SELECT FROM pg_inherits JOIN pg_attribute parent ON (parent.attrelid, parent.attname) = (inhparent, pg_attribute.attname)
         WHERE inhrelid = table_id AND _snowflake.default_sql(inhparent, parent.attname) = pg_get_expr(adbin, adrelid))
     UNION ALL

@@ -32,7 +32,7 @@ AS $$
         SELECT id, relname FROM changed
         UNION SELECT oid, relname FROM dependents JOIN pg_class ON oid = (d).relation WHERE (d).kind = 'view' AND is_tried
     ), triggers AS MATERIALIZED (
-        SELECT tgfoid AS routine, array_agg(DISTINCT id) AS triggered FROM changed JOIN pg_trigger ON tgrelid = id
+        SELECT tgfoid AS routine, array_agg(DISTINCT id) AS triggered FROM relations JOIN pg_trigger ON tgrelid = id
         WHERE NOT tgisinternal AND tgparentid = 0 GROUP BY tgfoid
     ), routines AS MATERIALIZED (
         SELECT routine, code, triggered, named, _snowflake.is_trusted(proowner, owners) AS is_tried
@@ -60,9 +60,7 @@ AS $$
             ARRAY(SELECT (d).object_id FROM dependents WHERE (d).kind = 'routine' AND is_tried), caller_path))
     ), lookups AS MATERIALIZED (
         SELECT (SELECT coalesce(jsonb_object_agg(spelling, quote_ident(name)), '{}') FROM stand_ins) AS names,
-            (SELECT jsonb_object_agg(word, true) FROM (
-                SELECT original FROM stand_ins UNION SELECT name FROM stand_ins UNION SELECT (col).name FROM unnest(shifts)
-            ) AS known(word)) AS words
+            (SELECT jsonb_object_agg((col).name, true) FROM unnest(shifts)) AS columns
     )
     SELECT ARRAY(SELECT s::_snowflake.stand_in FROM stand_ins s WHERE catalog = 'pg_class'::regclass AND id IN (TABLE needed)),
         ARRAY(
@@ -73,7 +71,7 @@ AS $$
             UNION ALL
             SELECT _snowflake.row_rule_trial(r, names) FROM unnest(rules) r
             UNION ALL
-            SELECT _snowflake.routine_trials(routine, code, triggered, names, words, caller_path) FROM routines WHERE is_tried),
+            SELECT _snowflake.routine_trials(routine, code, triggered, NULL, names, columns, caller_path) FROM routines WHERE is_tried),
         ARRAY(
             SELECT pg_describe_object('pg_proc'::regclass, routine, 0) FROM routines WHERE NOT is_tried
             UNION
@@ -83,6 +81,23 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.choose_trials IS 'internal: the stand-ins and the trials of a rehearsal';
 
+-- A routine that names no table may still be given a key, as one that formats a number is.
+CREATE FUNCTION _snowflake.callee_trials(outcomes _snowflake.outcome[], tables regclass[], caller_path text)
+    RETURNS _snowflake.trial[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT ARRAY(
+        SELECT _snowflake.routine_trials(p.oid, _snowflake.plain_code(coalesce(pg_get_function_sqlbody(p.oid), prosrc)),
+            NULL, keys, '{}', '{}', caller_path)
+        FROM (
+            SELECT split_part(what, ' ', 1)::oid AS routine, array_agg(split_part(what, ' ', 2)::integer) AS keys
+            FROM unnest(outcomes) WHERE effect = 'calls' GROUP BY 1
+        ) AS calls JOIN pg_proc p ON p.oid = routine
+        WHERE pronamespace <> '_snowflake'::regnamespace AND NOT starts_with(proname, 'snowflake_')
+            AND _snowflake.is_trusted(proowner, ARRAY(SELECT DISTINCT relowner FROM pg_class WHERE oid = ANY (tables))))
+$$;
+COMMENT ON FUNCTION _snowflake.callee_trials IS 'internal: the trials of the routines that were seen to be given keys';
+
 -- Each object is named once for what stops it, and once for what it would get wrong. Routines that fail
 -- in the same way share a line.
 CREATE FUNCTION _snowflake.outcome_findings(trials _snowflake.trial[], outcomes _snowflake.outcome[])
@@ -91,11 +106,11 @@ CREATE FUNCTION _snowflake.outcome_findings(trials _snowflake.trial[], outcomes 
 AS $$
     WITH seen AS MATERIALIZED (
         SELECT subject, effect, regexp_replace(what, 'pg_temp(_[0-9]+)?[.]', '', 'g') AS what,
-            kind = 'definition' AND effect <> 'narrow' AS is_blocker
-        FROM unnest(outcomes) o JOIN unnest(trials) WITH ORDINALITY t ON ordinality = place
+            kind = 'definition' AND effect <> 'suspect' AS is_blocker
+        FROM unnest(outcomes) o JOIN unnest(trials) WITH ORDINALITY t ON ordinality = place WHERE effect <> 'calls'
     ), worst AS (
         SELECT DISTINCT ON (subject) * FROM seen WHERE effect <> 'wrong'
-        ORDER BY subject, is_blocker DESC, array_position('{error,refuses,fails,narrow}', effect), what COLLATE "C"
+        ORDER BY subject, is_blocker DESC, array_position('{error,refuses,fails,suspect}', effect), what COLLATE "C"
     )
     SELECT 'blocker', format(CASE effect
         WHEN 'error' THEN '%s will not take the new type: %s. Change it, or drop it and make it again afterwards.'
@@ -105,14 +120,15 @@ AS $$
     UNION ALL
     SELECT 'risk', format(CASE effect
         WHEN 'error' THEN 'This code will fail with "%s", so change it: %s.'
-        WHEN 'narrow' THEN 'This code %s, which cannot hold new IDs, so widen that too: %s.'
+        WHEN 'suspect' THEN 'This code %s: %s.'
         ELSE 'This code %s, and will fail on new IDs, so use bigint there: %s.' END,
         what, string_agg(subject, ', ' ORDER BY subject COLLATE "C"))
     FROM worst WHERE NOT is_blocker GROUP BY effect, what
     UNION ALL
-    SELECT (_snowflake.hazard(subject, format('%s %s. Change it first.', subject,
-        string_agg(DISTINCT what COLLATE "C", ', and ' ORDER BY what COLLATE "C")))).*
-    FROM seen WHERE effect = 'wrong' AND subject NOT IN (SELECT subject FROM worst WHERE is_blocker) GROUP BY subject
+    SELECT (_snowflake.hazard(note, note)).* FROM (
+        SELECT format('%s %s. Change it first.', subject, string_agg(DISTINCT what COLLATE "C", ', and ' ORDER BY what COLLATE "C"))
+        FROM seen WHERE effect = 'wrong' AND subject NOT IN (SELECT subject FROM worst WHERE is_blocker) GROUP BY subject
+    ) AS hazards(note)
 $$;
 COMMENT ON FUNCTION _snowflake.outcome_findings IS 'internal: the findings of a rehearsal''s outcomes';
 
@@ -133,6 +149,7 @@ DECLARE
         FROM unnest(ARRAY[ends_at - interval '24 hours', _snowflake.now()]) AS at WHERE at < ends_at - interval '1 s');
     rules _snowflake.row_rule[];
     chosen record;
+    callees _snowflake.trial[];
     outcomes _snowflake.outcome[];
 BEGIN
     -- A trial could call another role's overload. That is a blocker wherever a definition is made again.
@@ -166,13 +183,18 @@ BEGIN
     ELSE
         BEGIN
             outcomes := outcomes || ARRAY(SELECT _snowflake.outcomes(chosen.tables, shifts, chosen.trials, ids[1], caller_path));
+            callees := _snowflake.callee_trials(outcomes, _snowflake.tables_of(columns), caller_path);
+            outcomes := outcomes || ARRAY(
+                SELECT (cardinality(chosen.trials) + place, effect, what, NULL)::_snowflake.outcome
+                FROM unnest(_snowflake.run_trials('{}', '{}', 'marked', callees, NULL, ids[1], caller_path))
+                WHERE callees <> '{}' AND effect <> 'error');
         EXCEPTION WHEN OTHERS THEN
             -- An event trigger may refuse the stand-ins, or the server may run out of locks.
             RETURN NEXT _snowflake.hazard('no rehearsal', format('Views and routines could not be tried on temporary '
                 'tables: %s. See that they take IDs.', SQLERRM));
         END;
     END IF;
-    RETURN QUERY SELECT * FROM _snowflake.outcome_findings(chosen.trials, outcomes);
+    RETURN QUERY SELECT * FROM _snowflake.outcome_findings(chosen.trials || callees, outcomes);
 END
 $$;
 COMMENT ON FUNCTION _snowflake.rehearse IS 'internal: what PostgreSQL says of the code that uses the columns';

@@ -43,6 +43,7 @@ CREATE FUNCTION _snowflake.assignment_sql(query text, types text[]) RETURNS text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT CASE WHEN count(type) = 0 THEN query
+        WHEN count(*) = 1 AND query ~ '^ ?select ' THEN format('select (%s)::%s', query, min(type))
         ELSE format('with _given(%s) as (%s) select %s from _given', string_agg('_' || place, ', '), query,
             string_agg('_' || place || '::' || type, ', ')) END
     FROM (
@@ -66,17 +67,20 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.types_of IS 'internal: the types of a list of variables, with NULL where unknown';
 
--- `variables` has the type of each variable under its name. `results` are the types of what the routine returns.
-CREATE FUNCTION _snowflake.statements_of(code text, is_sql boolean, results text[], INOUT variables jsonb, OUT queries text[])
-    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+-- `variables` has the type of each variable under its name. `results` are the types of what the routine
+-- returns, or else `row_type` is. A trigger's table is called _table here.
+CREATE FUNCTION _snowflake.statements_of(
+    code text, is_sql boolean, results text[], row_type text, INOUT variables jsonb, OUT queries text[]
+) LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    name CONSTANT text := '(?:"[^"]+"|[^ ,():="]+)';
+    name CONSTANT text := '(?:"[^"]+"|[^ ,():="])+';
     names CONSTANT text := format('%1$s(?: ?, ?%1$s)*', name);
     into_clause CONSTANT text := format('(?<!insert|merge) into (?:strict )?(%s)', names);
     pieces CONSTANT text[] := string_to_array(
         rtrim(CASE WHEN is_sql THEN regexp_replace(code, '^begin atomic | end$', '', 'g') ELSE code END, '; '), ';');
     piece text;
+    returned text;
     part text[];
     is_declaring boolean := false;
 BEGIN
@@ -105,11 +109,17 @@ BEGIN
             piece := part[1] || ' := ' || substring(part[2] FROM '(?:=| default )(.*)');
         END IF;
         part := regexp_match(piece, format('^(%s) ?:?=(.*)', name));
+        returned := substring(piece FROM '^return query([ (].*)');
+        -- What RETURN QUERY gives must have just as many columns.
+        queries := queries || ('(' || returned || ') union all select null' || repeat(', null', cardinality(results) - 1))
+            || ('select row(_given.*)::' || row_type || ' from (' || returned || ') _given');
         queries := queries || CASE
+            WHEN part[1] ~ '^new[.]' THEN format('insert into pg_temp._table (%s) values (%s)', substr(part[1], 5), part[2])
             WHEN part IS NOT NULL THEN _snowflake.cast_sql(part[2], _snowflake.types_of(part[1], variables))
-            WHEN piece ~ '^return query[ (]' THEN _snowflake.assignment_sql(substr(piece, length('return query') + 1), results)
+            WHEN returned IS NOT NULL THEN _snowflake.assignment_sql(returned, results)
             WHEN piece ~ '^return[ (]' THEN _snowflake.cast_sql(regexp_replace(piece, '^return( next )?', ''), results)
-            WHEN piece ~ '^perform ' THEN 'select' || substr(piece, length('perform') + 1)
+            WHEN piece ~ '^(perform|call) ' THEN regexp_replace(piece, '^[a-z]+', 'select')
+            WHEN piece ~ '^raise ' THEN 'select ' || substring(regexp_replace(piece, ' using [a-z]+ ?=.*', '') FROM '(''.*)')
             WHEN piece !~ '^[( ]*(select|with|insert|update|delete|merge|values|table)[ (]' THEN NULL
             WHEN is_sql THEN _snowflake.assignment_sql(piece, CASE WHEN place = cardinality(pieces) THEN results END)
             ELSE _snowflake.assignment_sql(regexp_replace(piece, into_clause, ''),
@@ -121,16 +131,18 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.statements_of IS 'internal: the queries in a routine''s plain code, and its variables';
 
--- A trigger's function is tried once for each of its tables. `words` are the names of the stand-ins and of
--- the columns that change: a statement that has none of them is left out.
+-- A trigger's function is tried once for each of its tables. `columns` has the names of the columns that
+-- change, and `keys` the places of the arguments that are known to be keys. A bigint variable counts as a key
+-- too if it is set straight from a column of such a name.
 CREATE FUNCTION _snowflake.routine_trials(
-    routine_id oid, code text, triggered regclass[], names jsonb, words jsonb, caller_path text
+    routine_id oid, code text, triggered regclass[], keys integer[], names jsonb, columns jsonb, caller_path text
 ) RETURNS SETOF _snowflake.trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH arguments AS MATERIALIZED (
         SELECT place, nullif(proargnames[place], '') AS name, coalesce(proargmodes[place], 'i') AS mode,
-            _snowflake.redirected(format_type(type_id, NULL), names) AS type
+            CASE WHEN place = ANY (keys) AND type_id = 'bigint'::regtype THEN 'pg_temp.snowflake_key'
+                ELSE _snowflake.redirected(format_type(type_id, NULL), names) END AS type
         FROM pg_proc, unnest(coalesce(proallargtypes, proargtypes::oid[])) WITH ORDINALITY AS listed(type_id, place)
         WHERE oid = routine_id
     ), routine AS MATERIALIZED (
@@ -145,21 +157,37 @@ AS $$
             _snowflake.redirected(code, names) AS body,
             _snowflake.statements_of(body, lanname = 'sql',
                 coalesce((SELECT array_agg(type ORDER BY place) FROM arguments WHERE mode IN ('o', 'b', 't')),
-                    ARRAY[CASE WHEN typtype NOT IN ('p', 'c') THEN format_type(prorettype, NULL) END]),
+                    CASE WHEN typtype NOT IN ('p', 'c') THEN ARRAY[format_type(prorettype, NULL)] END),
+                CASE typtype WHEN 'c' THEN _snowflake.redirected(format_type(prorettype, NULL), names) END,
                 (SELECT coalesce(jsonb_object_agg(name, type), '{}') FROM arguments WHERE name IS NOT NULL))
         WHERE p.oid = routine_id AND lanname IN ('sql', 'plpgsql')
     ), tables(stand_in) AS (
         SELECT _snowflake.redirected(id::text, names) FROM unnest(triggered) AS id
         UNION ALL SELECT NULL WHERE triggered IS NULL
+    ), known(variables) AS MATERIALIZED (
+        SELECT variables || jsonb_build_object('found', 'boolean', 'tg_op', 'text', 'tg_table_name', 'name',
+            'tg_table_schema', 'name', 'tg_argv', 'text[]') || (
+            SELECT coalesce(jsonb_object_agg(name, 'pg_temp.snowflake_key'), '{}')
+            FROM regexp_matches(translate(body, '"', ''), '(?:select|returning) (?:[^ ,.]+[.])?([^ ,]+) into (?:strict )?([^ ,;]+)[ ;]|'
+                    '([^ ;]+) (?:bigint )?:?= (?:new|old)[.]([^ ;]+) ?;', 'g') AS found, coalesce(found[2], found[3]) AS name
+            WHERE columns ? coalesce(found[1], found[4]) AND variables ->> name IN ('bigint', 'int8'))
+        FROM routine
+    ), transitions AS MATERIALIZED (
+        SELECT DISTINCT unnest(ARRAY[tgnewtable, tgoldtable]) AS name FROM pg_trigger
+        WHERE tgrelid = ANY (triggered) AND tgfoid = routine_id
     )
-    SELECT DISTINCT t.* FROM routine, unnest(queries) AS query,
+    SELECT DISTINCT t.* FROM routine, known, unnest(queries) AS query,
         LATERAL (SELECT ARRAY(SELECT _snowflake.words_in(query))) AS w(used), tables,
-        _snowflake.parsing_trial(subject, 'statement', query, concat_ws(', ', inputs, (
-            SELECT string_agg(format('%I %s', key, value), ', ')
-            FROM jsonb_each_text(variables || jsonb_strip_nulls(jsonb_build_object('new', stand_in, 'old', stand_in,
-                'found', 'boolean', 'tg_op', 'text', 'tg_table_name', 'name', 'tg_table_schema', 'name', 'tg_argv', 'text[]')))
-            WHERE key = ANY (used) AND NOT EXISTS (SELECT FROM arguments WHERE name = key AND mode NOT IN ('o', 't')))), path) t
-    WHERE words ?| used OR query ~ '(new|old)[.][*]'
+        _snowflake.parsing_trial(subject, 'statement', coalesce((
+                SELECT 'with ' || string_agg(format('%I as (table %s)', name, stand_in), ', ') || CASE
+                    WHEN query ~ '^with ' THEN ', ' || substr(query, length('with ') + 1) ELSE ' ' || query END
+                FROM transitions WHERE name = ANY (used)
+            ), replace(query, 'pg_temp._table', coalesce(stand_in, ''))),
+            concat_ws(', ', inputs, (
+                SELECT string_agg(format('%I %s', key, value), ', ')
+                FROM jsonb_each_text(known.variables || jsonb_strip_nulls(jsonb_build_object('new', stand_in, 'old', stand_in)))
+                WHERE key = ANY (used) AND NOT EXISTS (SELECT FROM arguments WHERE name = key AND mode NOT IN ('o', 't')))),
+            path) t
     UNION ALL
     -- PostgreSQL checks what an SQL function returns, and plpgsql_check also knows the fields of records.
     SELECT subject, 'routine', format('SET LOCAL check_function_bodies = on; CREATE %s pg_temp.snowflake_trial(%s)%s LANGUAGE %s AS %L',
@@ -171,6 +199,6 @@ AS $$
             'WHERE (proname, pronamespace, level) = (''snowflake_trial'', pg_my_temp_schema(), ''error'')',
             extnamespace::regnamespace, coalesce(stand_in, '0')) END, path
     FROM routine CROSS JOIN tables LEFT JOIN pg_extension e ON extname = 'plpgsql_check'
-    WHERE lanname = 'sql' OR e.oid IS NOT NULL
+    WHERE keys IS NULL AND (lanname = 'sql' OR e.oid IS NOT NULL)
 $$;
 COMMENT ON FUNCTION _snowflake.routine_trials IS 'internal: the trials of a routine''s body';

@@ -70,7 +70,7 @@ BEGIN
         CONTINUE WHEN (after.broken <> '{}' OR after.state ~ '^(22|23|P0)') IS NOT TRUE;
         before := _snowflake.try_rows(_snowflake.broken_rows_sql(r, shifts, is_stored, NULL), caller_path);
         IF NOT after.broken <@ before.broken THEN
-            RETURN 'they do not pass it' || CASE WHEN cardinality(r.used) > 1 THEN ', as they may sort in another order' ELSE '' END;
+            RETURN 'they do not pass it' || CASE WHEN cardinality(r.used) > 1 THEN ', or may sort in another order' ELSE '' END;
         ELSIF after.state IS NOT NULL AND before.state IS NULL THEN
             RETURN after.message;
         END IF;

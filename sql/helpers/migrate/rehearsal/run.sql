@@ -32,8 +32,7 @@ BEGIN
     ELSIF marks IS NOT NULL AND t.result_sql IS NOT NULL THEN
         EXECUTE t.result_sql INTO result;
         outcomes := ARRAY(
-            SELECT (place, effect, what, NULL)::_snowflake.outcome FROM _snowflake.misuses(result, marks, id)
-            WHERE result ~ (SELECT format('type (%s) ', string_agg(key, '|')) FROM jsonb_each_text(marks) WHERE value ~ '@'));
+            SELECT (place, effect, what, NULL)::_snowflake.outcome FROM _snowflake.misuses(result, marks, id));
     END IF;
     IF t.is_kept THEN
         RETURN outcomes;

@@ -5,7 +5,7 @@
 --   @K  a key that keeps its stored values     @M  a key whose stored values are replaced
 --   @V  any other column                       @P  a routine's variable
 --   @N  an integer that is made a bigint       @X  anything else
---   #   a constant, followed by its bytes
+--   @R  a row with keys, and its type's OID    #   a constant, and its bytes
 
 CREATE FUNCTION _snowflake.mark_of(node text, marks jsonb) RETURNS text
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
@@ -13,19 +13,23 @@ AS $$
 DECLARE
     -- PostgreSQL 14 leaves the EXPR out of some of these names.
     kind CONSTANT text := replace(split_part(node, ' ', 1), 'EXPR', '');
+    role CONSTANT text := marks ->> ('f' || substring(node FROM ':(?:funcid|opfuncid|aggfnoid) ([0-9]+)'));
 BEGIN
     RETURN CASE
-        WHEN kind IN ('{VAR', '{PARAM', '{FIELDSELECT') THEN coalesce(
-            marks ->> substring(node FROM ':(?:var|param|result)type ([0-9]+)'), CASE kind WHEN '{PARAM' THEN '@P' ELSE '@V' END)
+        WHEN kind IN ('{VAR', '{PARAM', '{FIELDSELECT', '{CASETEST') THEN coalesce(
+            marks ->> substring(node FROM ':(?:vartype|paramtype|resulttype|typeId) ([0-9]+)'), CASE kind WHEN '{PARAM' THEN '@P' ELSE '@V' END)
         WHEN kind = '{CONST' THEN '#' || translate(coalesce(left(substring(node FROM '[[] (.*) []]'), 300), '0'), ' ', ',')
+        WHEN role = '@K' THEN role
         WHEN node !~ '[ (][@#]' THEN '@X'
         WHEN kind IN ('{RELABELTYPE', '{COLLATE', '{TARGETENTRY') THEN coalesce(substring(node FROM ' ([@#][^ ]+)'), '@X')
         WHEN kind = '{ARRAY' AND node !~ '@' THEN '#2'
         WHEN kind = '{QUERY' THEN coalesce(substring(node FROM ':targetList [(](@[KM])'), '@X')
-        WHEN marks ->> substring(node FROM ':funcid ([0-9]+)') = 'widens' THEN coalesce(substring(node FROM '#[^ )]+'), '@N')
+        WHEN role = 'widens' THEN coalesce(substring(node FROM '#[^ )]+'), '@N')
+        WHEN role = 'makes JSON' THEN coalesce(substring(node FROM '@R[0-9]+'), '@X')
+        WHEN role = 'reads JSON' THEN coalesce(
+            marks ->> array_to_string(regexp_match(node, '(@R[0-9]+) #(?:[^,]+,){4}([^ )]+)'), ' '), '@X')
         -- A key is still one as text or numeric, with something added, or as the answer of a subquery.
-        WHEN kind IN ('{COERCEVIAIO', '{COALESCE') OR starts_with(node, '{SUBLINK :subLinkType 4 ')
-            OR marks ->> substring(node FROM ':(?:funcid|opfuncid|aggfnoid) ([0-9]+)') = 'passes'
+        WHEN kind IN ('{COERCEVIAIO', '{COALESCE') OR starts_with(node, '{SUBLINK :subLinkType 4 ') OR role = 'passes'
         THEN coalesce(substring(node FROM '@[KM]'), '@X')
         ELSE '@X'
     END;
@@ -33,21 +37,39 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.mark_of IS 'internal: the mark of a node whose children are marks already';
 
--- The stand-ins must exist.
+-- The stand-ins must exist. A type is listed under its OID, and a function under that with an f in front. A
+-- field of a row that was made JSON is listed under the row's mark and the bytes of its name.
 CREATE FUNCTION _snowflake.marks() RETURNS jsonb
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT jsonb_object_agg(id, mark) FROM (
+    WITH domains(id, mark) AS (
         VALUES (to_regtype('pg_temp.snowflake_key')::oid, '@K'), (to_regtype('pg_temp.snowflake_mapped_key'), '@M')
+    ), fields AS (
+        SELECT reltype, mark, convert_to(attname, 'UTF8') AS name
+        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN domains ON id = atttypid
+        WHERE relnamespace = pg_my_temp_schema()
+    )
+    SELECT jsonb_object_agg(id, mark) FROM (
+        SELECT id::text, mark FROM domains
         UNION ALL
-        SELECT unnest('{int8(int4), int8(int2)}'::regprocedure[])::oid, 'widens'
+        SELECT reltype::text, '@R' || reltype FROM fields
         UNION ALL
-        SELECT oid, 'passes' FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace AND proname IN (
-            'numeric', 'textcat', 'textanycat', 'anytextcat', 'concat', 'concat_ws', 'int8pl', 'int84pl', 'int48pl',
-            'int84mi', 'min', 'max')
+        SELECT format('@R%s %s', reltype, (
+            SELECT string_agg(get_byte(name, place)::text, ',') FROM generate_series(0, length(name) - 1) AS place)), mark
+        FROM fields
+        UNION ALL
+        SELECT 'f' || unnest('{int8(int4), int8(int2)}'::regprocedure[])::oid, 'widens'
+        UNION ALL
+        SELECT 'f' || oid, role FROM pg_proc JOIN (
+            VALUES ('{lastval}'::name[], '@K'), ('{to_json, to_jsonb, row_to_json}', 'makes JSON'),
+                ('{json_object_field_text, jsonb_object_field_text, jsonb_object_field}', 'reads JSON'),
+                ('{numeric, textcat, textanycat, anytextcat, concat, concat_ws, int8pl, int84pl, int48pl, int84mi, min, max}',
+                    'passes')
+        ) AS roles(names, role) ON proname = ANY (names)
+        WHERE pronamespace = 'pg_catalog'::regnamespace
     ) AS known(id, mark)
 $$;
-COMMENT ON FUNCTION _snowflake.marks IS 'internal: what mark_of must know of types and functions, by their OIDs';
+COMMENT ON FUNCTION _snowflake.marks IS 'internal: what mark_of must know of types and functions';
 
 CREATE FUNCTION _snowflake.calls_with_keys(tree text, marks jsonb) RETURNS SETOF text
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
@@ -59,7 +81,7 @@ BEGIN
     tree := regexp_replace(tree, repeat(chr(92), 2) || '.', '', 'g');
     WHILE tree ~ '[{][^{}]*[}]' LOOP
         SELECT string_agg(CASE WHEN piece[2] IS NULL THEN piece[1] ELSE _snowflake.mark_of(piece[1], marks) END, '' ORDER BY place),
-            array_agg(piece[2]) FILTER (WHERE piece[2] ~ ':args [(][^)]*@[KM]|^[{]COERCETODOMAIN :arg @N')
+            array_agg(piece[2]) FILTER (WHERE piece[2] ~ ':args [(][^)]*@[KM]|^[{]COERCE(TODOMAIN|VIAIO) :arg (@[KMN]|#)')
         INTO tree, calls
         FROM regexp_matches(tree COLLATE "C", '(([{][^{}]*[}])|[^{]+|[{][^{}]*)', 'g') WITH ORDINALITY AS pieces(piece, place);
         RETURN QUERY SELECT unnest(calls);
@@ -78,35 +100,49 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.constant_of IS 'internal: the integer that a constant''s mark holds; NULL for another mark';
 
--- 'fails' raises an error on an ID, 'wrong' gives a wrong value without one, and 'narrow' points to a column
--- that should be widened too. `id` is as large as IDs get.
+-- 'fails' raises an error on an ID, 'wrong' gives a wrong value without one, and 'suspect' is worth a look.
+-- 'calls' gives a key to a user's routine, and has that routine's OID and the argument's place. `id` is as
+-- large as IDs get.
 CREATE FUNCTION _snowflake.misuses(tree text, marks jsonb, id bigint) RETURNS TABLE (effect text, what text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT DISTINCT effect, what
     FROM _snowflake.calls_with_keys(tree, marks) AS node
-    LEFT JOIN pg_proc p ON p.oid = substring(node FROM ':(?:funcid|opfuncid) ([0-9]+)')::oid
-        AND pronamespace = 'pg_catalog'::regnamespace,
+    CROSS JOIN CAST(substring(node FROM ':(?:funcid|opfuncid) ([0-9]+)') AS oid) AS called
+    LEFT JOIN pg_proc p ON p.oid = called AND pronamespace = 'pg_catalog'::regnamespace,
+    CAST(substring(node FROM ':resulttype ([0-9]+)') AS oid) AS result,
     string_to_array(substring(node FROM ':args [(]([^)]*)'), ' ') AS arguments, LATERAL (
         SELECT arguments[1] IN ('@K', '@M'), CASE WHEN arguments[1] IN ('@K', '@M') THEN arguments[2] ELSE arguments[1] END
     ) AS sides(is_first, other), _snowflake.constant_of(other) AS number, LATERAL (
         SELECT 'fails', 'casts a key to an integer' WHERE proname IN ('int4', 'int2')
         UNION ALL
-        SELECT 'fails', 'sets a key from an integer'
-        WHERE starts_with(node, '{COERCETODOMAIN') AND marks ? substring(node FROM ':resulttype ([0-9]+)')
+        SELECT 'fails', 'casts a key to ' || CASE result WHEN 'uuid'::regtype THEN 'a uuid' ELSE 'an integer' END
+        WHERE node ~ '^[{]COERCEVIAIO :arg @[KM]' AND result = ANY ('{int2,int4,uuid}'::regtype[])
+        UNION ALL
+        SELECT 'fails', 'sets a key from an integer' WHERE node ~ '^[{]COERCETODOMAIN :arg @N' AND marks ->> result::text ~ '@[KM]'
+        UNION ALL
+        SELECT 'wrong', 'names an old key' WHERE node ~ '^[{]COERCETODOMAIN :arg #[^ ]*[1-9]' AND marks ->> result::text = '@M'
+        UNION ALL
+        SELECT 'calls', concat(called, ' ', place) FROM generate_subscripts(arguments, 1) AS place
+        WHERE proname IS NULL AND arguments[place] IN ('@K', '@M') AND called IS NOT NULL
+        UNION ALL
+        SELECT 'suspect', format('compares a key with %s, which every new ID exceeds', number)
+        WHERE '@K' = ANY (arguments) AND proname ~ '^(int8|int8[24]|int[24]8)[lg][te]$' AND number BETWEEN 1000 AND 4294967296
         UNION ALL
         SELECT 'fails', 'multiplies a key, which overflows'
         WHERE proname ~ '^int(8|8[24]|[24]8)mul$' AND (abs(number::numeric) * id < 9223372036854775807) IS NOT TRUE
             OR proname = 'int8shl' AND is_first AND number > 1
         UNION ALL
-        SELECT CASE other WHEN '@V' THEN 'narrow' ELSE 'fails' END,
-            CASE other WHEN '@V' THEN 'matches a key with an integer column' ELSE 'matches a key with an integer' END
+        SELECT CASE other WHEN '@V' THEN 'suspect' ELSE 'fails' END,
+            'matches a key with an integer' || CASE other WHEN '@V' THEN ' column, which cannot hold new IDs' ELSE '' END
         WHERE proname ~ '^int(8[24]|[24]8)eq$' AND number IS NULL
         UNION ALL
         SELECT 'wrong', 'takes a key modulo a number, though the low bits of most IDs are the same'
         WHERE is_first AND proname IN ('int8mod', 'numeric_mod', 'mod', 'int8and')
         UNION ALL
-        SELECT 'wrong', format('cuts a key to %s characters, though an ID has up to %s', width, length(id::text))
+        -- A column refuses text that is too long, where a cast cuts it.
+        SELECT CASE WHEN proname IN ('varchar', 'bpchar') AND _snowflake.constant_of(arguments[3]) = 0 THEN 'fails' ELSE 'wrong' END,
+            format('cuts a key to %s characters, though an ID has up to %s', width, length(id::text))
         FROM (
             SELECT CASE
                 WHEN proname IN ('lpad', 'rpad', 'left', 'right') THEN number

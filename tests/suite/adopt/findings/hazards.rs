@@ -32,6 +32,10 @@ fn adoption_and_rekeying_wait_for_every_code() {
         .map(|view| code_of(&mut owner, "snowflake_adopt_plan('invoices')", view));
     assert_ne!(printed, queued);
     assert!(owner.fails(ADOPT).hint().unwrap().contains(&printed));
+    let changed = "BEGIN; CREATE OR REPLACE VIEW printed AS SELECT lpad(id::text, 8, '0'), id % 4 AS rest FROM invoices";
+    owner.run(changed);
+    assert_ne!(code_of(&mut owner, PLAN, "printed"), printed);
+    owner.run("ROLLBACK");
     accept(&mut owner, &printed);
     owner.refuses(ADOPT, "55000", &format!("hazard {queued}: view public.queued"));
     for word in ["all", "*", "on", "hazard 3fa9c1"] {

@@ -43,9 +43,23 @@ CREATE VIEW v AS SELECT number * 100 FROM (SELECT id AS number FROM albums) AS i
 CREATE VIEW v AS SELECT (SELECT max(id) FROM albums)::smallint;
 -- blocker: view public.v matches a key with an integer
 CREATE VIEW v AS SELECT FROM songs WHERE disc = current_setting('a.b')::integer;
--- risk: This code matches a key with an integer column, which cannot hold new IDs, so widen that too: view public.v.
+-- risk: This code matches a key with an integer column, which cannot hold new IDs: view public.v.
 CREATE VIEW v AS SELECT title FROM narrow JOIN albums ON n = id;
 
+-- blocker: view public.v casts a key to an integer
+CREATE VIEW v AS SELECT id::text::integer FROM albums;
+-- blocker: view public.v casts a key to an integer
+CREATE VIEW v AS SELECT (to_jsonb(a) ->> 'id')::integer, (to_jsonb(s) ->> 'level')::smallint FROM albums a, songs s;
+-- quiet
+CREATE VIEW v AS SELECT (to_jsonb(s) ->> 'level')::integer FROM songs s;
+-- risk: This code compares a key with 1000000, which every new ID exceeds: check early of public.albums.
+ALTER TABLE albums ADD CONSTRAINT early CHECK (title <> 'early' OR id < 1000000);
+
+-- hazard: function public.number(text,bigint) cuts a key to 6 characters
+CREATE FUNCTION number(prefix text, n bigint) RETURNS text LANGUAGE sql AS 'SELECT prefix || lpad(n::text, 6, ''0'')';
+CREATE VIEW v AS SELECT number('A', id) FROM albums;
+-- hazard: function public.fire() cuts a key to 6 characters
+SELECT on_songs('DECLARE k bigint; t text; BEGIN INSERT INTO albums DEFAULT VALUES RETURNING id INTO k; t := lpad(k::text, 6)');
 -- hazard: view public.v cuts a key to 8 characters, though an ID has up to 19
 CREATE VIEW v AS SELECT 'INV-' || lpad(id::text, 8, '0') FROM albums;
 -- hazard: view public.v cuts a key to 8 characters
@@ -107,6 +121,34 @@ SELECT on_songs('BEGIN INSERT INTO narrow VALUES (NEW.disc)');
 SELECT on_songs('DECLARE t text; n int; BEGIN INSERT INTO "public".Albums DEFAULT VALUES RETURNING title, id INTO STRICT t, n');
 -- risk: This code casts a key to an integer
 SELECT on_songs('DECLARE n int; BEGIN FOR n IN SELECT id FROM albums LOOP NULL; END LOOP');
+-- risk: This code casts a key to an integer
+SELECT on_songs('BEGIN NEW."level" := NEW.disc');
+-- risk: This code sets a key from an integer
+SELECT on_songs('BEGIN NEW.disc = current_setting(''a.b'')::int');
+-- risk: This code cuts a key to 12 characters, though an ID has up to 19, and will fail
+ALTER TABLE songs ADD code varchar(12);
+SELECT on_songs('BEGIN NEW.code := ''S-'' || NEW.disc');
+-- risk: This code casts a key to an integer
+SELECT on_songs('BEGIN INSERT INTO narrow VALUES ((to_jsonb(NEW) ->> ''disc'')::int)');
+-- risk: This code casts a key to an integer
+SELECT on_songs('DECLARE n int; BEGIN INSERT INTO albums DEFAULT VALUES; n := lastval()');
+-- risk: This code will fail with "function count_use(bigint) does not exist"
+SELECT on_songs('DECLARE k albums.id%TYPE; BEGIN RAISE NOTICE ''%'', count_use(k)');
+-- risk: This code will fail with "function note(bigint) does not exist"
+CREATE PROCEDURE note(integer) LANGUAGE sql AS '';
+SELECT on_songs('BEGIN CALL note(NEW.disc)');
+-- risk: This code casts a key to an integer
+CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO narrow SELECT id FROM added; RETURN NULL; END';
+CREATE TRIGGER audit AFTER INSERT ON albums REFERENCING NEW TABLE AS added EXECUTE FUNCTION audit();
+-- risk: This code casts a key to an integer
+CREATE VIEW v AS TABLE albums;
+CREATE FUNCTION edit() RETURNS trigger LANGUAGE plpgsql AS 'DECLARE n int := NEW.id; BEGIN RETURN NEW; END';
+CREATE TRIGGER edit INSTEAD OF UPDATE ON v FOR EACH ROW EXECUTE FUNCTION edit();
+-- risk: so use bigint there: function public.each(), function public.last(), function public.pairs().
+CREATE FUNCTION last() RETURNS integer LANGUAGE sql AS 'SELECT max(id) FROM albums';
+CREATE FUNCTION each() RETURNS integer[] LANGUAGE sql AS 'SELECT array_agg(id) FROM albums';
+CREATE TYPE pair AS (n integer, name text);
+CREATE FUNCTION pairs() RETURNS SETOF pair LANGUAGE plpgsql AS 'BEGIN RETURN QUERY SELECT id, title FROM albums; END';
 -- quiet
 SELECT on_songs('BEGIN INSERT INTO wide VALUES (NEW.disc, ''it''''s; -- fine''); PERFORM count_use(NEW.level); -- not NEW.disc
     NULL');

@@ -12,6 +12,10 @@ CREATE POLICY own ON songs USING (disc <> 1);
 CREATE VIEW v AS SELECT made FROM albums WHERE id IN (1, 2);
 -- hazard: view public.v names an old key
 CREATE VIEW v AS SELECT made FROM albums WHERE id < 10;
+-- hazard: view public.v names an old key
+CREATE VIEW v AS SELECT CASE id WHEN 1 THEN 'first' END FROM albums;
+-- hazard: function public.sing() names an old key
+CREATE FUNCTION sing() RETURNS void LANGUAGE sql AS 'INSERT INTO songs VALUES (1, NULL)';
 -- hazard: view public.v takes a key modulo a number
 CREATE VIEW v AS SELECT id % 4 FROM albums;
 -- hazard: public.notes.album_id looks like a reference to public.albums

@@ -15,7 +15,7 @@ CREATE POLICY own ON songs USING (disc = current_setting('app.album')::uuid);
 CREATE FUNCTION dated(wanted uuid) RETURNS date BEGIN ATOMIC SELECT made FROM albums WHERE id = wanted; END;
 -- blocker: index public.once will not take the new type
 CREATE UNIQUE INDEX once ON songs (coalesce(disc, '00000000-0000-0000-0000-000000000000'));
--- blocker: check ordered of public.songs will not take new IDs: they do not pass it, as they may sort in another order
+-- blocker: check ordered of public.songs will not take new IDs: they do not pass it, or may sort in another order
 ALTER TABLE songs ADD CONSTRAINT ordered CHECK (disc < other_disc);
 -- risk: This code will fail with "operator does not exist: bigint = uuid", so change it: function public.dated(uuid).
 CREATE FUNCTION dated(wanted uuid) RETURNS date LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT made FROM albums WHERE id = wanted); END';
@@ -23,6 +23,13 @@ CREATE FUNCTION dated(wanted uuid) RETURNS date LANGUAGE plpgsql AS 'BEGIN RETUR
 CREATE TABLE gone (key text, made date);
 CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO gone SELECT old.*; RETURN NULL; END';
 CREATE TRIGGER keep AFTER DELETE ON albums FOR EACH ROW EXECUTE FUNCTION keep();
+-- blocker: view public.v casts a key to a uuid
+CREATE VIEW v AS SELECT min(id::text)::uuid FROM albums;
+-- risk: so change it: function public.own().
+CREATE FUNCTION own() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.disc := current_setting(''a.b'')::uuid; RETURN NEW; END';
+CREATE TRIGGER own BEFORE INSERT ON songs FOR EACH ROW EXECUTE FUNCTION own();
+-- risk: so change it: function public.recent().
+CREATE FUNCTION recent() RETURNS SETOF albums LANGUAGE plpgsql AS 'BEGIN RETURN QUERY SELECT id, made FROM albums; END';
 -- risk: so change it: function public.recent().
 CREATE FUNCTION recent() RETURNS SETOF albums LANGUAGE sql AS 'SELECT id, made FROM albums';
 
