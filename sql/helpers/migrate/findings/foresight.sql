@@ -46,8 +46,9 @@ AS $$
     WHERE (col).base_type <> 'bigint'::regtype AND NOT is_mapped
     UNION ALL
     SELECT * FROM _snowflake.reference_findings(ARRAY(SELECT (key, true, is_mapped, NULL)::_snowflake.shift FROM unnest(keys)),
-        ARRAY(SELECT col FROM unnest(shifts)), 
-        'Translate it afterwards. A column of the key''s type follows if it gets a foreign key, which may be NOT VALID.', caller_path)
+        ARRAY(SELECT col FROM unnest(shifts)),
+        'Translate it afterwards. A column of the key''s type follows if it gets a foreign key, which may be NOT VALID.',
+        caller_path)
     UNION ALL
     SELECT 'risk', _snowflake.other_generator_risk(key, layout, caller_path) FROM unnest(keys) WHERE NOT is_mapped
     UNION ALL

@@ -129,7 +129,8 @@ AS $$
     UNION ALL
     SELECT f.* FROM keys, _snowflake.shared_risk('%s had no default, so the application may supply the keys. Only an '
         'INSERT that leaves the key out gets an ID.', label) f
-    WHERE default_id IS NULL AND attidentity = '' AND (key).base_type <> 'uuid'::regtype AND label NOT IN (SELECT label FROM setters)
+    WHERE default_id IS NULL AND attidentity = '' AND (key).base_type <> 'uuid'::regtype
+        AND label NOT IN (SELECT label FROM setters)
     UNION ALL
     SELECT f.* FROM sequences, _snowflake.shared_risk(format('Sequence %%s steps by %s, as it does for an ORM that '
         'calls it by name. Have the application leave the key to its default.', seqincrement), seqrelid::regclass::text) f

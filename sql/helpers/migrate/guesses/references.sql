@@ -50,7 +50,8 @@ AS $$
         SELECT place, family, coalesce(seen, _snowflake.sampled_values(col, is_array, caller_path)) AS seen
         FROM listed WHERE place IN (SELECT place FROM signs)
     ), kinds AS MATERIALIZED (
-        SELECT place, _snowflake.nouns_in(_snowflake.sampled_kinds(_snowflake.column_of((col).table_id, kind_column), caller_path))
+        SELECT place, _snowflake.nouns_in(
+            _snowflake.sampled_kinds(_snowflake.column_of((col).table_id, kind_column), caller_path))
             AS noun
         FROM signs JOIN listed USING (place) WHERE kind_column IS NOT NULL
     ), pairs AS MATERIALIZED (
@@ -117,9 +118,11 @@ AS $$
     ), lines AS (
         SELECT _snowflake.label(col) AS label, bool_or(is_mapped) AS is_mapped, bool_or(is_mapped AND is_seen) AS is_hazard,
             format('%s looks like a reference to %s, but has no foreign key.%s', _snowflake.label(col),
-                coalesce(nullif(_snowflake.some_names(array_agg(key_table) FILTER (WHERE key_table IS NOT NULL)), ''), 'any table'),
+                coalesce(nullif(_snowflake.some_names(array_agg(key_table) FILTER (WHERE key_table IS NOT NULL)), ''),
+                    'any table'),
                 CASE
-                    WHEN count(field) > 0 THEN format(' See the field %s.', _snowflake.some_of(array_agg(field) FILTER (WHERE field IS NOT NULL)))
+                    WHEN count(field) > 0 THEN format(' See the field %s.',
+                        _snowflake.some_of(array_agg(field) FILTER (WHERE field IS NOT NULL)))
                     WHEN bool_or(sign IN ('kind', 'paired')) THEN ' Another column tells which table each row means.'
                     WHEN bool_or(sign = 'history') THEN ' Its table seems to keep copies of rows.'
                     WHEN bool_and(sign = 'unnamed') THEN ' It holds values that are among the keys.'

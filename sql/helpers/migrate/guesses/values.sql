@@ -18,7 +18,8 @@ CREATE FUNCTION _snowflake.sampled_values(col _snowflake.column, is_array boolea
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT _snowflake.sample(col.table_id, 16, ARRAY[
-        format('SELECT array_agg(value) FROM (SELECT value FROM (SELECT DISTINCT left(%s::text, 10000) COLLATE "C" AS stored FROM',
+        format('SELECT array_agg(value) FROM (SELECT value FROM '
+                '(SELECT DISTINCT left(%s::text, 10000) COLLATE "C" AS stored FROM',
             format(CASE WHEN is_array THEN 'unnest(%I[:10])' ELSE '%I' END, col.name)),
         ') AS seen, LATERAL (SELECT stored WHERE length(stored) <= 40 UNION ALL SELECT lower(uuid[1]) FROM regexp_matches('
             'stored, ''[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}'', ''gi'') AS uuid) AS parts(value) '

@@ -99,7 +99,8 @@ AS $$
         LEFT JOIN (SELECT col, kept FROM unnest(m.copies) c, unnest(c.changes)) AS changes USING (col)), caller_path)
     WHERE m.moves <> '{}'
     UNION ALL
-    SELECT * FROM _snowflake.stored_oid_hazards(ARRAY(SELECT table_id FROM unnest(m.copies)), caller_path) WHERE m.copies <> '{}'
+    SELECT * FROM _snowflake.stored_oid_hazards(ARRAY(SELECT table_id FROM unnest(m.copies)), caller_path)
+    WHERE m.copies <> '{}'
 $$;
 COMMENT ON FUNCTION _snowflake.online_foresight IS 'internal: what would fail or go wrong at the swap, or after it';
 
@@ -116,7 +117,8 @@ AS $$
     WHERE (r).is_mapped
     UNION ALL
     SELECT f.* FROM unnest(m.copies) c, unnest(c.changes), _snowflake.shared_risk('No foreign key checks all rows of %s. '
-        'A value that is no key gets an ID that refers to no row, so the old values stay in a last column.', _snowflake.label(col)) f
+        'A value that is no key gets an ID that refers to no row, so the old values stay in a last column.',
+        _snowflake.label(col)) f
     WHERE kept IS NOT NULL AND NOT is_key
         AND (SELECT attinhcount = 0 FROM pg_attribute WHERE (attrelid, attnum) = (c.table_id, (col).number))
     UNION ALL

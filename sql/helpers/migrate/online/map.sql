@@ -169,7 +169,8 @@ BEGIN
         layout, rows_sql);
 
     EXECUTE format('SELECT tick, count(tick) AS size, min(tick) OVER () AS first, max(tick) OVER () AS last '
-        'FROM (%s) AS placed GROUP BY tick ORDER BY tick < 0 IS TRUE DESC, size DESC LIMIT 1', placed) INTO fullest, size, first, last;
+        'FROM (%s) AS placed GROUP BY tick ORDER BY tick < 0 IS TRUE DESC, size DESC LIMIT 1', placed)
+    INTO fullest, size, first, last;
     IF fullest < 0 THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('cannot date the keys of %s', key.table_id),

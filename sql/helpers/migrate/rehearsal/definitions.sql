@@ -35,7 +35,8 @@ CREATE FUNCTION _snowflake.index_trial(index_id regclass, stand_in text) RETURNS
 AS $$
     SELECT 'index ' || index_id, 'definition',
         format('CREATE TEMP TABLE snowflake_trial (LIKE pg_temp.%s) USING heap; CREATE INDEX ON pg_temp.snowflake_trial %s',
-            stand_in, substr(definition, strpos(definition, indrelid::regclass || ' USING ') + length(indrelid::regclass::text))),
+            stand_in,
+            substr(definition, strpos(definition, indrelid::regclass || ' USING ') + length(indrelid::regclass::text))),
         false, format('SELECT concat(indexprs%s) FROM pg_index WHERE indrelid = ''pg_temp.snowflake_trial''::regclass',
             CASE WHEN indisunique OR indisexclusion THEN ', indpred' END), NULL
     FROM pg_index, pg_get_indexdef(indexrelid) AS definition WHERE indexrelid = index_id
@@ -79,7 +80,8 @@ CREATE FUNCTION _snowflake.row_rules(shifts _snowflake.shift[]) RETURNS SETOF _s
 AS $$
     WITH users AS MATERIALIZED (
         SELECT (col).table_id, classid, objid, objsubid, bool_and(NOT (is_key OR is_mapped) AND _snowflake.is_integer(col))
-            AS keeps_default, bool_and((col).base_type = 'bigint'::regtype) AS is_wide, array_agg(DISTINCT (col).number) AS numbers
+            AS keeps_default, bool_and((col).base_type = 'bigint'::regtype) AS is_wide,
+            array_agg(DISTINCT (col).number) AS numbers
         FROM unnest(shifts), LATERAL (
             SELECT classid, objid, objsubid FROM pg_depend
             WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, (col).table_id, (col).number) OFFSET 0
@@ -111,7 +113,8 @@ AS $$
     JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
     -- A generated column is a blocker already if its input changes type.
     WHERE CASE attgenerated WHEN '' THEN keeps_default ELSE is_wide END AND NOT EXISTS (
-        SELECT FROM pg_inherits JOIN pg_attribute parent ON (parent.attrelid, parent.attname) = (inhparent, pg_attribute.attname)
+        SELECT FROM pg_inherits JOIN pg_attribute parent
+            ON (parent.attrelid, parent.attname) = (inhparent, pg_attribute.attname)
         WHERE inhrelid = table_id AND _snowflake.default_sql(inhparent, parent.attname) = pg_get_expr(adbin, adrelid))
     UNION ALL
     SELECT attrelid, 'domain', format('the domain %s of %s', atttypid::regtype, _snowflake.label(col)), atttypid,
@@ -165,8 +168,10 @@ AS $$
             stand_in, relname)) p
         WHERE (tableoid, oid) = (d.catalog, d.object_id) AND coalesce(polqual, polwithcheck) IS NOT NULL
         UNION ALL
-        SELECT p.* FROM pg_trigger, _snowflake.parsing_trial(subject, 'definition', format('SELECT %s FROM %s AS new, %2$s AS old',
-            _snowflake.redirected(substring(pg_get_triggerdef(oid) FROM ' WHEN ([(].*[)]) EXECUTE FUNCTION '), names), stand_in)) p
+        SELECT p.* FROM pg_trigger, _snowflake.parsing_trial(subject, 'definition', format(
+            'SELECT %s FROM %s AS new, %2$s AS old',
+            _snowflake.redirected(substring(pg_get_triggerdef(oid) FROM ' WHEN ([(].*[)]) EXECUTE FUNCTION '), names),
+            stand_in)) p
         WHERE (tableoid, oid) = (d.catalog, d.object_id) AND tgqual IS NOT NULL
     ) AS t
 $$;

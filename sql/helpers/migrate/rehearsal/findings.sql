@@ -25,7 +25,8 @@ AS $$
         SELECT (kind, catalog, object_id, sub_id, relation, depth)::_snowflake.dependent AS d, ordinality,
             _snowflake.is_trusted(owner, owners) OR are_remade AND pg_has_role(owner, 'USAGE') AS is_tried
         FROM facts, unnest(_snowflake.table_dependents(ARRAY(SELECT id FROM changed))) WITH ORDINALITY,
-            coalesce((SELECT relowner FROM pg_class WHERE oid = relation), (SELECT proowner FROM pg_proc WHERE oid = object_id)) AS owner
+            coalesce((SELECT relowner FROM pg_class WHERE oid = relation),
+                (SELECT proowner FROM pg_proc WHERE oid = object_id)) AS owner
         WHERE kind <> 'blocker' AND NOT EXISTS (
             SELECT FROM pg_trigger WHERE (tableoid, oid) = (catalog, object_id) AND tgqual IS NULL)
     ), relations AS MATERIALIZED (
@@ -71,7 +72,8 @@ AS $$
             UNION ALL
             SELECT _snowflake.row_rule_trial(r, names) FROM unnest(rules) r
             UNION ALL
-            SELECT _snowflake.routine_trials(routine, code, triggered, NULL, names, columns, caller_path) FROM routines WHERE is_tried),
+            SELECT _snowflake.routine_trials(routine, code, triggered, NULL, names, columns, caller_path)
+            FROM routines WHERE is_tried),
         ARRAY(
             SELECT pg_describe_object('pg_proc'::regclass, routine, 0) FROM routines WHERE NOT is_tried
             UNION
@@ -126,7 +128,8 @@ AS $$
     FROM worst WHERE NOT is_blocker GROUP BY effect, what
     UNION ALL
     SELECT (_snowflake.hazard(note, note)).* FROM (
-        SELECT format('%s %s. Change it first.', subject, string_agg(DISTINCT what COLLATE "C", ', and ' ORDER BY what COLLATE "C"))
+        SELECT format('%s %s. Change it first.', subject,
+            string_agg(DISTINCT what COLLATE "C", ', and ' ORDER BY what COLLATE "C"))
         FROM seen WHERE effect = 'wrong' AND subject NOT IN (SELECT subject FROM worst WHERE is_blocker) GROUP BY subject
     ) AS hazards(note)
 $$;
@@ -182,7 +185,8 @@ BEGIN
             'TEMPORARY on database %I.', current_database()));
     ELSE
         BEGIN
-            outcomes := outcomes || ARRAY(SELECT _snowflake.outcomes(chosen.tables, shifts, chosen.trials, ids[1], caller_path));
+            outcomes := outcomes || ARRAY(
+                SELECT _snowflake.outcomes(chosen.tables, shifts, chosen.trials, ids[1], caller_path));
             callees := _snowflake.callee_trials(outcomes, _snowflake.tables_of(columns), caller_path);
             outcomes := outcomes || ARRAY(
                 SELECT (cardinality(chosen.trials) + place, effect, what, NULL)::_snowflake.outcome

@@ -10,7 +10,8 @@ AS $$
     SELECT regexp_replace(string_agg(CASE
         WHEN piece[1] ~ '^(--|/[*])' THEN ' '
         WHEN piece[1] ~ '^[''"]' THEN translate(piece[1], ';', ',')
-        WHEN piece[1] ~ '^[$].' THEN quote_literal(translate(regexp_replace(piece[1], '[$][[:alpha:]_]*[$]', '', 'g'), ';', ','))
+        WHEN piece[1] ~ '^[$].'
+            THEN quote_literal(translate(regexp_replace(piece[1], '[$][[:alpha:]_]*[$]', '', 'g'), ';', ','))
         ELSE lower(piece[1])
     END, '' ORDER BY place), '[[:space:]]+', ' ', 'g')
     FROM regexp_matches(body COLLATE "C", $re$(--[^\n]*|/[*](?:[^*]|[*]+[^*/])*[*]+/|'(?:[^']|'')*'|"[^"]*"$re$
@@ -23,7 +24,8 @@ CREATE FUNCTION _snowflake.words_in(code text) RETURNS SETOF text
     LANGUAGE sql IMMUTABLE STRICT ROWS 50 SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT DISTINCT coalesce(word[1], word[2]) COLLATE "default"
-    FROM regexp_matches(code COLLATE "C", '"([^"]+)"|([^[:punct:] ](?:[^[:punct:] ]|[_$])*|_(?:[^[:punct:] ]|[_$])*)', 'g') AS word
+    FROM regexp_matches(code COLLATE "C",
+        '"([^"]+)"|([^[:punct:] ](?:[^[:punct:] ]|[_$])*|_(?:[^[:punct:] ]|[_$])*)', 'g') AS word
 $$;
 COMMENT ON FUNCTION _snowflake.words_in IS 'internal: the names in plain code, also in its strings';
 
@@ -168,7 +170,8 @@ AS $$
         SELECT variables || jsonb_build_object('found', 'boolean', 'tg_op', 'text', 'tg_table_name', 'name',
             'tg_table_schema', 'name', 'tg_argv', 'text[]') || (
             SELECT coalesce(jsonb_object_agg(name, 'pg_temp.snowflake_key'), '{}')
-            FROM regexp_matches(translate(body, '"', ''), '(?:select|returning) (?:[^ ,.]+[.])?([^ ,]+) into (?:strict )?([^ ,;]+)[ ;]|'
+            FROM regexp_matches(translate(body, '"', ''),
+                    '(?:select|returning) (?:[^ ,.]+[.])?([^ ,]+) into (?:strict )?([^ ,;]+)[ ;]|'
                     '([^ ;]+) (?:bigint )?:?= (?:new|old)[.]([^ ;]+) ?;', 'g') AS found, coalesce(found[2], found[3]) AS name
             WHERE columns ? coalesce(found[1], found[4]) AND variables ->> name IN ('bigint', 'int8'))
         FROM routine
@@ -190,7 +193,8 @@ AS $$
             path) t
     UNION ALL
     -- PostgreSQL checks what an SQL function returns, and plpgsql_check also knows the fields of records.
-    SELECT subject, 'routine', format('SET LOCAL check_function_bodies = on; CREATE %s pg_temp.snowflake_trial(%s)%s LANGUAGE %s AS %L',
+    SELECT subject, 'routine', format(
+            'SET LOCAL check_function_bodies = on; CREATE %s pg_temp.snowflake_trial(%s)%s LANGUAGE %s AS %L',
             CASE prokind WHEN 'p' THEN 'PROCEDURE' ELSE 'FUNCTION' END,
             _snowflake.redirected(pg_get_function_arguments(routine_id), names),
             ' RETURNS ' || _snowflake.redirected(pg_get_function_result(routine_id), names), lanname, body), false,

@@ -17,7 +17,8 @@ DECLARE
 BEGIN
     RETURN CASE
         WHEN kind IN ('{VAR', '{PARAM', '{FIELDSELECT', '{CASETEST') THEN coalesce(
-            marks ->> substring(node FROM ':(?:vartype|paramtype|resulttype|typeId) ([0-9]+)'), CASE kind WHEN '{PARAM' THEN '@P' ELSE '@V' END)
+            marks ->> substring(node FROM ':(?:vartype|paramtype|resulttype|typeId) ([0-9]+)'),
+            CASE kind WHEN '{PARAM' THEN '@P' ELSE '@V' END)
         WHEN kind = '{CONST' THEN '#' || translate(coalesce(left(substring(node FROM '[[] (.*) []]'), 300), '0'), ' ', ',')
         WHEN role = '@K' THEN role
         WHEN node !~ '[ (][@#]' THEN '@X'
@@ -80,7 +81,8 @@ BEGIN
     -- Names in a tree have a backslash in front of a brace.
     tree := regexp_replace(tree, repeat(chr(92), 2) || '.', '', 'g');
     WHILE tree ~ '[{][^{}]*[}]' LOOP
-        SELECT string_agg(CASE WHEN piece[2] IS NULL THEN piece[1] ELSE _snowflake.mark_of(piece[1], marks) END, '' ORDER BY place),
+        SELECT string_agg(CASE WHEN piece[2] IS NULL THEN piece[1] ELSE _snowflake.mark_of(piece[1], marks) END,
+                '' ORDER BY place),
             array_agg(piece[2]) FILTER (WHERE piece[2] ~ ':args [(][^)]*@[KM]|^[{]COERCE(TODOMAIN|VIAIO) :arg (@[KMN]|#)')
         INTO tree, calls
         FROM regexp_matches(tree COLLATE "C", '(([{][^{}]*[}])|[^{]+|[{][^{}]*)', 'g') WITH ORDINALITY AS pieces(piece, place);
@@ -119,7 +121,8 @@ AS $$
         SELECT 'fails', 'casts a key to ' || CASE result WHEN 'uuid'::regtype THEN 'a uuid' ELSE 'an integer' END
         WHERE node ~ '^[{]COERCEVIAIO :arg @[KM]' AND result = ANY ('{int2,int4,uuid}'::regtype[])
         UNION ALL
-        SELECT 'fails', 'sets a key from an integer' WHERE node ~ '^[{]COERCETODOMAIN :arg @N' AND marks ->> result::text ~ '@[KM]'
+        SELECT 'fails', 'sets a key from an integer'
+        WHERE node ~ '^[{]COERCETODOMAIN :arg @N' AND marks ->> result::text ~ '@[KM]'
         UNION ALL
         SELECT 'wrong', 'names an old key' WHERE node ~ '^[{]COERCETODOMAIN :arg #[^ ]*[1-9]' AND marks ->> result::text = '@M'
         UNION ALL
@@ -141,7 +144,8 @@ AS $$
         WHERE is_first AND proname IN ('int8mod', 'numeric_mod', 'mod', 'int8and')
         UNION ALL
         -- A column refuses text that is too long, where a cast cuts it.
-        SELECT CASE WHEN proname IN ('varchar', 'bpchar') AND _snowflake.constant_of(arguments[3]) = 0 THEN 'fails' ELSE 'wrong' END,
+        SELECT CASE WHEN proname IN ('varchar', 'bpchar') AND _snowflake.constant_of(arguments[3]) = 0
+                THEN 'fails' ELSE 'wrong' END,
             format('cuts a key to %s characters, though an ID has up to %s', width, length(id::text))
         FROM (
             SELECT CASE
@@ -156,7 +160,8 @@ AS $$
         ) AS cut(width)
         WHERE is_first AND width BETWEEN 1 AND length(id::text) - 1
         UNION ALL
-        SELECT 'wrong', CASE WHEN number IS NULL THEN 'matches a key with text that keeps the old keys' ELSE 'names an old key' END
+        SELECT 'wrong',
+            CASE WHEN number IS NULL THEN 'matches a key with text that keeps the old keys' ELSE 'names an old key' END
         WHERE '@M' = ANY (arguments) AND (
             proname ~ '^(text|int8|int8[24]|int[24]8)(eq|ne)$' AND number <> 0
             OR proname ~ '^(int8|int8[24]|int[24]8)[lg][te]$' AND number > 1 AND number < 4294967296

@@ -37,7 +37,8 @@ AS $$
         'generator, and are replaced too.', d.table_id, d.time_name, d.former_preset)
     WHERE d.former_preset IS NOT NULL
 $$;
-COMMENT ON FUNCTION _snowflake.rekey_risks IS 'internal: what a re-keying would do to code, and to references that it does not follow';
+COMMENT ON FUNCTION _snowflake.rekey_risks IS
+    'internal: what a re-keying would do to code, and to references that it does not follow';
 
 -- The settings make the constants in checks and bounds print so that they read back exactly.
 CREATE FUNCTION _snowflake.rekey_findings(
@@ -79,7 +80,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.refusal_of IS 'internal: the error of a helper''s call, as a blocker';
 
--- A plan with a blocker, or a hazard that is not accepted, has no statements: run all the same, they would lose what it protects.
+-- A plan with a blocker, or a hazard that is not accepted, has no statements. Run all the same,
+-- they would lose what it protects.
 CREATE FUNCTION _snowflake.rekey_preview(
     table_name regclass, time_column name, layout @extschema@.snowflake_layout, map_table text,
     column_name name, caller_path text, OUT findings _snowflake.finding[], OUT steps _snowflake.step[]
