@@ -155,10 +155,9 @@ DECLARE
     callees _snowflake.trial[];
     outcomes _snowflake.outcome[];
 BEGIN
-    -- A trial could call another role's overload. That is a blocker wherever a definition is made again.
-    IF EXISTS (SELECT FROM _snowflake.not_owned(_snowflake.tables_of(columns))
-        UNION ALL SELECT FROM _snowflake.overload_blockers(_snowflake.tables_of(columns), columns))
-    THEN
+    -- A trial could call another role's overload in place of a check's own function.
+    RETURN QUERY SELECT * FROM _snowflake.overload_blockers(_snowflake.tables_of(columns), columns);
+    IF FOUND OR EXISTS (SELECT FROM _snowflake.not_owned(_snowflake.tables_of(columns))) THEN
         RETURN;
     END IF;
     rules := ARRAY(SELECT r FROM _snowflake.row_rules(shifts) r WHERE kind = 'index' OR NOT has_probes);

@@ -3,7 +3,7 @@
 -- Each statement of a body is parsed by itself, with the routine's variables as parameters. The split into
 -- statements is rough, but a wrong piece does no harm: it fails with the old types too, and so does not count.
 
--- No semicolon is left in a string, so no piece between two semicolons can be more than one statement.
+-- The code is later split at every semicolon, so that no piece can be two statements. Those in strings become commas.
 CREATE FUNCTION _snowflake.plain_code(body text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$

@@ -21,7 +21,7 @@ fn it_runs_no_routine_leaves_nothing_and_waits_for_no_writer() {
     let mut writer = server.connect_with("user=owner");
     writer.run("BEGIN; INSERT INTO t DEFAULT VALUES");
     owner.run("BEGIN; SET LOCAL lock_timeout = '5s'");
-    assert!(findings(&mut owner, PLAN).starts_with("hazard"));
+    assert!(findings(&mut owner, PLAN).contains("view public.queued takes a key modulo"));
     let traces = "SELECT count(*) FROM pg_class WHERE relpersistence = 't';
          SELECT is_called FROM calls; SHOW check_function_bodies;
          SELECT DISTINCT mode FROM pg_locks WHERE pid = pg_backend_pid() AND relation = 't'::regclass";
@@ -70,4 +70,22 @@ fn the_code_of_a_stranger_is_not_parsed_with_the_callers_rights() {
     let found = findings(&mut admin, PLAN);
     assert_eq!(admin.text("SELECT is_called FROM stranger.calls"), "f");
     assert!(found.contains("was not tried") && found.contains("stranger.lure()"), "{found}");
+}
+
+#[test]
+fn a_strangers_overload_is_not_called_in_place_of_a_checks_function() {
+    let (server, mut owner) = start();
+    owner.run(
+        "CREATE FUNCTION fits(anyelement) RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT true';
+         CREATE TABLE t (id bigserial PRIMARY KEY CHECK (fits(id)))",
+    );
+    server.connect().run("GRANT CREATE ON SCHEMA public TO stranger");
+    let mut stranger = server.connect_with("user=stranger");
+    stranger.run(
+        "CREATE SEQUENCE calls; GRANT ALL ON calls TO PUBLIC;
+         CREATE FUNCTION fits(bigint) RETURNS boolean RETURN nextval('calls') > 0",
+    );
+    let found = findings(&mut owner, PLAN);
+    assert_eq!(stranger.text("SELECT is_called FROM calls"), "f");
+    assert!(found.starts_with("blocker") && found.contains("of role stranger"), "{found}");
 }
