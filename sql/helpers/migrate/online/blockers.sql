@@ -135,6 +135,22 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.lock_blockers IS 'internal: the swaps that would run out of locks';
 
+-- A partition with a foreign key of its own gets new values alone. That would break a foreign key which
+-- starts or ends at the same column of its parent.
+CREATE FUNCTION _snowflake.partition_blockers(mapped _snowflake.column[]) RETURNS SETOF _snowflake.finding
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH changed AS MATERIALIZED (SELECT table_id::oid, number FROM unnest(mapped))
+    SELECT DISTINCT 'blocker', format('Only one side of foreign key %I of %s would get new values, since a partition '
+        'refers to the key by itself. Declare that reference on the partitioned table, or drop one of the two.',
+        parent.conname, parent.conrelid::regclass)
+    FROM pg_constraint con JOIN pg_constraint parent ON parent.oid = con.conparentid,
+        unnest(con.conkey, con.confkey) AS pair(own, referenced)
+    WHERE con.contype = 'f'
+        AND ((con.conrelid, own) IN (TABLE changed)) <> ((con.confrelid, referenced) IN (TABLE changed))
+$$;
+COMMENT ON FUNCTION _snowflake.partition_blockers IS 'internal: the foreign keys that new values would tear apart';
+
 CREATE FUNCTION _snowflake.online_blockers(m _snowflake.migration) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -172,6 +188,7 @@ AS $$
     UNION SELECT b.* FROM unnest(m.copies) c, _snowflake.change_blockers(c) b
     UNION SELECT b.* FROM unnest(m.moves), _snowflake.key_blockers(a) b WHERE (r).is_key
     UNION SELECT b.* FROM unnest(m.moves), _snowflake.type_blockers(a) b
+    UNION SELECT * FROM _snowflake.partition_blockers(ARRAY(SELECT unnest(mapped) FROM unnest(m.moves)))
     UNION SELECT * FROM _snowflake.lock_blockers(m)
     UNION
     SELECT 'blocker', format('%s is only widened, so it would keep its old numbers while keys get new ones. Give '

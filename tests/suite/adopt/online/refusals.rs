@@ -193,3 +193,17 @@ fn bad_arguments_are_refused_by_name() {
         );
     }
 }
+
+#[test]
+fn a_partition_gets_no_new_values_alone_where_its_parents_column_is_referenced() {
+    let (_server, mut owner) = start();
+    owner.run(
+        "CREATE TABLE t (id serial PRIMARY KEY, at date); INSERT INTO t (at) VALUES ('2020-01-01');
+         CREATE TABLE p (r int, k int, UNIQUE (r, k)) PARTITION BY LIST (k);
+         CREATE TABLE p0 PARTITION OF p (FOREIGN KEY (r) REFERENCES t) DEFAULT;
+         CREATE TABLE c (r int, k int); ALTER TABLE c ADD FOREIGN KEY (r, k) REFERENCES p (r, k) NOT VALID",
+    );
+    let plan = "snowflake_migration_plan('{t}', time_column => 'at', rekey => true)";
+    let first = &owner.statements_of(plan)[0];
+    owner.refuses(first, "55000", "Only one side of foreign key c_r_k_fkey");
+}
