@@ -2,7 +2,7 @@
 
 use harness::{Config, Conn};
 
-use super::{messages, start, type_of};
+use super::{messages, start};
 
 fn notes(conn: &mut Conn, kind: &str) -> String {
     conn.text(&format!(
