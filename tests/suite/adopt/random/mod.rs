@@ -144,7 +144,7 @@ fn rekeying_keeps_every_row_and_join_or_changes_nothing() {
 
 #[test]
 fn adopting_and_then_rekeying_keep_every_row_and_join_or_change_nothing() {
-    check(KeyType::Integer, &[ADOPT, REKEY], 10);
+    check(KeyType::Integer, &[ADOPT, REKEY], 18);
 }
 
 #[test]
