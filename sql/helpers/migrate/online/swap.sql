@@ -14,6 +14,31 @@ CREATE TYPE _snowflake.swap AS (
 );
 COMMENT ON TYPE _snowflake.swap IS 'internal: a swap that is ready to run';
 
+-- An array of integers cannot be compared with one of bigints, and the parts of a recursive query must agree
+-- in type. So a view, policy or routine that does either may need all its tables to change at once.
+CREATE FUNCTION _snowflake.tables_in_step() RETURNS SETOF regclass
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH RECURSIVE definitions(catalog, id, tree) AS (
+        -- Smaller OIDs are PostgreSQL's own.
+        SELECT tableoid, oid, ev_action::text FROM pg_rewrite WHERE ev_class >= 16384
+        UNION ALL SELECT tableoid, oid, concat(polqual, polwithcheck) FROM pg_policy
+        UNION ALL SELECT tableoid, oid, prosqlbody::text FROM pg_proc WHERE oid >= 16384 AND prosqlbody IS NOT NULL
+    ), used(catalog, id) AS (
+        SELECT catalog, id FROM definitions WHERE tree ~ (
+            SELECT format(':hasRecursive true|:opno (%s) ', string_agg(oid::text, '|')) FROM pg_operator
+            WHERE oprleft = 'anyarray'::regtype AND oprright = oprleft)
+        UNION
+        SELECT next.* FROM used, LATERAL (
+            SELECT refclassid, refobjid FROM pg_depend WHERE (classid, objid) = (catalog, id)
+            UNION ALL
+            SELECT tableoid, oid FROM pg_rewrite WHERE (catalog, ev_class) = ('pg_class'::regclass, id)
+        ) AS next
+    )
+    SELECT id::regclass FROM used WHERE catalog = 'pg_class'::regclass
+$$;
+COMMENT ON FUNCTION _snowflake.tables_in_step IS 'internal: the tables under definitions that need equal types';
+
 -- An integer can refer to a bigint and the other way round, so a large migration of integers swaps a few
 -- tables at a time. Any other type stops matching its references, so those tables all swap together.
 CREATE FUNCTION _snowflake.swap_turns(m _snowflake.migration) RETURNS TABLE (root regclass, turn bigint)
@@ -21,7 +46,7 @@ CREATE FUNCTION _snowflake.swap_turns(m _snowflake.migration) RETURNS TABLE (roo
 AS $$
     SELECT root, CASE WHEN is_bound THEN 0 ELSE (sum(size) OVER (ORDER BY is_bound DESC, root) - size) / 20 END::bigint
     FROM (
-        SELECT root, count(*) AS size, bool_or(EXISTS (
+        SELECT root, count(*) AS size, bool_or(table_id IN (SELECT _snowflake.tables_in_step()) OR EXISTS (
             SELECT FROM unnest(changes) WHERE map IS NOT NULL OR NOT _snowflake.is_integer(col))) AS is_bound
         FROM unnest(m.copies) GROUP BY root
     ) AS families

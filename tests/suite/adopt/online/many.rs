@@ -133,3 +133,20 @@ fn a_swap_that_would_run_out_of_locks_is_a_blocker() {
     let start = &conn.statements_of("snowflake_online_plan('t')")[0];
     conn.refuses(start, "55000", "Set max_locks_per_transaction to at least");
 }
+
+#[test]
+fn tables_whose_keys_must_have_the_same_type_in_a_view_swap_together() {
+    for view in [
+        "SELECT ARRAY[a.id] && ARRAY[b.id] AS hit FROM t0 a, last b",
+        "WITH RECURSIVE up(id) AS (SELECT id FROM last UNION SELECT t0.id FROM t0, up) TABLE up",
+    ] {
+        let (_server, mut owner) = start();
+        owner.run(&format!(
+            "{}; CREATE VIEW last AS TABLE t23; CREATE VIEW met AS {view}",
+            chain(24)
+        ));
+        owner.run_plan(ALL);
+        assert_eq!(type_of(&mut owner, "last", "id"), "bigint");
+        assert_ne!(owner.text("SELECT count(*) FROM met"), "0");
+    }
+}
