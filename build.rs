@@ -1,32 +1,54 @@
-//! Gives `cargo pgrx` the SQL scripts that `make` would install. A build by `make` needs neither.
+//! Builds what the library carries besides its own code: the program with the stores' clients and,
+//! for `cargo pgrx`, the SQL scripts.
 
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
-fn script(arguments: &[&str]) -> String {
-    let output = Command::new("scripts/sql.sh").args(arguments).output().expect("bash and sed");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).expect("the SQL sources are UTF-8")
+fn main() {
+    let out = PathBuf::from(variable("OUT_DIR"));
+    build_stores_program(&out);
+    if env::var_os("CARGO_FEATURE_SCRIPTS").is_some() {
+        join_scripts(&out);
+    }
 }
 
-fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
-    if env::var_os("CARGO_FEATURE_CARGO_PGRX").is_none() {
-        return;
+/// Stable cargo cannot depend on another package's program, so this runs cargo again. The outer cargo
+/// has locked its own folder, so the inner one gets the folder `stores` beside `debug` and `release`.
+fn build_stores_program(out: &Path) {
+    println!("cargo::rerun-if-changed=crates\ncargo::rerun-if-changed=Cargo.lock");
+    let (profile, target) = (variable("PROFILE"), variable("TARGET"));
+    let mut folder =
+        out.ancestors().nth(4).expect("OUT_DIR lies in the target folder").join("stores");
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo.args(["build", "--package", "snowflake_id_stores", "--target-dir"]).arg(&folder);
+    cargo.args((profile == "release").then_some("--release"));
+    if target != variable("HOST") {
+        cargo.args(["--target", &target]);
+        folder.push(target);
     }
-    println!("cargo::rerun-if-changed=sql");
-    let install = script(&["install"]);
-    let source = format!("pgrx::extension_sql!({install:?}, name = \"install\", bootstrap);");
-    fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("script.rs"), source).unwrap();
+    // Under clippy, the wrapper would make cargo build the program anew at every change of command.
+    run(cargo.env_remove("RUSTC_WORKSPACE_WRAPPER"));
+    let program = folder.join(profile).join("snowflake_id_stores");
+    println!("cargo::rustc-env=STORES_PROGRAM={}", program.display());
+}
 
-    // cargo-pgrx looks for update scripts in this one folder, where git ignores them.
-    for old in script(&["releases"]).lines() {
-        let target = format!("sql/snowflake_id--{old}--{}.sql", env!("CARGO_PKG_VERSION"));
-        let update = script(&["update", old]);
-        // Writing it again would make cargo find the folder changed at every build.
-        if fs::read_to_string(&target).ok().as_ref() != Some(&update) {
-            fs::write(target, update).unwrap();
-        }
-    }
+/// `cargo pgrx` reads the install script from the library. It copies the update scripts from `sql/`,
+/// where links lead to the files that the Makefile writes into `target/`.
+fn join_scripts(out: &Path) {
+    println!("cargo::rerun-if-changed=sql");
+    run(Command::new("make").args(["scripts", "TARGET_DIR=target"]));
+    let install = format!("target/snowflake_id--{}.sql", env!("CARGO_PKG_VERSION"));
+    let install = fs::read_to_string(install).expect("make has written the script");
+    let source = format!("pgrx::extension_sql!({install:?}, name = \"install\", bootstrap);");
+    fs::write(out.join("install_script.rs"), source).expect("OUT_DIR can be written");
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).expect("cargo sets it")
+}
+
+fn run(command: &mut Command) {
+    let status = command.stdout(Stdio::null()).status();
+    assert!(status.as_ref().is_ok_and(|status| status.success()), "{command:?}: {status:?}");
 }

@@ -33,7 +33,7 @@ for file in snowflake_id_stores snowflake_id.so; do
 done
 scripts=${DESTDIR:-}$("$pg_config" --sharedir)/extension
 install -v -D -m 644 -t "$scripts" "$here"/extension/*
-# Scripts of other releases go, or a database's owner could still install one with its faults.
+# The scripts of other releases no longer run, so they are removed.
 for file in "$scripts"/snowflake_id--*; do
   [ -e "$here/extension/${file##*/}" ] || rm -v "$file"
 done

@@ -22,8 +22,8 @@ licences() {
   local name release licence file sum
   local -A first_seen_in
   cat LICENSE
-  scripts/cargo-pg.sh "$pg_config" tree --features clients --edges normal,no-proc-macro --prefix none \
-    --format '{p} {l}' | sed 's/ (\*)$//' | grep -v '^snowflake_id ' | sort -u |
+  scripts/cargo-pg.sh "$pg_config" tree --package snowflake_id_stores --edges normal,no-proc-macro \
+    --prefix none --format '{p} {l}' | sed 's/ (\*)$//' | grep -v '^snowflake_id\|^$' | sort -u |
     while read -r name release licence; do
       printf '\n==== %s %s: %s ====\n\n' "$name" "$release" "$licence"
       for file in "$crates"/*/"$name-${release#v}"/{LICEN[CS]E,COPYING,NOTICE}*; do

@@ -23,12 +23,12 @@ entries() {
   done <"$1"
 }
 
-# Fills in the version, and the names in _snowflake that are no helpers.
+# Fills in the version, the library, and the names in _snowflake that are not helpers.
 fill_in() {
   local lasting
   lasting=$(entries "$1" | sed -nE 's/^(once|replace) //p' |
     xargs sed -nE 's/^CREATE (FUNCTION|PROCEDURE|TYPE) _snowflake\.([a-z0-9_]+).*/\2/p' | paste -sd,)
-  sed "s/@version@/$version/g; s/@lasting@/$lasting/"
+  sed "s/@version@/$version/g; s/@lasting@/$lasting/; s|MODULE_PATHNAME|\$libdir/snowflake_id|"
 }
 
 # PostgreSQL would run the script with the extension's schema on the path. A role that may create there

@@ -31,7 +31,7 @@ mkdir "$scratch/stage"
 ln -s "$("$pg_config" --bindir)" "$scratch/stage/bin"
 
 run_the_manual() {
-  SNOWFLAKE_STAGE=$scratch/stage cargo test -p harness --test suite -- the_sql_of_every_page_runs
+  SNOWFLAKE_STAGE=$scratch/stage cargo test -p harness --test server -- the_sql_of_every_page_runs
 }
 
 assert_nothing_is_installed() {

@@ -1,10 +1,9 @@
 //! 200 buyers compete for 100 items on a throwaway server, in each of three ways.
 
-use std::sync::Barrier;
 use std::thread;
 use std::time::Instant;
 
-use harness::{Config, Conn};
+use harness::{Config, Conn, eventually};
 
 const BUYERS: i32 = 200;
 const STOCK: i64 = 100;
@@ -32,21 +31,24 @@ fn in_stock(conn: &mut Conn) -> bool {
     conn.one("SELECT stock > 0 FROM items")
 }
 
-/// Lets every buyer try once, at the same moment. Returns how many were turned away too early.
-fn open_the_doors(buyers: &mut [Conn], buy: Buy) -> usize {
-    let doors = &Barrier::new(buyers.len());
+/// Lets every buyer try once, at the same moment. Returns how many were turned away too early, and
+/// how many seconds the sale took.
+fn open_the_doors(shop: &mut Conn, buyers: &mut [Conn], buy: Buy) -> (usize, f64) {
+    // Holding the item's row until every buyer waits for it makes the race certain.
+    shop.run("BEGIN; SELECT FROM items FOR UPDATE");
     thread::scope(|scope| {
         let attempts: Vec<_> = (1..)
             .zip(buyers)
-            .map(|(buyer, conn)| {
-                scope.spawn(move || {
-                    doors.wait();
-                    // Stock only falls, so any that is left now was there at the refusal.
-                    !buy(conn, buyer) && in_stock(conn)
-                })
-            })
+            // Stock only falls, so any that is left after a refusal was there at the refusal.
+            .map(|(buyer, conn)| scope.spawn(move || !buy(conn, buyer) && in_stock(conn)))
             .collect();
-        attempts.into_iter().map(|attempt| usize::from(attempt.join().unwrap())).sum()
+        eventually("every buyer waits for the item", || {
+            shop.one::<i32>("SELECT count(*)::int FROM pg_locks WHERE NOT granted") == BUYERS
+        });
+        let start = Instant::now();
+        shop.run("COMMIT");
+        let refused = attempts.into_iter().map(|attempt| usize::from(attempt.join().unwrap()));
+        (refused.sum(), start.elapsed().as_secs_f64())
     })
 }
 
@@ -68,9 +70,7 @@ fn main() {
     for (way, buy) in ways {
         shop.run(include_str!("schema.sql"));
         shop.run(&format!("INSERT INTO items VALUES (1, {STOCK})"));
-        let start = Instant::now();
-        let turned_away = open_the_doors(&mut buyers, buy);
-        let seconds = start.elapsed().as_secs_f64();
+        let (turned_away, seconds) = open_the_doors(&mut shop, &mut buyers, buy);
         let sold: i64 = shop.one("SELECT count(*) FROM orders");
         let (oversold, rate) = ((sold - STOCK).max(0), sold as f64 / seconds);
         println!("{way:<20}  {sold:>4}  {oversold:>8}  {turned_away:>32}  {rate:>15.0}");

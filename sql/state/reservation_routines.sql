@@ -10,7 +10,7 @@ CREATE FUNCTION _snowflake.before_drop() RETURNS event_trigger
 AS $$
 BEGIN
     PERFORM _snowflake.remember_reservation();
-EXCEPTION WHEN undefined_file OR undefined_function OR insufficient_privilege THEN
+EXCEPTION WHEN undefined_file OR insufficient_privilege THEN
     -- A library that is missing or older must not keep anybody from dropping anything.
     NULL;
 END
@@ -33,7 +33,7 @@ CREATE FUNCTION _snowflake.try_read_reservation() RETURNS bigint
 AS $$
 BEGIN
     RETURN _snowflake.read_reservation();
-EXCEPTION WHEN undefined_file OR undefined_function THEN
+EXCEPTION WHEN undefined_file THEN
     -- A library that is missing or older must not stop a backup.
     RETURN NULL;
 END

@@ -1,6 +1,6 @@
 //! The recipe of docs/frameworks.md for Django.
 
-use crate::project::{FRAMEWORKS_PAGE as PAGE, Project};
+use harness::project::{FRAMEWORKS_PAGE as PAGE, Project};
 
 const NEW_MODELS: &str = "django_creates_rows_and_finds_no_drift";
 

@@ -2,13 +2,11 @@
 //! Debian's PostgreSQL only, for which those programs are packaged.
 
 mod django;
-mod frameworks;
 mod monitoring;
 mod node;
 mod online;
 mod patroni;
 mod pg_cron;
 mod pooling;
-mod project;
 mod replication;
 mod sqlalchemy;

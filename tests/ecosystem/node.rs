@@ -1,6 +1,6 @@
 //! What docs/frameworks.md says of node-postgres and Drizzle.
 
-use crate::project::{FRAMEWORKS_PAGE as PAGE, Project};
+use harness::project::{FRAMEWORKS_PAGE as PAGE, Project};
 
 #[test]
 fn node_postgres_keeps_ids_exact() {

@@ -5,7 +5,7 @@ use std::thread;
 
 use harness::{blocks_run_by, eventually, repository};
 
-use crate::project::Project;
+use harness::project::Project;
 
 /// Ends the application when the test ends, however that happens.
 struct Shutdown<'a>(&'a Project);

@@ -7,7 +7,7 @@ use std::thread;
 use harness::{Conn, blocks_run_by, eventually, free_port, unprivileged};
 use postgres::{Client, NoTls};
 
-use crate::project::{FRAMEWORKS_PAGE as PAGE, Project};
+use harness::project::{FRAMEWORKS_PAGE as PAGE, Project};
 
 /// PgBouncer with two server connections, in front of a database with the table `orders`.
 struct Pool {

@@ -1,6 +1,6 @@
 //! The recipe of docs/frameworks.md for SQLAlchemy and Alembic.
 
-use crate::project::{FRAMEWORKS_PAGE as PAGE, Project};
+use harness::project::{FRAMEWORKS_PAGE as PAGE, Project};
 
 const MIGRATE: &str = "alembic revision --autogenerate && alembic upgrade head && alembic check";
 

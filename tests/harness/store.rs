@@ -31,3 +31,19 @@ pub trait Store: Send + Sync + Sized {
         self.url_at(self.port())
     }
 }
+
+/// Makes a module for each generic test function, with a test for each of the named stores.
+#[macro_export]
+macro_rules! on_stores {
+    ($stores:tt: $($test:ident),* $(,)?) => {
+        $(mod $test {
+            $crate::on_stores!(@each $test $stores);
+        })*
+    };
+    (@each $test:ident [$($name:ident $store:ident),*]) => {
+        $(#[test]
+        fn $name() {
+            super::$test::<$crate::$store>();
+        })*
+    };
+}

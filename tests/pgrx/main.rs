@@ -48,7 +48,7 @@ fn new_copy_of_postgresql() -> Stage {
 }
 
 fn catalog(conn: &mut Conn) -> Vec<String> {
-    let objects = include_str!("../suite/catalog.sql");
+    let objects = include_str!("../server/install/catalog.sql");
     conn.column(&format!("SELECT objects::text FROM ({objects}) AS objects"))
 }
 
@@ -63,18 +63,34 @@ fn cargo_pgrx_installs_what_make_does() {
     shell.args(["-ec", &commands_of_the_manual(&stage.bindir().join("pg_config"))]);
     shell.current_dir(repository()).env("PATH", path).env("BINDGEN_EXTRA_CLANG_ARGS", headers);
     shell.env("CARGO_INSTALL_ROOT", &work).env("CARGO_TARGET_DIR", work.join("target"));
+    let changes = || {
+        output(Command::new("git").current_dir(repository()).args([
+            "status",
+            "--short",
+            "--ignored",
+        ]))
+    };
+    let before = changes();
     assert!(shell.status().unwrap().success());
+    assert_eq!(changes(), before, "the build has written into the sources");
 
     let by_make = Server::start();
     let redis = Redis::start();
-    let by_pgrx = Config::leased(&redis.url()).stage(stage).start();
+    let by_pgrx = Config::leased(&redis.url()).stage(stage.clone()).start();
     let mut conn = by_pgrx.connect();
     assert_eq!(catalog(&mut conn), catalog(&mut by_make.connect()));
-    let update =
-        "SELECT path FROM pg_extension_update_paths('snowflake_id') WHERE source = '1.0.0'";
-    assert!(conn.text(update).contains("1.0.0--"), "the update script is installed too");
+    let mut owner = by_pgrx.create_owned_database("shop");
+    owner.run("CREATE EXTENSION snowflake_id");
+    let [by_make_files, by_pgrx_files] = [Stage::current(), stage]
+        .map(|stage| ask(&stage.bindir().join("pg_config"), "--sharedir").join("extension"));
+    let version = conn.text("SELECT extversion FROM pg_extension WHERE extname = 'snowflake_id'");
+    let updates = ["1.0.0", "1.1.0"].map(|old| format!("snowflake_id--{old}--{version}.sql"));
+    for name in updates.iter().map(String::as_str).chain(["snowflake_id.control"]) {
+        let read = |folder: &Path| fs::read(folder.join(name)).expect(name);
+        assert!(read(&by_pgrx_files) == read(&by_make_files), "{name} differs");
+    }
 
-    // cargo-pgrx installs no program, so this shows that the library has the stores' clients in it.
+    // cargo-pgrx installs no program, so this shows that the library carries its own copy.
     by_pgrx.leased_worker();
     assert!(conn.next_id() > 0);
 }

@@ -56,6 +56,13 @@ impl Installation {
         output(make.arg(format!("DESTDIR={}", self.root().join("with").display())));
     }
 
+    pub fn copy_current_control_file(&self) {
+        let pg_config = self.stage().bindir().join("pg_config");
+        let share = PathBuf::from(output(Command::new(pg_config).arg("--sharedir")).trim());
+        let name = "snowflake_id.control";
+        fs::copy(repository().join(name), share.join("extension").join(name)).unwrap();
+    }
+
     /// Which library the kernel says that a process has loaded.
     #[track_caller]
     pub fn library_of(&self, pid: i32) -> Library {

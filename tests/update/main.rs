@@ -4,6 +4,7 @@ mod captures;
 mod catalog;
 mod clients;
 mod installation;
+mod mixed_pool;
 mod portable;
 mod preloaded;
 mod restarted;

@@ -42,7 +42,7 @@ pub fn contents(conn: &mut Conn) -> String {
 
 /// A line for each object of the extension.
 pub fn catalog(conn: &mut Conn) -> Vec<String> {
-    let objects = include_str!("../suite/catalog.sql");
+    let objects = include_str!("../server/install/catalog.sql");
     conn.column(&format!("SELECT objects::text FROM ({objects}) AS objects"))
 }
 

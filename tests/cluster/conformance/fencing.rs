@@ -1,8 +1,8 @@
 //! A holder stops before its successor starts, and resumes by itself.
 
-use harness::{Config, Signal, Store, eventually, signal};
-
-use crate::member::{Member, assert_hand_over, assert_no_duplicate};
+use harness::{
+    Config, Member, Signal, Store, assert_hand_over, assert_no_duplicate, eventually, signal,
+};
 
 on_every_store!(
     a_holder_that_is_cut_off_stops_before_its_successor_starts,

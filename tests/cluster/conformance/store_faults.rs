@@ -1,9 +1,8 @@
 //! The store forgets, hangs or loses a reply.
 
-use harness::{Config, Load, Proxy, Stop, Store, assert_unique, eventually};
-
-use crate::member::{
-    Member, assert_hand_over, assert_no_duplicate, forgotten_holder_is_waited_out,
+use harness::{
+    Config, Load, Member, Proxy, Stop, Store, assert_hand_over, assert_no_duplicate, assert_unique,
+    eventually, forgotten_holder_is_waited_out,
 };
 
 on_every_store!(

@@ -3,9 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use harness::{Signal, Stop, Store, eventually, output};
-
-use crate::member::{Member, assert_no_duplicate};
+use harness::{Member, Signal, Stop, Store, assert_no_duplicate, eventually, output};
 
 on_every_store!(two_hundred_reloads_do_no_harm, a_fast_shutdown_does_not_wait_for_the_store);
 

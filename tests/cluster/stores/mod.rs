@@ -2,7 +2,6 @@
 
 mod ensemble;
 mod etcd;
-mod kubernetes;
 mod libpq;
 mod postgresql;
 mod redis;

@@ -2,10 +2,8 @@
 
 use harness::{
     Certificates, Config, Load, PostgresStore, Server, Stop, Store, assert_unique, eventually,
-    free_port, write_file,
+    forgotten_holder_is_waited_out, free_port, write_file,
 };
-
-use crate::member::forgotten_holder_is_waited_out;
 
 const URL: &str = "snowflake_id.lease_url";
 

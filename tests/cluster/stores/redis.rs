@@ -1,8 +1,8 @@
 //! The ways in which Redis loses data, and the events that only look like them.
 
-use harness::{Certificates, Config, Redis, Stop, eventually, free_port};
-
-use crate::member::forgotten_holder_is_waited_out;
+use harness::{
+    Certificates, Config, Redis, Stop, eventually, forgotten_holder_is_waited_out, free_port,
+};
 
 #[test]
 fn a_flush_is_waited_out() {

@@ -1,8 +1,6 @@
 //! ZooKeeper's sessions, nodes and digest authentication.
 
-use harness::{Config, Store, ZooKeeper};
-
-use crate::member::{Member, assert_hand_over, forgotten_holder_is_waited_out};
+use harness::{Config, Member, Store, ZooKeeper, assert_hand_over, forgotten_holder_is_waited_out};
 
 #[test]
 fn a_lease_lasts_only_as_long_as_the_session_that_zookeeper_grants() {

@@ -1,0 +1,116 @@
+//! One slot for each layout in use, which holds its last ID.
+
+use super::state::{LayoutSlot, Shared};
+use crate::base::time::UnixMs;
+use crate::generator::clock::Now;
+use crate::generator::host::Host;
+use crate::generator::settings::LIVE_LAYOUTS;
+use crate::id::layout::{Field, Layout, PackedLayout};
+
+/// A slot that holds a layout.
+#[derive(Clone, Copy)]
+pub struct LiveSlot {
+    pub index: usize,
+    pub layout: Layout,
+    /// The date of the layout's last ID.
+    pub time: UnixMs,
+}
+
+impl LiveSlot {
+    /// The end of the layout's last tick.
+    pub fn end(&self) -> UnixMs {
+        self.time + self.layout.unit_ms()
+    }
+}
+
+impl LayoutSlot {
+    fn key(&self) -> PackedLayout {
+        let [high, low] = self.key.each_ref().map(|half| u128::from(half.get() as u64));
+        PackedLayout((high << 64 | low).to_be_bytes())
+    }
+
+    /// While the clock is behind, the generator gets one more tick for each that passes on both
+    /// clocks. So the lead never grows, whether the wall clock runs, jitters or stands still.
+    pub fn pay_for_tick(&self, layout: Layout, now: &Now) -> bool {
+        let (steady, until) = (now.reading.steady().0, self.paid_until.get());
+        let paid = self.paid_at.get() != now.time.0
+            && steady >= until
+            && self.paid_until.compare_and_swap(until, steady + layout.unit_ms());
+        if paid {
+            self.paid_at.set(now.time.0);
+        }
+        paid
+    }
+}
+
+impl Shared {
+    #[inline]
+    pub fn slot(&self, index: usize) -> &LayoutSlot {
+        &self.slots.0[index % LIVE_LAYOUTS]
+    }
+
+    fn keys(&self) -> impl Iterator<Item = PackedLayout> {
+        self.slots.0.iter().map(LayoutSlot::key).take_while(|&key| key != PackedLayout::default())
+    }
+
+    /// The answer holds only as long as the generation does.
+    pub fn find_slot(&self, key: PackedLayout) -> Option<usize> {
+        self.keys().position(|other| other == key)
+    }
+
+    /// Call this under the lock, or a key may be read half written.
+    pub fn live_slots(&self) -> impl Iterator<Item = LiveSlot> {
+        self.keys().enumerate().filter_map(|(index, key)| {
+            let layout = key.unpack().ok()?;
+            let time = layout.start_of(layout.tick_of_word(self.slot(index).word.get()));
+            Some(LiveSlot { index, layout, time })
+        })
+    }
+
+    /// Gives a slot to `layout`, whose range holds `now`.
+    pub fn assign_slot(&self, index: usize, layout: Layout, now: UnixMs) {
+        self.assert_changing();
+        if let Some(old) = self.live_slots().find(|old| old.index == index) {
+            // The old layout may come back, and by then the clock may have been set back.
+            self.floor.raise(old.end().0);
+        }
+        let (slot, key) = (self.slot(index), u128::from_be_bytes(layout.pack().0));
+        slot.word.set(layout.first_word(layout.tick_at(now)) - 1);
+        slot.paid_until.set(0);
+        slot.key[0].set((key >> 64) as i64);
+        slot.key[1].set(key as i64);
+    }
+
+    /// Every ID so far is dated before this. Call it under the lock.
+    pub(super) fn high_water(&self) -> UnixMs {
+        self.live_slots().map(|live| live.time + 1).fold(self.floor(), Ord::max)
+    }
+
+    /// [`Shared::high_water`], and the layout with the latest ID.
+    pub fn progress(&self, host: &impl Host) -> (UnixMs, Option<Layout>) {
+        let _lock = host.lock();
+        let latest = self.live_slots().max_by_key(|live| live.time);
+        (self.high_water(), latest.map(|live| live.layout))
+    }
+
+    /// Makes every layout go on in a new tick.
+    pub(super) fn close_ticks(&self) {
+        self.assert_changing();
+        for LiveSlot { index, layout, .. } in self.live_slots() {
+            self.slot(index).word.set_bits(layout.max(Field::Sequence));
+        }
+    }
+
+    /// Lets every layout go on from the tick after `now`.
+    pub(super) fn rewind_slots(&self, now: UnixMs) {
+        self.assert_changing();
+        for LiveSlot { index, layout, .. } in self.live_slots() {
+            let highest = layout.last_word(layout.first_tick_from(now + 1) - 1);
+            // A word that is low enough moves too. A paused call may have read it, and would
+            // otherwise swap in a word of the future that is being forgotten.
+            let word = &self.slot(index).word;
+            let last = word.get();
+            word.set(if last > highest { highest } else { last.saturating_add(1) });
+        }
+    }
+}

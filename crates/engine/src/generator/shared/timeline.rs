@@ -1,0 +1,226 @@
+//! The server's view of time: its trust in the clock, and what earlier incarnations have used up.
+
+use super::state::{NONE, Shared, Timeline};
+use crate::base::atom::Atom;
+use crate::base::time::{NS_PER_MS, SteadyMs, UnixMs};
+use crate::generator::clock::{Leap, Now, Reading, Trust};
+use crate::generator::event::Event;
+use crate::generator::host::Host;
+use crate::generator::refusal::Refusal;
+use crate::id::layout::Layout;
+
+fn read_clocks(host: &impl Host) -> Reading {
+    let wall_ns = host.wall_ns();
+    Reading { wall_ns, steady_ns: host.steady_ns() }
+}
+
+/// Reads both clocks with no pause between them. A pause would make the stored offset too low, and
+/// IDs are dated by that offset during a leap.
+fn read_clocks_together(host: &impl Host) -> Reading {
+    for _ in 0..3 {
+        let (before_ns, reading) = (host.steady_ns(), read_clocks(host));
+        if reading.steady_ns - before_ns < NS_PER_MS {
+            return reading;
+        }
+    }
+    read_clocks(host)
+}
+
+impl Timeline {
+    fn start(&self, anchor: Reading) {
+        self.came_up.set(NONE);
+        self.store(Trust {
+            offset_ns: anchor.offset_ns(),
+            top_offset_ns: NONE,
+            mark: UnixMs(0),
+            behind_at: None,
+            leap: None,
+        });
+    }
+
+    #[inline]
+    fn load(&self) -> Trust {
+        let some = |atom: &Atom| Some(atom.get()).filter(|&value| value != NONE);
+        let leap = |since| Leap { offset_ns: self.leap_offset_ns.get(), since: SteadyMs(since) };
+        Trust {
+            offset_ns: self.offset_ns.get(),
+            top_offset_ns: self.top_offset_ns.get(),
+            mark: UnixMs(self.mark.get()),
+            behind_at: some(&self.behind_at).map(UnixMs),
+            leap: some(&self.leap_since).map(leap),
+        }
+    }
+
+    fn store(&self, trust: Trust) {
+        self.offset_ns.set(trust.offset_ns);
+        self.top_offset_ns.set(trust.top_offset_ns);
+        self.mark.raise(trust.mark.0);
+        self.behind_at.set(trust.behind_at.map_or(NONE, |time| time.0));
+        self.leap_since.set(trust.leap.map_or(NONE, |leap| leap.since.0));
+        self.leap_offset_ns.set(trust.leap.map_or(0, |leap| leap.offset_ns));
+    }
+
+    /// Moves the mark up to `now`. It swaps, because a plain raise could undo a rewind.
+    #[inline]
+    fn advance(&self, trust: &Trust, now: Now) -> Now {
+        if now.time > trust.mark {
+            self.mark.compare_and_swap(trust.mark.0, now.time.0);
+        }
+        now
+    }
+
+    /// Believes the clock as it stands.
+    fn accept(&self, reading: Reading) {
+        let offset_ns = reading.offset_ns();
+        self.store(Trust { offset_ns, top_offset_ns: NONE, leap: None, ..self.load() });
+    }
+}
+
+impl Shared {
+    /// Starts an *incarnation*: the time from one start or crash of the server to the next. `random`
+    /// tells it from every other, and `anchor` is the oldest reading of the clocks that is known.
+    pub fn new(random: u64, anchor: Reading) -> Self {
+        let shared = Self::default();
+        // Negative, because PostgreSQL never writes a negative number where a record has its stamp.
+        shared.incarnation.set(-1 - (random >> 2) as i64);
+        shared.timeline.start(anchor);
+        shared
+    }
+
+    /// The latest time known to have come.
+    pub fn mark(&self) -> UnixMs {
+        UnixMs(self.timeline.mark.get())
+    }
+
+    /// The time to date an ID of `layout` by. Takes the lock only if the clock has misbehaved.
+    pub fn read_clock(&self, host: &impl Host, layout: Layout) -> Result<Now, Refusal> {
+        // Read the memory before the clock. A process that is paused in between then finds the
+        // clock ahead of the mark, and never mistakes its own delay for a step back.
+        let trust = self.timeline.load();
+        let now = match trust.undisturbed(read_clocks(host)) {
+            Some(now) if now.time < layout.end() => self.timeline.advance(&trust, now),
+            Some(now) => now,
+            None => self.judge_clock(host, layout),
+        };
+        if !layout.contains(now.time) {
+            return Err(Refusal::ClockOutOfRange { time: now.time, layout });
+        }
+        Ok(now)
+    }
+
+    /// The time of `reading`, if the clock has not misbehaved and the generation has not moved.
+    #[inline]
+    pub fn undisturbed_clock(&self, reading: Reading, generation: i64) -> Option<Now> {
+        let trust = self.timeline.load();
+        // The reading is older than the memory here, so a rewind may have come in between.
+        let now = trust.undisturbed(reading).filter(|_| self.is_at(generation))?;
+        Some(self.timeline.advance(&trust, now))
+    }
+
+    #[cold]
+    fn judge_clock(&self, host: &impl Host, layout: Layout) -> Now {
+        let lock = host.lock();
+        let mut trust = self.timeline.load();
+        let (now, events) = trust.observe(read_clocks_together(host), &self.settings());
+        if now.time >= layout.end() {
+            // The call will be refused, and must not leave such a time behind.
+            return now;
+        }
+        self.timeline.store(trust);
+        drop(lock);
+        events.iter().for_each(|event| self.report(host, event));
+        now
+    }
+
+    /// What [`Shared::read_clock`] would give, leaving no trace.
+    pub fn peek_clock(&self, host: &impl Host) -> Now {
+        let _lock = host.lock();
+        let mut trust = self.timeline.load();
+        trust.observe(read_clocks(host), &self.settings()).0
+    }
+
+    /// Like [`Shared::peek_clock`], but also notes a leap, so that it can be adopted once it has held.
+    /// Calls cannot do that while the leap keeps the server from getting a lease.
+    pub fn watch_clock(&self, host: &impl Host) -> Now {
+        let lock = host.lock();
+        let before = self.timeline.load();
+        let mut trust = before;
+        let (now, mut events) = trust.observe(read_clocks_together(host), &self.settings());
+        self.timeline.store(Trust { mark: before.mark, behind_at: before.behind_at, ..trust });
+        drop(lock);
+        events.retain(|event| !matches!(event, Event::SteppedBack { .. }));
+        events.iter().for_each(|event| self.report(host, event));
+        now
+    }
+
+    fn report(&self, host: &impl Host, event: &Event) {
+        match event {
+            Event::SteppedBack { .. } => self.counters.steps_back.add(1),
+            Event::Leapt { .. } => self.counters.leaps_forward.add(1),
+            _ => {}
+        }
+        host.log(event);
+    }
+
+    /// Counts and logs, once, that IDs from before this incarnation are dated far ahead of the clock.
+    pub fn report_inherited(&self, host: &impl Host, until: UnixMs, now: &Now) {
+        // If the clock is behind the mark too, that step has been reported already.
+        let known = self.timeline.behind_at.get() != NONE;
+        if self.timeline.reported.raise(until.0) && !known {
+            let policy = self.settings().on_clock_backward;
+            self.report(host, &Event::SteppedBack { by_ms: until - now.time, policy });
+        }
+    }
+
+    /// Puts every later ID at or after `until`, unless the generation has moved: then a rewind may
+    /// have come in between.
+    pub fn inherit(&self, host: &impl Host, generation: i64, until: UnixMs, now: &Now) {
+        let _lock = host.lock();
+        if self.is_at(generation) {
+            self.note_ahead(until, now);
+            self.floor.raise(until.0);
+        }
+    }
+
+    /// Remembers that an ID is dated `time`, so that the clock counts as behind until it is there.
+    pub fn run_ahead(&self, host: &impl Host, generation: i64, time: UnixMs, now: &Now) {
+        let _lock = host.lock();
+        if self.is_at(generation) {
+            self.note_ahead(time, now);
+        }
+    }
+
+    fn note_ahead(&self, time: UnixMs, now: &Now) {
+        if time > now.time {
+            self.timeline.behind_at.compare_and_swap(NONE, now.time.0);
+        }
+        self.timeline.mark.raise(time.0);
+    }
+
+    /// Believes the wall clock, even if it has just leapt.
+    pub fn accept_clock(&self, host: &impl Host) {
+        self.change(host, || self.timeline.accept(read_clocks_together(host)));
+    }
+
+    /// Believes the wall clock, and forgets every ID dated after it. Returns its time.
+    pub fn rewind(&self, host: &impl Host) -> Result<UnixMs, Refusal> {
+        self.change(host, || {
+            if self.settings().leased {
+                return Err(Refusal::RewindUnderLease);
+            }
+            let reading = read_clocks_together(host);
+            let time = Now::new(reading, reading.wall_ns, UnixMs(0)).time;
+            // A clock that has lost its setting would make us forget every ID there is.
+            if time < Layout::TWITTER.epoch() {
+                return Err(Refusal::ClockOutOfRange { time, layout: Layout::TWITTER });
+            }
+            self.timeline.accept(reading);
+            self.timeline.mark.lower(time.0);
+            self.timeline.behind_at.set(NONE);
+            self.timeline.reported.set(0);
+            self.floor.lower(time.0 + 1);
+            self.rewind_slots(time);
+            Ok(time)
+        })
+    }
+}

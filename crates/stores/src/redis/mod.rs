@@ -1,0 +1,10 @@
+//! Redis and Valkey.
+
+mod connection;
+mod counter;
+mod lease;
+mod lineage;
+mod socket;
+
+pub use counter::RedisCounters;
+pub use lease::RedisStore;

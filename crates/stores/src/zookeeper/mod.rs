@@ -1,0 +1,144 @@
+//! Leases in ZooKeeper, in the format of release 1.0.0.
+//!
+//! ```text
+//! PATH/NAMESPACE                       written to read ZooKeeper's clock
+//! PATH/NAMESPACE/DATACENTER            the pool's record, and ZooKeeper's lineage
+//! PATH/NAMESPACE/DATACENTER/N          the record of worker number N
+//! PATH/NAMESPACE/DATACENTER/N/holder   ephemeral: N is held while this exists
+//! ```
+
+mod failure;
+mod lineage;
+mod nodes;
+mod record;
+mod session;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use engine::lease::protocol::{Applicant, StoreError};
+use engine::lease::records::{LeaseSnapshot, RecordChange, RecordStore};
+use futures_channel::oneshot;
+use tokio::runtime::{Builder, Handle};
+use zookeeper_client::Error;
+
+use self::failure::ZooKeeperFailure;
+use self::nodes::{NodePaths, NodeVersions};
+use self::session::ZooKeeperSession;
+use crate::format::escaped;
+use crate::url::ZooKeeperUrl;
+use crate::{addresses, files};
+
+pub struct ZooKeeperStore {
+    runtime: Handle,
+    /// Dropping this ends the runtime's thread.
+    _running: oneshot::Sender<()>,
+    url: ZooKeeperUrl,
+    paths: NodePaths,
+    ttl_ms: i64,
+    timeout: Duration,
+    /// It is kept only after a success.
+    session: Arc<Mutex<Option<ZooKeeperSession>>>,
+}
+
+impl ZooKeeperStore {
+    pub fn new(
+        url: ZooKeeperUrl,
+        applicant: &Applicant,
+        timeout: Duration,
+    ) -> std::io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_time().build()?;
+        let (handle, (running, stopped)) = (runtime.handle().clone(), oneshot::channel());
+        // The session must answer and ping between requests too.
+        std::thread::Builder::new().spawn(move || runtime.block_on(stopped))?;
+
+        let namespace = format!("{}/{}", url.path, escaped(&applicant.namespace));
+        let paths = NodePaths { pool: format!("{namespace}/{}", applicant.datacenter), namespace };
+        let ttl_ms = applicant.ttl_ms;
+        Ok(Self {
+            runtime: handle,
+            _running: running,
+            url,
+            paths,
+            ttl_ms,
+            timeout,
+            session: Arc::default(),
+        })
+    }
+
+    fn run<T, E: From<Error> + Into<ZooKeeperFailure>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, StoreError> {
+        let bounded = async { tokio::time::timeout(self.timeout, work).await };
+        let outcome = self.runtime.block_on(bounded).unwrap_or(Err(Error::Timeout.into()));
+        outcome.map_err(|failure| failure.into().explain(self.timeout))
+    }
+
+    /// A session that is left unused is dropped. Otherwise its pings would hold the number for as
+    /// long as this program runs, even if the worker that it serves has been stopped.
+    fn keep_session(&mut self, session: ZooKeeperSession) {
+        let patience = Duration::from_millis(session.ttl_ms().unsigned_abs() / 2);
+        self.session = Arc::new(Mutex::new(Some(session)));
+        let kept = Arc::downgrade(&self.session);
+        self.runtime.spawn(async move {
+            tokio::time::sleep(patience).await;
+            drop(kept.upgrade().and_then(|kept| kept.lock().ok()?.take()));
+        });
+    }
+
+    fn take_session(&self) -> Option<ZooKeeperSession> {
+        self.session.lock().ok()?.take().filter(ZooKeeperSession::is_unbroken)
+    }
+
+    fn open_session(&self) -> Result<ZooKeeperSession, StoreError> {
+        let digest = match &self.url.login {
+            Some(login) => Some(format!("{}:{}", login.user, files::password(&login.password)?)),
+            None => None,
+        };
+        // The client takes a name for one server, however many addresses it has.
+        let found = self.url.ensemble.iter().map(|to| addresses::resolve(&to.host, to.port));
+        let ensemble: Vec<_> = found.flatten().flatten().collect();
+        if ensemble.is_empty() {
+            return Err(StoreError::Unreachable("no ZooKeeper host has an address".into()));
+        }
+        self.run(ZooKeeperSession::open(&ensemble, digest, self.ttl_ms, self.timeout))
+    }
+}
+
+impl RecordStore for ZooKeeperStore {
+    type Basis = NodeVersions;
+
+    fn read(&mut self, workers: &Range<i64>) -> Result<(LeaseSnapshot, NodeVersions), StoreError> {
+        loop {
+            let kept = self.take_session();
+            let was_kept = kept.is_some();
+            let session = kept.map_or_else(|| self.open_session(), Ok)?;
+            let answer = self.run(nodes::read(&session, &self.paths, workers));
+            if session.is_unbroken() {
+                if answer.is_ok() {
+                    self.keep_session(session);
+                }
+                return answer;
+            } else if !was_kept {
+                let lost = ZooKeeperFailure::from(Error::ConnectionLoss);
+                return answer.and(Err(lost.explain(self.timeout)));
+            }
+        }
+    }
+
+    fn compare_and_set(
+        &mut self,
+        old: NodeVersions,
+        change: &RecordChange,
+    ) -> Result<bool, StoreError> {
+        // Without the session that read, the caller reads again.
+        let Some(mut session) = self.take_session() else {
+            return Ok(false);
+        };
+        let is_written = self.run(nodes::write(&mut session, &self.paths, old, change))?;
+        self.keep_session(session);
+        Ok(is_written)
+    }
+}

@@ -1,0 +1,1 @@
+../target/snowflake_id--1.1.0--1.2.0.sql

@@ -1,0 +1,60 @@
+//! A condition variable, by which one process wakes those that wait for it.
+
+use std::cell::UnsafeCell;
+use std::time::Duration;
+
+use pgrx::pg_sys;
+
+use crate::sys::shmem::Shareable;
+
+pub struct ConditionVariable(UnsafeCell<pg_sys::ConditionVariable>);
+
+// SAFETY: PostgreSQL guards it with its own spinlock.
+unsafe impl Sync for ConditionVariable {}
+// SAFETY: it names its listeners by number, so it holds no pointer.
+unsafe impl Shareable for ConditionVariable {}
+
+impl ConditionVariable {
+    pub fn new() -> Self {
+        let mut variable = pg_sys::ConditionVariable::default();
+        // SAFETY: only writes the fields, which may be moved until somebody listens.
+        unsafe { pg_sys::ConditionVariableInit(&mut variable) };
+        Self(variable.into())
+    }
+
+    /// Sets the latch of every listener.
+    pub fn broadcast(&'static self) {
+        // SAFETY: the variable is initialised, and outlives the process.
+        unsafe { pg_sys::ConditionVariableBroadcast(self.0.get()) };
+    }
+
+    /// Listen first and look for news second, so that no broadcast is missed.
+    pub fn listen(&'static self) -> Listener {
+        // SAFETY: as above. PostgreSQL ends any earlier listening of this process.
+        unsafe { pg_sys::ConditionVariablePrepareToSleep(self.0.get()) };
+        Listener(self)
+    }
+}
+
+pub struct Listener(&'static ConditionVariable);
+
+impl Listener {
+    /// Sleeps until a broadcast, for at most `limit`. It can be cancelled.
+    pub fn sleep(&self, limit: Duration) {
+        let (variable, limit_ms) = (self.0.0.get(), limit.as_millis() as _);
+        // SAFETY: as above.
+        unsafe {
+            pg_sys::ConditionVariableTimedSleep(variable, limit_ms, pg_sys::PG_WAIT_EXTENSION)
+        };
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        // After an error PostgreSQL does this itself.
+        if !std::thread::panicking() {
+            // SAFETY: allowed at any time.
+            unsafe { pg_sys::ConditionVariableCancelSleep() };
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The background worker that fetches blocks of counter values from Redis.
+//!
+//! Only its main thread touches shared memory. Each lane of the mailbox has a thread with a
+//! link to Redis, so neither a slow Redis nor a slow name look-up delays a reload or a shutdown.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use engine::daily::{Block, BlockRequest, FetchError, LANES, MAX_COUNTER, Source};
+use engine::wire::{CounterReply, CounterRequest, Job};
+use pgrx::prelude::*;
+
+use super::memory::{ANSWERS, REQUESTS, STATE};
+use crate::generate::host::Postgres;
+use crate::settings;
+use crate::stores::StoreLink;
+use crate::sys::entry::export_worker;
+use crate::sys::worker::{self, Wake, Worker};
+
+/// Whether or not `counter_url` is set, as a reload may set it.
+pub fn register_worker() {
+    worker::register("snowflake_id counters", "snowflake_counters_main");
+}
+
+/// The threads of one URL. Each ends when this is dropped and its fetch is over.
+struct Lanes {
+    source: Source,
+    requests: [Sender<BlockRequest>; LANES],
+    answers: Receiver<(BlockRequest, Result<Block, FetchError>)>,
+}
+
+impl Lanes {
+    fn start(worker: &Worker, url: &str) -> Self {
+        let (answer, answers) = mpsc::channel();
+        let requests = std::array::from_fn(|_| {
+            let (answer, (sender, requests)) = (answer.clone(), mpsc::channel());
+            let mut link = StoreLink::new(Job::Counters { url: url.into() });
+            worker.spawn(move |waker| {
+                for request in requests {
+                    let fetched = fetch_block(&mut link, &request);
+                    if answer.send((request, fetched)).is_err() {
+                        return;
+                    }
+                    waker.wake();
+                }
+            });
+            sender
+        });
+        // An earlier worker, or the threads of an earlier URL, may have left some unanswered.
+        STATE.get().reopen(&Postgres);
+        Self { source: Source::of_url(Some(url)), requests, answers }
+    }
+
+    fn deliver(&self) {
+        for (request, fetched) in self.answers.try_iter() {
+            STATE.get().answer(&Postgres, &request, fetched);
+            ANSWERS.get().broadcast();
+        }
+    }
+
+    fn dispatch(&self) {
+        for request in STATE.get().collect(&Postgres, self.source) {
+            if self.requests[request.lane].send(request).is_err() {
+                error!("a thread that fetches daily counters has ended");
+            }
+        }
+    }
+}
+
+fn fetch_block(link: &mut StoreLink, request: &BlockRequest) -> Result<Block, FetchError> {
+    let name = [b"id:counter:", &request.key[..], format!(":{}", request.day).as_bytes()].concat();
+    let take = CounterRequest { name, size: request.size, limit: MAX_COUNTER };
+    match link.ask::<CounterReply>(&take).map_err(|error| FetchError::from(&error))? {
+        Some((0, _)) => Err(FetchError::UsedUp),
+        Some((size, last)) if size <= last && i64::from(size) <= request.size => {
+            Ok(i64::from(last - size) + 1..=last.into())
+        }
+        _ => Err(FetchError::NotACounter),
+    }
+}
+
+export_worker!("snowflake_counters_main", run);
+
+fn run() {
+    let worker = Worker::begin();
+    loop {
+        let url = settings::counter_url();
+        let lanes = url.as_deref().map(|url| Lanes::start(&worker, url));
+        while settings::counter_url() == url {
+            lanes.iter().for_each(Lanes::deliver);
+            // After the answers, as a broadcast on one condition variable ends the wait on another.
+            let listener = REQUESTS.get().listen();
+            lanes.iter().for_each(Lanes::dispatch);
+            let wake = worker.wait(None);
+            drop(listener);
+            if wake == Wake::Stop {
+                worker.exit();
+            }
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Starts the program `snowflake_id_stores`, of which the library carries a copy.
+//!
+//! `make install` also puts the program beside the library, because some systems forbid or report
+//! running a program from memory. That file is missing after `cargo pgrx install`, which can install
+//! only the library, and it is another release's between an upgrade and the restart.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use super::sys::library;
+
+pub const NAME: &str = "snowflake_id_stores";
+static BYTES: &[u8] = include_bytes!(env!("STORES_PROGRAM"));
+
+/// The program inherits this thread's blocked signals. So it outlives the signal that a shutdown
+/// sends to the worker's process group, gives the lease back, and ends when `socket` closes.
+pub fn start(socket: OwnedFd) -> io::Result<Child> {
+    let run =
+        |mut command: Command| command.arg0(NAME).stdin(socket.try_clone()?).stdout(socket).spawn();
+    let installed = library::path().with_file_name(NAME);
+    if fs::read(&installed).is_ok_and(|bytes| bytes == BYTES) {
+        return run(Command::new(installed));
+    }
+    let mut copy = File::from(memfd_create(NAME, MFdFlags::MFD_CLOEXEC)?);
+    copy.write_all(BYTES)?;
+    run(Command::new(format!("/proc/self/fd/{}", copy.as_raw_fd())))
+}

@@ -1,0 +1,184 @@
+//! Named pieces of shared memory, each with a lock.
+//!
+//! A piece is filled in on first use. The postmaster only sets its room aside and never attaches,
+//! because after a crash its new children get new memory.
+//!
+//! During an upgrade, old and new libraries run in one server and find each other's pieces by name. So
+//! a name never changes, and a change to any piece's bytes or their meaning raises [`FORMAT`]. A library
+//! that finds a piece of another format or size refuses, and never makes a second generator.
+
+use std::cell::UnsafeCell;
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use engine::base::atom::Atom;
+use engine::daily;
+use engine::generator::bookkeeping::Bookkeeping;
+use engine::generator::shared::Shared;
+use once_cell::race::OnceRef;
+use pgrx::pg_sys::{self, LWLockMode::LW_EXCLUSIVE};
+
+use super::allocation;
+
+/// The version of the bytes in all pieces. Every release so far has this one.
+const FORMAT: u8 = 1;
+
+/// Its position among the named locks, the same in PostgreSQL 14 to 18.
+const ADDIN_SHMEM_INIT_LOCK: usize = 21;
+
+/// # Safety
+/// The type must hold no pointer and nothing to drop, and synchronise every write across processes.
+pub unsafe trait Shareable: Sync + 'static {}
+
+// SAFETY: it is one atomic integer.
+unsafe impl Shareable for Atom {}
+// SAFETY: each element is shareable.
+unsafe impl<const N: usize> Shareable for [Atom; N] {}
+// SAFETY: it is built from `Atom`s alone.
+unsafe impl Shareable for Shared {}
+// SAFETY: it is built from `Atom`s alone.
+unsafe impl Shareable for Bookkeeping {}
+// SAFETY: it is built from `Atom`s, and from bytes that never change.
+unsafe impl Shareable for daily::DailyState {}
+// SAFETY: it is built from `Atom`s alone.
+unsafe impl Shareable for daily::Holders {}
+
+/// Defines a [`Shareable`] struct of `Atom`s, or of arrays of them, that all start at zero.
+macro_rules! shareable {
+    ($(#[$doc:meta])* $vis:vis struct $name:ident { $($(#[$about:meta])* $field:ident: $type:ty,)+ }) => {
+        $(#[$doc])*
+        #[derive(Default)]
+        #[repr(C)]
+        $vis struct $name { $($(#[$about])* $field: $type,)+ }
+
+        #[allow(unsafe_code)]
+        // SAFETY: the bounds prove that every field is shareable.
+        unsafe impl $crate::sys::shmem::Shareable for $name where $($type: $crate::sys::shmem::Shareable,)+ {}
+    };
+}
+pub(crate) use shareable;
+
+#[repr(C)]
+struct Stored<T> {
+    value: MaybeUninit<T>,
+    lock: UnsafeCell<pg_sys::LWLock>,
+    /// [`FORMAT`] of the library that filled the piece in, or zero until then.
+    format: u8,
+}
+
+// SAFETY: `T` is `Sync`, the lock is made for sharing, and `format` is written only before a
+// reference to the piece exists.
+unsafe impl<T: Shareable> Sync for Stored<T> {}
+
+pub struct Piece<T: Shareable> {
+    name: &'static CStr,
+    create: fn() -> T,
+    stored: OnceRef<'static, Stored<T>>,
+    /// Where the postmaster has set the piece aside.
+    aside: AtomicPtr<Stored<T>>,
+}
+
+impl<T: Shareable> Piece<T> {
+    /// `create` runs once in each incarnation of the server, under a lock.
+    pub const fn new(name: &'static CStr, create: fn() -> T) -> Self {
+        Self { name, create, stored: OnceRef::new(), aside: AtomicPtr::new(std::ptr::null_mut()) }
+    }
+
+    /// The value, if this process has attached to it. Cannot fail.
+    #[inline]
+    pub fn attached(&self) -> Option<&'static T> {
+        self.stored.get().map(Stored::value)
+    }
+
+    pub fn get(&self) -> &'static T {
+        self.stored().value()
+    }
+
+    pub fn lock(&self) -> Guard {
+        Guard::acquire(self.stored().lock.get())
+    }
+
+    fn stored(&self) -> &'static Stored<T> {
+        self.stored.get_or_init(|| self.attach())
+    }
+
+    /// Sets the piece's room aside before the lock table can take it. Only the postmaster calls this.
+    pub fn set_aside(&self) {
+        self.aside.store(self.locate().0, Relaxed);
+    }
+
+    /// The value as the postmaster's children have left it, if any of them used it.
+    pub fn left_behind(&self) -> Option<&T> {
+        // SAFETY: the postmaster keeps its shared memory until its exit callbacks have run.
+        let piece = unsafe { self.aside.load(Relaxed).as_ref() }?;
+        (piece.format == FORMAT).then(|| piece.value())
+    }
+
+    /// The piece, and the lock that lets one process at a time look at it and fill it in.
+    fn locate(&self) -> (*mut Stored<T>, Guard) {
+        const { assert!(align_of::<Stored<T>>() <= pg_sys::PG_CACHE_LINE_SIZE as usize) };
+        // SAFETY: the lock is the one that `find_or_make` needs, and the memory has the size and
+        // the alignment of a piece.
+        unsafe {
+            let creating =
+                Guard::acquire(&raw mut (*pg_sys::MainLWLockArray.add(ADDIN_SHMEM_INIT_LOCK)).lock);
+            let (piece, is_new) = allocation::find_or_make(self.name, size_of::<Stored<T>>());
+            let piece = piece.cast::<Stored<T>>();
+            if is_new {
+                (&raw mut (*piece).format).write(0);
+            }
+            (piece, creating)
+        }
+    }
+
+    #[cold]
+    fn attach(&self) -> &'static Stored<T> {
+        let (piece, _creating) = self.locate();
+        // SAFETY: the piece lasts as long as the process, and we hold the lock for filling it in.
+        unsafe {
+            let lock = UnsafeCell::raw_get(&raw const (*piece).lock);
+            // It may be new, set aside by the postmaster, or left by an attempt that failed half-way.
+            if (*piece).format == 0 {
+                allocation::refuse_another(self.name, piece.cast());
+                (&raw mut (*piece).value).write(MaybeUninit::new((self.create)()));
+                pg_sys::LWLockInitialize(lock, pg_sys::LWLockNewTrancheId());
+                (*piece).format = FORMAT;
+            } else if (*piece).format != FORMAT {
+                allocation::refuse(self.name);
+            }
+            pg_sys::LWLockRegisterTranche((*lock).tranche.into(), self.name.as_ptr());
+            &*piece
+        }
+    }
+}
+
+impl<T> Stored<T> {
+    #[inline]
+    fn value(&self) -> &T {
+        // SAFETY: a piece is handed out only once its value is written.
+        unsafe { self.value.assume_init_ref() }
+    }
+}
+
+/// Holds a lightweight lock, which also holds off cancellation.
+pub struct Guard(*mut pg_sys::LWLock);
+
+impl Guard {
+    fn acquire(lock: *mut pg_sys::LWLock) -> Self {
+        // SAFETY: both callers pass an initialised lock in shared memory.
+        unsafe { pg_sys::LWLockAcquire(lock, LW_EXCLUSIVE) };
+        Self(lock)
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        // After an error PostgreSQL releases the lock itself, having already reset the count of
+        // held-off interrupts that a release here would lower.
+        if !std::thread::panicking() {
+            // SAFETY: this process holds the lock.
+            unsafe { pg_sys::LWLockRelease(self.0) };
+        }
+    }
+}

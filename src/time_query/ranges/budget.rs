@@ -1,0 +1,52 @@
+//! Keeps the ranges for days and other periods from making a large query costly to plan.
+//!
+//! Their ends follow the session's time zone, so the planner cannot prune by them. It would copy
+//! each end to every partition, and work it out there several times for its estimates, which costs
+//! many times what the condition itself does. Past a budget, the ranges are kept from the partitions.
+//! The executor still prunes by them, as it takes its conditions from the partitioned table.
+
+use super::filter;
+use crate::time_query::sys::{Expr, Relation};
+
+/// An `OR` with more arms than this gets no costly ranges at all.
+pub const MOST_ARMS: usize = 250;
+/// One period has two ends. That many are handed down to any number of members.
+const FREE_ENDS: usize = 2;
+/// The budget for the ends, times the query's relations. Planning each takes a few kilobytes.
+const MOST_ENDS: usize = 1000;
+
+/// Takes the costly ranges from `parent` and its ancestors, if they are past the budget.
+pub fn withhold_costly_ranges(parent: Relation) {
+    let ends: usize = parent.restrictions().into_iter().map(costly_ends).sum();
+    if ends > FREE_ENDS && ends * parent.relations_in_query() > MOST_ENDS {
+        std::iter::successors(Some(parent), |member| member.parent()).for_each(drop_costly_ranges);
+    }
+}
+
+/// Gives a partitioned table or a union the ranges back that were withheld from its members.
+pub fn restore_costly_ranges(relation: Relation) {
+    // The executor prunes partitions of partitions by the conditions on the table at the top.
+    let is_top = relation.may_have_partitions() && relation.parent().is_none_or(Relation::is_union);
+    if is_top && !relation.restrictions().into_iter().any(is_costly) {
+        relation.prune_also_by(|term| {
+            let on_key = filter::key_conditions(relation, &[term]).pop().flatten();
+            let mut ranges = on_key.map_or(Vec::new(), |range| relation.normalize(&[range.expr]));
+            ranges.retain(|&range| is_costly(range));
+            ranges
+        });
+    }
+}
+
+/// No row is lost by this, as the conditions that the ranges were made from are still there.
+pub fn drop_costly_ranges(relation: Relation) {
+    let costly = relation.restrictions().into_iter().filter(|&term| is_costly(term));
+    relation.stop_testing(&costly.collect::<Vec<_>>());
+}
+
+fn is_costly(term: Expr) -> bool {
+    costly_ends(term) > 0
+}
+
+fn costly_ends(term: Expr) -> usize {
+    term.key_comparisons().filter(|(_, purpose)| purpose.is_for_search_only).count()
+}

@@ -1,0 +1,149 @@
+//! The range of IDs that one condition on their time selects.
+
+use std::ffi::CStr;
+
+use super::bounds;
+use crate::sys::timestamp::Timestamptz;
+use crate::time_query::decoded_time::DecodedTime;
+use crate::time_query::sys::{Comparison, Entry, Expr, Purpose, Relation, Shape};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    First,
+    Last,
+}
+
+impl End {
+    pub const BOTH: &[Self] = &[Self::First, Self::Last];
+
+    /// The ends that `time <comparison> value` sets.
+    pub fn set_by(comparison: Comparison) -> &'static [Self] {
+        match comparison {
+            Comparison::Less | Comparison::AtMost => &[Self::Last],
+            Comparison::Equal => Self::BOTH,
+            Comparison::AtLeast | Comparison::Greater => &[Self::First],
+        }
+    }
+
+    /// The first ID dated after `at`, or the last one before it. `inclusive` admits `at` itself.
+    pub fn id_at<'p>(
+        self,
+        time: DecodedTime<'p>,
+        at: Expr<'p>,
+        inclusive: bool,
+    ) -> Option<Expr<'p>> {
+        let entry: Entry = match self {
+            Self::First => bounds::first_id_wrapper,
+            Self::Last => bounds::last_id_wrapper,
+        };
+        time.decoder.call_sibling(self.name(), entry, &[at, Expr::boolean(inclusive), time.layout])
+    }
+
+    /// The first or last ID dated within the `tstzrange` `times`.
+    pub fn id_in<'p>(self, time: DecodedTime<'p>, times: Expr<'p>) -> Option<Expr<'p>> {
+        let entry: Entry = match self {
+            Self::First => bounds::first_id_in_wrapper,
+            Self::Last => bounds::last_id_in_wrapper,
+        };
+        time.decoder.call_sibling(self.name(), entry, &[times, time.layout])
+    }
+
+    fn name(self) -> &'static CStr {
+        match self {
+            Self::First => c"_snowflake_first_id",
+            Self::Last => c"_snowflake_last_id",
+        }
+    }
+
+    fn infinity(self) -> Timestamptz {
+        Timestamptz(if self == Self::First { i64::MIN } else { i64::MAX })
+    }
+}
+
+/// How closely a range follows its condition.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RangeFit {
+    /// It holds the same IDs, so it can take the condition's place. It may be null where the
+    /// condition was false, or the reverse.
+    Exact,
+    /// It may hold more IDs, so the condition has to stay.
+    Wide,
+    /// It is wide, and its ends cost too much to work out again for every row.
+    WideAndCostly,
+}
+
+/// A condition on an ID's time that has a range of the key.
+///
+/// Recognising one is cheap enough to do for each of thousands of partitions. Working out its range
+/// is not, so that is a step of its own.
+pub struct TimeTest<'p> {
+    pub time: DecodedTime<'p>,
+    pub fit: RangeFit,
+    set: &'static [End],
+    bound: Box<dyn Fn(End) -> Option<Expr<'p>> + 'p>,
+}
+
+impl<'p> TimeTest<'p> {
+    /// `bound` gives the ID at each of the ends that are `set`.
+    pub fn new(
+        time: DecodedTime<'p>,
+        fit: RangeFit,
+        set: &'static [End],
+        bound: impl Fn(End) -> Option<Expr<'p>> + 'p,
+    ) -> Self {
+        Self { time, fit, set, bound: Box::new(bound) }
+    }
+
+    /// `None` if a function that an end needs is missing, or is not permitted.
+    pub fn key_range(self, relation: Relation<'p>) -> Option<KeyRange<'p>> {
+        let Self { time, fit, set, bound } = self;
+        let id_at = |end: End| {
+            let id = if set.contains(&end) {
+                bound(end)
+            } else {
+                end.id_at(time, Expr::timestamptz(end.infinity()), true)
+            };
+            Some(relation.fold(id?))
+        };
+        Some(KeyRange { time, fit, first: id_at(End::First)?, last: id_at(End::Last)?, set })
+    }
+}
+
+/// Both ends are included. The planner does not know that no integer lies between 99 and 100, so
+/// `id > 99` would not prune a partition that ends before 100.
+pub struct KeyRange<'p> {
+    pub time: DecodedTime<'p>,
+    pub fit: RangeFit,
+    first: Expr<'p>,
+    last: Expr<'p>,
+    /// The ends that the condition sets. Any other is the layout's own, which keeps out numbers that
+    /// are no IDs: deleting old rows must not take a row with the key -1 along.
+    set: &'static [End],
+}
+
+impl<'p> KeyRange<'p> {
+    /// The condition on the key, less what the ranges that must hold `alongside` make needless.
+    pub fn condition(&self, alongside: &[&Self]) -> Expr<'p> {
+        let is_needed = |end: End| {
+            let sets_it = |other: &&Self| {
+                // No row is tested against a costly range, so it keeps no number out.
+                let is_tested = other.fit != RangeFit::WideAndCostly || other.fit == self.fit;
+                is_tested && other.time == self.time && other.set.contains(&end)
+            };
+            self.set.contains(&end) || !alongside.iter().any(sets_it)
+        };
+        let purpose = |end: End| Purpose {
+            is_guard: !self.set.is_empty() && !self.set.contains(&end),
+            is_for_search_only: self.fit == RangeFit::WideAndCostly,
+            is_beside_original: false,
+        };
+        let (key, mut terms) = (self.time.key, Vec::new());
+        if is_needed(End::First) {
+            terms.push(key.compare_key(Comparison::AtLeast, self.first, purpose(End::First)));
+        }
+        if is_needed(End::Last) && !matches!(self.last.shape(), Shape::Bigint(i64::MAX)) {
+            terms.push(key.compare_key(Comparison::AtMost, self.last, purpose(End::Last)));
+        }
+        Expr::and(&terms)
+    }
+}

@@ -1,0 +1,56 @@
+//! Keeps the ranges that `rewrite` added from spoiling a scan's row estimate or slowing its filter.
+
+use super::{budget, conditions};
+use crate::time_query::sys::{Expr, Relation, Shape};
+
+pub fn review(relation: Relation) {
+    let joins = relation.join_conditions();
+    relation.estimate_joins_without(&with_a_range(relation, &joins));
+    if !relation.is_single_table() {
+        return budget::restore_costly_ranges(relation);
+    }
+
+    // With a guard, `id <= $1` would look like a range with two ends, which the planner takes to
+    // hold far fewer rows.
+    let restrictions = relation.restrictions();
+    let guards = restrictions.iter().copied().filter(|&term| is_guard(term));
+    relation.estimate_without(&[with_a_range(relation, &restrictions), guards.collect()].concat());
+    budget::drop_costly_ranges(relation);
+}
+
+/// Those of `terms` whose range of the key is among them too. The key has the better statistics, so
+/// it is the range that counts. Not every condition has one: the planner derives some of its own.
+///
+/// This runs for every partition, so it pairs terms by their key and works out no range again.
+fn with_a_range<'p>(relation: Relation<'p>, terms: &[Expr<'p>]) -> Vec<Expr<'p>> {
+    let keys_of_terms: Vec<_> = terms.iter().map(|&term| keys_beside_originals(term)).collect();
+    let keys = distinct(keys_of_terms.iter().flatten().copied());
+    let has_a_range = |term: Expr<'p>, own_keys: &[Expr<'p>]| {
+        let conditions = term.simple_conditions().into_iter();
+        let mut tests = conditions.filter_map(|part| conditions::time_test(relation, part));
+        let is_elsewhere = |key: &Expr<'p>| keys.contains(key) && !own_keys.contains(key);
+        keys.iter().any(is_elsewhere) && tests.any(|test| is_elsewhere(&test.time.key))
+    };
+    let pairs = terms.iter().zip(&keys_of_terms);
+    pairs.filter_map(|(&term, own_keys)| has_a_range(term, own_keys).then_some(term)).collect()
+}
+
+/// The keys on which `term` puts a range that repeats another condition.
+fn keys_beside_originals(term: Expr) -> Vec<Expr> {
+    let repeats = term.key_comparisons().filter(|(_, why)| why.is_beside_original && !why.is_guard);
+    distinct(repeats.map(|(key, _)| key))
+}
+
+fn distinct<'p>(keys: impl Iterator<Item = Expr<'p>>) -> Vec<Expr<'p>> {
+    let mut found = Vec::new();
+    for key in keys {
+        if !found.contains(&key) {
+            found.push(key);
+        }
+    }
+    found
+}
+
+fn is_guard(condition: Expr) -> bool {
+    matches!(condition.shape(), Shape::CompareKey(_, purpose) if purpose.is_guard)
+}

@@ -1,0 +1,216 @@
+//! Gets a look at the queries that decode an ID, and at no others.
+//!
+//! A `planner_hook` would miss a connection's first query, as nothing has loaded the library by
+//! then. A support function is called during constant folding, which loads it, and the hooks here
+//! all run after that.
+//!
+//! We add our paths before we call the hooks of extensions that were loaded earlier. So whichever
+//! was loaded first, another extension finds them among PostgreSQL's, and replaces them with those.
+
+use std::sync::OnceLock;
+
+use pgrx::pg_sys::{self, NodeTag, PlannerInfo, RelOptInfo, UpperRelationKind};
+use pgrx::{Internal, PgBox, is_a, pg_guard};
+
+use super::order::sort_keys::RisesWith;
+use super::relation::Relation;
+use super::{list, switch};
+
+/// What is done with each relation of a query that passed through [`mark_query`].
+pub struct Visitor {
+    /// Runs while the conditions on the relation can still change.
+    pub rewrite_filters: fn(Relation),
+    /// Runs on a member's parent, just before the member copies its restrictions.
+    pub review_inheritance: fn(Relation),
+    /// Runs once the planner has found its ways to scan the relation, before it joins any.
+    pub review_scans: fn(Relation),
+    pub rises_with: RisesWith,
+}
+
+/// Stands where a function's hash value would. Should a real function have this one, we look at
+/// its queries in vain, and a change to it makes ours be planned again.
+const MARK: u32 = u32::from_be_bytes(*b"snow");
+
+static VISITOR: OnceLock<Visitor> = OnceLock::new();
+static mut EARLIER_INFO_HOOK: pg_sys::get_relation_info_hook_type = None;
+static mut EARLIER_SCAN_HOOK: pg_sys::set_rel_pathlist_hook_type = None;
+static mut EARLIER_UPPER_HOOK: pg_sys::create_upper_paths_hook_type = None;
+
+pub fn install_hooks(visitor: Visitor) {
+    // If loading fails further on, `_PG_init` runs again, and a hook must not chain to itself.
+    if VISITOR.set(visitor).is_ok() {
+        // SAFETY: only a process's main thread plans queries or loads libraries.
+        unsafe {
+            EARLIER_INFO_HOOK = pg_sys::get_relation_info_hook;
+            EARLIER_SCAN_HOOK = pg_sys::set_rel_pathlist_hook;
+            EARLIER_UPPER_HOOK = pg_sys::create_upper_paths_hook;
+            pg_sys::get_relation_info_hook = Some(info_hook);
+            pg_sys::set_rel_pathlist_hook = Some(scan_hook);
+            pg_sys::create_upper_paths_hook = Some(upper_hook);
+        }
+    }
+}
+
+/// Answers a support function's request by marking the query that is being planned, unless the
+/// user has switched us off.
+///
+/// The mark is the first entry in the plan's list of dependencies, to which PostgreSQL only appends.
+/// As that list is the planner's own state, nested planning and errors cannot leave a stale mark.
+pub fn mark_query(request: Internal) {
+    let request = request.unwrap().expect("a STRICT function gets no null").cast_mut_ptr();
+    // SAFETY: only the planner can pass an `internal`, and it passes a node. The new entry is in
+    // the memory context in which PostgreSQL makes the others.
+    unsafe {
+        if !switch::IS_ON.get() || !is_a(request, NodeTag::T_SupportRequestSimplify) {
+            return;
+        }
+        let request = &*request.cast::<pg_sys::SupportRequestSimplify>();
+        let root = request.root;
+        if root.is_null() || (*root).glob.is_null() {
+            return;
+        }
+        // The call may vanish from the plan, which still has to follow changes to the function.
+        pg_sys::record_plan_function_dependency(root, (*request.fcall).funcid);
+        if !is_marked(root) {
+            let mut mark = PgBox::<pg_sys::PlanInvalItem>::alloc_node(NodeTag::T_PlanInvalItem);
+            (mark.cacheId, mark.hashValue) = (pg_sys::SysCacheIdentifier::PROCOID as i32, MARK);
+            let glob = (*root).glob;
+            (*glob).invalItems = pg_sys::lcons(mark.into_pg().cast(), (*glob).invalItems);
+        }
+    }
+}
+
+/// This test is all that other queries pay for the hooks.
+///
+/// # Safety
+/// `root` must be the planner's state, with its global part.
+#[inline(always)]
+unsafe fn is_marked(root: *mut PlannerInfo) -> bool {
+    // SAFETY: the list holds entries of this type.
+    unsafe {
+        list::cells((*(*root).glob).invalItems)
+            .first()
+            .is_some_and(|cell| (*cell.ptr_value.cast::<pg_sys::PlanInvalItem>()).hashValue == MARK)
+    }
+}
+
+unsafe extern "C-unwind" fn info_hook(
+    root: *mut PlannerInfo,
+    table: pg_sys::Oid,
+    has_children: bool,
+    rel: *mut RelOptInfo,
+) {
+    // SAFETY: the arguments are the planner's. This frame has nothing to drop, so an error in the
+    // earlier hook may jump over it.
+    unsafe {
+        if let Some(earlier) = EARLIER_INFO_HOOK {
+            earlier(root, table, has_children, rel);
+        }
+        if is_marked(root) {
+            visit_filters(root, rel);
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn scan_hook(
+    root: *mut PlannerInfo,
+    rel: *mut RelOptInfo,
+    number: pg_sys::Index,
+    entry: *mut pg_sys::RangeTblEntry,
+) {
+    // SAFETY: as in `info_hook`.
+    unsafe {
+        let is_ours = is_marked(root);
+        if is_ours {
+            offer_orders(root, rel);
+        }
+        if let Some(earlier) = EARLIER_SCAN_HOOK {
+            earlier(root, rel, number, entry);
+        }
+        // This comes last, as it takes away conditions that only the making of paths needs.
+        if is_ours {
+            visit_scans(root, rel);
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn upper_hook(
+    root: *mut PlannerInfo,
+    stage: UpperRelationKind::Type,
+    input: *mut RelOptInfo,
+    output: *mut RelOptInfo,
+    extra: *mut std::ffi::c_void,
+) {
+    // SAFETY: as in `info_hook`.
+    unsafe {
+        if stage == UpperRelationKind::UPPERREL_ORDERED && is_marked(root) {
+            visit_sort(root, input, output);
+        }
+        if let Some(earlier) = EARLIER_UPPER_HOOK {
+            earlier(root, stage, input, output, extra);
+        }
+    }
+}
+
+fn visitor() -> &'static Visitor {
+    VISITOR.get().expect("the visitor is set before the hooks are")
+}
+
+#[pg_guard]
+#[inline(never)]
+unsafe extern "C-unwind" fn visit_filters(root: *mut PlannerInfo, rel: *mut RelOptInfo) {
+    // SAFETY: the planner is building `rel`, and the visitor cannot keep what it is lent.
+    let relation = unsafe { Relation::new(root, rel) };
+    // A partition takes its conditions from its parent, which has been visited. A `UNION ALL` is no
+    // table, so the hook meets it only through its branches.
+    let Some(parent) = relation.parent() else { return (visitor().rewrite_filters)(relation) };
+    if parent.is_union() && relation.is_first_table_of(parent) {
+        (visitor().rewrite_filters)(parent);
+    }
+    (visitor().review_inheritance)(parent);
+}
+
+#[pg_guard]
+#[inline(never)]
+unsafe extern "C-unwind" fn offer_orders(root: *mut PlannerInfo, rel: *mut RelOptInfo) {
+    // SAFETY: the planner is working on `rel`.
+    let relation = unsafe { Relation::new(root, rel) };
+    // An extension that was loaded later may have replaced the paths before it called us.
+    if relation.is_empty() || !relation.has_only_plain_scans() {
+        return;
+    }
+    if relation.has_members() {
+        relation.add_partitions_in_order(visitor().rises_with);
+    } else {
+        relation.add_ordered_index_scans(visitor().rises_with);
+    }
+}
+
+#[pg_guard]
+#[inline(never)]
+unsafe extern "C-unwind" fn visit_scans(root: *mut PlannerInfo, rel: *mut RelOptInfo) {
+    // SAFETY: the planner is working on `rel`, and the visitor cannot keep what it is lent.
+    let relation = unsafe { Relation::new(root, rel) };
+    if relation.is_empty() {
+        return;
+    }
+    if relation.has_members() {
+        relation.add_up_members();
+    }
+    (visitor().review_scans)(relation);
+}
+
+#[pg_guard]
+#[inline(never)]
+unsafe extern "C-unwind" fn visit_sort(
+    root: *mut PlannerInfo,
+    input: *mut RelOptInfo,
+    output: *mut RelOptInfo,
+) {
+    // SAFETY: the planner has just made the paths of `output`, which sort those of `input`.
+    unsafe {
+        if (*input).reloptkind == pg_sys::RelOptKind::RELOPT_BASEREL {
+            Relation::new(root, input).offer_partitions_as_sorted(output, visitor().rises_with);
+        }
+    }
+}
