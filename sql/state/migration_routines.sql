@@ -1,4 +1,5 @@
--- The routines that a migration's records, triggers and indexes use. They outlast an update.
+-- The routines on which an online migration's records, triggers and indexes depend. They are not helpers: an update of
+-- the extension replaces them in place, so those objects survive it.
 
 CREATE FUNCTION _snowflake.this_database() RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -8,7 +9,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.this_database() IS 'internal: differs wherever OIDs may mean other tables';
 
--- In a restored dump the OIDs are new. There a table is known by our trigger on it, or else by its name.
+-- A member is found by its recorded OID. A restore gives every table a new OID, so in a restored database the member is
+-- found by the migration's trigger on it, or else by its recorded name.
 CREATE FUNCTION _snowflake.migration_members(only_migration text DEFAULT NULL)
     RETURNS TABLE (migration text, name text, table_id regclass)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
@@ -57,7 +59,7 @@ DECLARE
     new_row CONSTANT jsonb := to_jsonb(NEW);
     field CONSTANT text := CASE TG_TABLE_NAME WHEN 'migrations' THEN 'name' ELSE 'migration' END;
 BEGIN
-    -- A publisher's migration is none of its subscriber's.
+    -- A publication may include these records. A subscriber skips such rows, since the migration is not running there.
     IF current_setting('session_replication_role') = 'replica'
         AND EXISTS (SELECT FROM pg_stat_subscription WHERE pid = pg_backend_pid())
     THEN
@@ -68,7 +70,8 @@ BEGIN
             DETAIL = 'Only the role that started it, or one that owns all its tables, may do that.',
             HINT = 'Connect as that role.';
     END IF;
-    -- A claim that the writer cannot back is left out rather than refused, so that any role can restore.
+    -- A row must not name a role or a table whose rights the writer lacks. Such a value is replaced (by the writer's
+    -- role, or by NULL) rather than refused, so that any role can restore a dump.
     IF new_row ? 'started_by'
         AND pg_has_role(to_regrole(quote_ident(new_row ->> 'started_by')), 'USAGE') IS NOT TRUE
     THEN
@@ -83,22 +86,23 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.guard_migration() IS 'internal: keeps a migration''s record to its owner';
 
--- A table's trigger asks this before it logs a row, so that no DDL can make the application's write
--- fail. It is marked IMMUTABLE so that the answer becomes part of the trigger's plan, which PostgreSQL
--- discards whenever either table changes. It reads no catalog by a query, since the writer's snapshot
--- may be older than the change.
+-- The migration's trigger calls this before it logs a row, so that no DDL on the table or its log can make the
+-- application's write fail. It is marked IMMUTABLE so that the answer becomes a constant in the trigger's plan, which
+-- PostgreSQL discards whenever either table changes. It does not SELECT from the catalog, since the writer's snapshot
+-- may be older than the DDL.
 CREATE FUNCTION _snowflake.can_log(source regclass, log regclass, log_name text, columns name[])
     RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    -- This fails unless each column still has its name and its type.
+    -- This query fails unless each logged column still has its name, and the same type as its column in the log.
     EXECUTE (
         SELECT format('SELECT record_image_eq(ROW(%s), ROW(%s))',
             string_agg(format('(NULL::%s).%I', source, name), ', '),
             string_agg(format('(NULL::%s).k%s', log, place), ', '))
         FROM unnest(columns) WITH ORDINALITY AS logged(name, place));
-    -- A former owner must not go on getting the table's rows.
+    -- The trigger runs as the log's owner. If the table has since been given to another role, the former owner must not
+    -- go on getting the table's rows through the log.
     RETURN (to_regclass(log_name) = log AND has_table_privilege(log, 'INSERT')
         AND has_table_privilege(source, 'TRIGGER WITH GRANT OPTION')) IS TRUE;
 EXCEPTION WHEN syntax_error_or_access_rule_violation THEN
@@ -126,8 +130,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.refuse_new_partition(name) IS
     'internal: raises an error if a partition has just got a copy of this index';
 
--- See guard_sql in helpers/migrate/online/constraints.sql. An index can call only an IMMUTABLE function,
--- and only a VOLATILE one sees what its own statement has done.
+-- The index that guard_sql makes (helpers/migrate/online/constraints.sql) calls this. It takes two functions because an
+-- index can call only an IMMUTABLE function, while only a VOLATILE function sees the partition that the running
+-- statement is adding.
 CREATE FUNCTION _snowflake.no_new_partition(guard name) RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
     AS $$ BEGIN RETURN _snowflake.refuse_new_partition(guard); END $$;

@@ -1,20 +1,21 @@
--- What online migrations and re-keyings record. See helpers/migrate/README.md.
+-- The tables in which online migrations and re-keyings record their state. See helpers/migrate/README.md.
 --
--- No column is a regclass: one that names a dropped or excluded table would spoil a restore. No table
--- has row security, which would stop a dump. A trigger keeps each row to its tables' owner instead.
+-- No column is a regclass, because a regclass that names a dropped or excluded table would make a restore fail. No
+-- table has row security, because that would make pg_dump fail. Instead, the trigger `guard` lets only the role that
+-- started a migration, or that owns all its tables, change the migration's rows.
 
 CREATE TABLE _snowflake.migrations (
     name text PRIMARY KEY,
     started_by name NOT NULL DEFAULT current_user,
     started_at timestamptz NOT NULL DEFAULT clock_timestamp(),
-    -- The number of the last task that has run to its end.
+    -- The number, in task_list(), of the last task that has run to its end.
     reached integer NOT NULL DEFAULT 1,
     has_swapped boolean NOT NULL DEFAULT false,
     -- The codes of the hazards that were accepted.
     accepted text[] NOT NULL DEFAULT '{}',
     -- The time spent on copying and indexing so far.
     seconds double precision NOT NULL DEFAULT 0,
-    -- The process that runs it, and when that began. Another may take over.
+    -- The PID of the backend that runs the migration, and when its call began. Another backend may take over.
     runner integer,
     runner_since timestamptz
 );
@@ -26,12 +27,12 @@ CREATE TABLE _snowflake.migration_tables (
     migration text NOT NULL REFERENCES _snowflake.migrations ON DELETE CASCADE,
     schema_name name NOT NULL,
     table_name name NOT NULL,
-    -- The OID counts only in the database that `database` describes.
+    -- table_oid is trusted only while `database` equals this_database(), since a restore changes OIDs.
     table_oid oid,
     database text,
-    -- NULL for a table that has no copy.
+    -- How far the table's copy has come, or NULL for a table that has no copy.
     stage text CHECK (stage IN ('created', 'dated', 'copied', 'indexed', 'mirrored', 'swapped')),
-    -- Digests of the copy's definition, and of all that must stay as it is for the log to be whole.
+    -- The results of shape() and seal() when the copy was made. If either result changes, the table is copied again.
     shape text,
     seal text,
     pages bigint NOT NULL DEFAULT 0,
@@ -40,9 +41,9 @@ CREATE TABLE _snowflake.migration_tables (
     rows_done bigint NOT NULL DEFAULT 0,
     indexes integer NOT NULL DEFAULT 0,
     indexes_done integer NOT NULL DEFAULT 0,
-    -- The transaction that last brought the copy up to date. An older snapshot sees it incomplete.
+    -- The transaction that last replayed the log with writers locked out. To an older snapshot the copy is incomplete.
     mirrored_in xid8,
-    -- A digest of the catalog from just before the rows were found equal.
+    -- The result of catalog_stamp() just before the table's rows and the copy's were found equal.
     compared_at text
 );
 COMMENT ON TABLE _snowflake.migration_tables IS 'internal: each table of a migration, and its copy''s state';
@@ -52,11 +53,11 @@ CREATE TABLE _snowflake.migration_columns (
     place integer NOT NULL,
     member text NOT NULL,
     column_name name NOT NULL,
-    -- A key gets a default. Any other column is only widened.
+    -- A key gets a default that generates IDs. Any other column is only widened to bigint.
     is_key boolean NOT NULL,
     layout text,
     generator text,
-    -- Whether stored keys get new values, and how those are dated.
+    -- Whether the stored keys are replaced by IDs. The next two columns say where the times of those IDs come from.
     is_mapped boolean NOT NULL,
     time_column name,
     time_zone text,
@@ -71,7 +72,8 @@ CREATE TABLE _snowflake.migration_leftovers (
     schema_name name NOT NULL,
     relation_name name NOT NULL,
     constraint_name name NOT NULL,
-    -- For a partitioned table's foreign key, which is added once those of its partitions are valid.
+    -- For 'attach': the definition and comment of a partitioned table's foreign key, which is added once the foreign
+    -- keys of the partitions are valid.
     definition text,
     description text,
     PRIMARY KEY (migration, action, schema_name, relation_name, constraint_name)
@@ -91,7 +93,7 @@ ALTER TABLE _snowflake.migration_tables ENABLE ALWAYS TRIGGER guard;
 ALTER TABLE _snowflake.migration_columns ENABLE ALWAYS TRIGGER guard;
 ALTER TABLE _snowflake.migration_leftovers ENABLE ALWAYS TRIGGER guard;
 
--- Rows are only added, so a subscriber can take its publisher's as well.
+-- See helpers/catalog/past_ids.sql. Rows are only added, so a publisher's rows cannot conflict with a subscriber's.
 CREATE TABLE _snowflake.past_ids (
     first_id bigint NOT NULL,
     last_id bigint NOT NULL,
@@ -100,7 +102,8 @@ CREATE TABLE _snowflake.past_ids (
 COMMENT ON TABLE _snowflake.past_ids IS
     'internal: for a range of IDs, how many of each time''s, from the top down, past rows have got';
 
--- Only the extension has to say which of its tables a dump holds.
+-- pg_dump leaves out the rows of an extension's tables unless they are registered here. In the portable edition the
+-- tables belong to no extension, so this does nothing.
 DO $$
 DECLARE
     name regclass;
