@@ -1,14 +1,15 @@
 -- The findings: what a caller should know before anything changes.
 
 CREATE TYPE _snowflake.finding AS (
-    -- 'blocker', 'hazard' or 'risk'. 'denied' is a blocker that is a missing right, and 'shared' is a risk
-    -- that said_once has yet to join with others of its kind.
+    -- 'blocker', 'hazard' or 'risk', or one of two internal kinds. 'denied' is a blocker caused by a missing privilege.
+    -- 'shared' is a risk that said_once has yet to merge with the same risk for other tables.
     kind text,
     note text
 );
 COMMENT ON TYPE _snowflake.finding IS 'internal: something that a caller should know beforehand';
 
--- The code comes from `about` alone, so that it stays the same while samples and wording change.
+-- The user accepts a hazard by its six-digit code. The code is a hash of `about` alone, so that it stays the same from
+-- plan to plan even if the note changes.
 CREATE FUNCTION _snowflake.hazard(about text, note text) RETURNS _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
     AS $$ SELECT 'hazard', _snowflake.digest(about, 6) || ': ' || note $$;
@@ -33,7 +34,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.accepted_hazards IS 'internal: the codes that this connection has accepted';
 
--- `sentence` has one %s, for all the subjects that it holds for.
+-- `sentence` has one %s, where said_once later lists the subjects of all findings that have the same sentence.
 CREATE FUNCTION _snowflake.shared_risk(sentence text, subject text) RETURNS _snowflake.finding
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
     AS $$ SELECT 'shared', ARRAY[sentence, subject]::text $$;

@@ -1,8 +1,8 @@
 -- Taking exclusive locks on several tables without deadlocking the application.
 --
--- PostgreSQL ends a transaction that has waited for deadlock_timeout and is then in a cycle. So an
--- attempt holds one lock while it waits for another only for a fraction of that time. If that is not
--- enough it lets go of everything, and the next attempt starts with the lock that was missing.
+-- PostgreSQL looks for a deadlock only after a transaction has waited for deadlock_timeout. So once an attempt holds a
+-- lock, it waits for further locks for only a fraction of that time. If that is not enough, it releases all its locks,
+-- and the next attempt starts with the lock that it could not get.
 
 CREATE FUNCTION _snowflake.require_fresh_snapshots() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -21,8 +21,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.require_fresh_snapshots IS
     'internal: refuses a transaction that cannot see what is committed while it waits for a lock';
 
--- A statement that waits for an exclusive lock holds up every query behind it. So with no word from
--- the caller or the connection, the wait is short.
+-- A statement that waits for an exclusive lock holds up every query behind it. So the wait is short unless the caller
+-- passes a timeout or the connection sets lock_timeout.
 CREATE FUNCTION _snowflake.lock_timeout(given interval) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -44,8 +44,8 @@ CREATE FUNCTION _snowflake.lock_sql(relation regclass, mode text DEFAULT 'ACCESS
     RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- LOCK would go on to every table under a view, and refuses the other kinds of relation. Giving
-    -- one the schema or the owner that it has locks it alone, and changes nothing.
+    -- LOCK on a view would also lock every table under the view, and LOCK refuses materialized views, sequences and
+    -- foreign tables. An ALTER to the relation's present schema or owner locks only that relation, and changes nothing.
     SELECT CASE
         WHEN relkind IN ('v', 'm') THEN format('ALTER %s SET SCHEMA %s',
             _snowflake.object_name('pg_class', relation), relnamespace::regnamespace)
@@ -116,8 +116,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.wait_until IS 'internal: the lock_timeout that ends at a time';
 
--- Autovacuum gives way only to a request that has waited for deadlock_timeout, which a brief attempt
--- never has. This weaker lock can wait that long, since reads and writes pass it in the queue.
+-- Autovacuum is cancelled only for a lock request that has waited for deadlock_timeout, and run_locked's attempts are
+-- shorter. So first ask for SHARE UPDATE EXCLUSIVE, which can wait that long without blocking reads or writes.
 CREATE FUNCTION _snowflake.outwait_vacuum(relations regclass[]) RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -131,10 +131,11 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.outwait_vacuum IS 'internal: makes autovacuum leave tables';
 
--- `scope` is a query for an array of all relations that `work` will lock, partitions too. It may
--- raise an error for a blocker. An `online` caller never keeps a queue waiting for more than a
--- moment. Any other may queue for its first lock until the timeout, as it holds none meanwhile.
--- To keep the locks short, an online scope is not asked again under them. `work` gets `argument` as $1.
+-- `scope` is a query that returns an array of all relations to lock, partitions included. It may raise an error for a
+-- blocker. `work` is the query to run under the locks, and gets `argument` as $1.
+--
+-- With `online`, every wait is brief so that the application never queues for long, and `scope` is not run again under
+-- the locks. Otherwise the first lock may be waited for until the timeout, as no other lock is held meanwhile.
 CREATE FUNCTION _snowflake.run_locked(
     action text, scope text, work text, timeout text, caller_path text, online boolean DEFAULT false,
     mode text DEFAULT 'ACCESS EXCLUSIVE', argument anyelement DEFAULT NULL::integer
@@ -171,7 +172,7 @@ BEGIN
             all_held := true;
             waits_long := NOT online;
             attempt_ends := NULL;
-            -- Others may add a view or a foreign key meanwhile, so look again until all is locked.
+            -- Another session may add a view or a foreign key during a wait, so repeat until the scope has no more.
             WHILE EXISTS (SELECT unnest(wanted) EXCEPT SELECT unnest(held)) LOOP
                 FOR target IN
                     SELECT relation, _snowflake.lock_sql(relation, mode) AS statement,
@@ -199,7 +200,8 @@ BEGIN
                 EXECUTE scope INTO wanted;
             END LOOP;
 
-            -- The work itself has to wait for a table that the caller may not lock beforehand.
+            -- If the caller lacked the right to lock some table above, `work` will wait for that table while holding
+            -- the other locks. That wait must be brief, like every wait of an online caller.
             missing := NULL;
             PERFORM set_config('lock_timeout', CASE WHEN all_held AND NOT online THEN timeout
                 ELSE _snowflake.wait_until(clock_timestamp() + moment) END, true);
@@ -219,7 +221,8 @@ BEGIN
                 'no lock yet for ' || left(split_part(context, chr(10), 1), 200));
             speaks_at := clock_timestamp() + interval '5 s';
         END IF;
-        -- The queue drains meanwhile. A random length keeps attempts out of step with a steady load.
+        -- The pause lets the queries that queued behind this attempt run. Its length is random, so that the attempts do
+        -- not keep colliding with a periodic load.
         attempts := attempts + 1;
         PERFORM pg_sleep(extract(epoch FROM moment) * least(attempts, 10) * (0.5 + random()));
     END LOOP;

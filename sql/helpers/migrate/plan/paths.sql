@@ -1,18 +1,18 @@
--- The search_path that a statement runs under.
+-- Choosing the search_path that a statement runs under.
 --
--- A user's checks, triggers, indexes and event triggers may need the caller's path. But on that path,
--- an overload could take the place of a function that our statement calls, and run as the caller. So:
+-- A user's checks, triggers, indexes and event triggers may need the caller's path. But on that path, another role's
+-- overload could take the place of a function that our statement calls, and would run with the caller's rights. So:
 --
 -- - pg_catalog always comes first, and our own statements give each function and operator its schema.
--- - A query with a user's expression in it is parsed under the bare path. See enter_path.
--- - DDL with a user's expression in it keeps only the schemas that cannot supply one of its names.
+-- - A query with a user's expression in it is parsed under the bare path (pg_catalog, pg_temp). See enter_path.
+-- - DDL with a user's expression in it runs without the schemas that could supply an overload. See safe_path.
 
 CREATE FUNCTION _snowflake.after_catalog(path text) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
     AS $$ SELECT concat_ws(', ', 'pg_catalog', nullif(btrim(path), ''), 'pg_temp') $$;
 COMMENT ON FUNCTION _snowflake.after_catalog IS 'internal: a search_path with pg_catalog in front';
 
--- The SET clause puts the path back on return.
+-- This function's SET clause undoes the set_config when the function returns.
 CREATE FUNCTION _snowflake.run(statement text, path text) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -54,9 +54,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.run_all IS 'internal: runs statements in order under a search_path';
 
--- This is marked IMMUTABLE so that the planner calls it where it stands in a FROM clause. By then the
--- query's names are bound, but the planner has not yet expanded the user's SQL functions, which may
--- need the path. The calling function must have a SET clause, to put the path back.
+-- A query with this function in its FROM clause is parsed under the current search_path, but planned and run under
+-- `path`. It is marked IMMUTABLE so that the planner calls it: by then the query's names are resolved, but the user's
+-- SQL functions, which may need `path`, are not yet inlined. The caller needs a SET clause to restore its own path.
 CREATE FUNCTION _snowflake.enter_path(path text) RETURNS text
     LANGUAGE sql IMMUTABLE
     RETURN pg_catalog.set_config('search_path', path, true);
@@ -96,11 +96,12 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.schemas_on IS 'internal: the schemas that a search_path leads to now';
 
--- A schema is left out if it has a function or an operator of a name that will be looked up. It is also
--- left out if another role may create there, because that role could add one at the last moment.
--- Extensions such as citext overload most operators, but only for their own types, so they may stay.
+-- A schema is left out if it has a function or an operator with a name that the statement looks up, or if another role
+-- may create objects there and so could add an overload at the last moment. A trusted extension's overloads do not
+-- count: citext, for example, overloads most operators, but only for its own type.
 --
--- PostgreSQL prints `definitions` under the path itself, and then omits the schemas that are on it.
+-- `definitions` are expressions that PostgreSQL prints and parses again during the statement. It prints them without
+-- any schema that is on the path, so even their schema-qualified names count as looked up.
 CREATE FUNCTION _snowflake.safe_path(
     path text, statement text, definitions text, OUT kept text, OUT left_out text
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

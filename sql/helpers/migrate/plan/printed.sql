@@ -1,4 +1,4 @@
--- Reading SQL as PostgreSQL prints it: keywords are in upper case, and other words are not.
+-- Analyzing SQL that PostgreSQL has printed, as pg_get_expr does. In such text only keywords are in upper case.
 
 CREATE FUNCTION _snowflake.tokens(definition text)
     RETURNS TABLE (
@@ -7,7 +7,7 @@ CREATE FUNCTION _snowflake.tokens(definition text)
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT place, part[1], part[2],
-        -- The equals sign of an option, as in fillfactor='70', has no space on either side.
+        -- The = of a storage option, as in fillfactor='70', is not an operator. It has no space on either side.
         coalesce(part[3] <> '=>', false)
             AND NOT (part[2] = '=' AND part[1] = '' AND lag(part[2]) OVER text <> '.'
                 AND lead(part[1]) OVER text = ''),
@@ -33,7 +33,7 @@ AS $$
         SELECT CASE
             WHEN is_operator THEN token
             WHEN is_call THEN (parse_ident(token))[1]
-            -- These look the operator up without showing it, and have no way to name its schema.
+            -- These constructs look up the operator = without printing it, and have no syntax for its schema.
             WHEN token = 'NULLIF' OR token = 'DISTINCT' AND after = 'FROM'
                 OR token = 'CASE' AND after <> 'WHEN' OR token IN ('IN', 'USING') AND after = '('
             THEN '='
@@ -44,14 +44,15 @@ $$;
 COMMENT ON FUNCTION _snowflake.called_names IS
     'internal: the functions and operators that a definition may look up, with the schema if it is given';
 
--- Whatever is printed without a schema under the bare search_path is in pg_catalog.
+-- The expression must have been printed with only pg_catalog on the search_path, so that every name without a schema is
+-- known to be in pg_catalog.
 CREATE FUNCTION _snowflake.qualified(expression text) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT coalesce(string_agg(space || CASE
         WHEN before = '.' OR after = '.' THEN token
         WHEN is_operator THEN format('OPERATOR(pg_catalog.%s)', token)
-        -- A type that is spelled with keywords, such as "double precision", is not looked up.
+        -- A type that is spelled with keywords, such as "double precision", needs no schema and cannot take one.
         WHEN is_call OR before = 'COLLATE' OR before = '::' AND token IN (
             SELECT quote_ident(typname) FROM pg_type WHERE typnamespace = 'pg_catalog'::regnamespace)
         THEN 'pg_catalog.' || token
@@ -62,9 +63,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.qualified IS
     'internal: printed expressions with the schema of every function, operator, type and collation';
 
--- NULLIF, IS DISTINCT FROM, CASE and a join's USING look an = up on the search_path, and cannot name its
--- schema. So their text may read back as another comparison: that of citext as that of text, say. It shows
--- in that the parsed form has more such operators than the text.
+-- NULLIF, IS DISTINCT FROM, CASE and a join's USING look up the operator = on the search_path, and cannot name its
+-- schema. So their printed text may be parsed as a different comparison: citext values might be compared as text. This
+-- is detected by counting: the parse tree has more = operators from outside pg_catalog than the text shows.
 CREATE FUNCTION _snowflake.hidden_operator(parsed text, printed text) RETURNS regoperator
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -77,9 +78,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.hidden_operator IS
     'internal: an operator outside pg_catalog that a definition uses without showing it, or NULL';
 
--- Two things that PostgreSQL prints read back as something equal that prints differently, and so would
--- change a dump: the list of an IN over varchar, and a BETWEEN in front of an AND or an OR. A cast that
--- leaves no trace keeps the parser from folding either.
+-- Two constructs, once printed and parsed again, mean the same but print differently, and so would change a dump: an IN
+-- list over varchar, and a BETWEEN in front of an AND or an OR. This adds a cast that keeps the parser from rearranging
+-- them. The cast is to the type that the value has already, so PostgreSQL does not store it.
 CREATE FUNCTION _snowflake.faithful(definition text) RETURNS text
     LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,16 +1,16 @@
 -- Steps: the statements of a change, how a plan shows them, and how they are run.
 
 CREATE TYPE _snowflake.step AS (
-    -- 'prepare', 'backfill', 'index', 'swap' or 'finish'. An offline change is one long swap.
+    -- 'prepare', 'backfill', 'index', 'swap' or 'finish'. All steps of an offline change are in the phase 'swap'.
     phase text,
     sql text,
-    -- The strongest lock that it takes on a table or view, or 'none'.
+    -- The strongest lock that the statement takes on a table or view, or 'none'.
     lock text,
     rewrites boolean,
-    -- Reading rows runs the functions of checks and indexes, which may need the caller's path.
+    -- A step that reads rows runs the user's check and index functions, so it gets the caller's search_path.
     reads_rows boolean,
     note text,
-    -- Expressions that the statement does not show, but that PostgreSQL prints and parses again.
+    -- Expressions that are not in `sql`, but that PostgreSQL prints and parses again while running it. See safe_path.
     definitions text
 );
 COMMENT ON TYPE _snowflake.step IS 'internal: one statement of a plan';
@@ -87,7 +87,7 @@ BEGIN
         PERFORM _snowflake.run_step(step, CASE WHEN step.reads_rows THEN caller_path ELSE ddl_path END);
     END LOOP;
 EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported THEN
-    -- Only PostgreSQL can tell whether an expression still makes sense with a bigint in it.
+    -- A step can fail because a user's expression does not accept a bigint, so tell the user which step it was.
     GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
     RAISE USING
         ERRCODE = SQLSTATE,
@@ -99,8 +99,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.run_steps IS 'internal: runs steps in order, in this transaction';
 
--- The first query on a table expands the SQL functions in its indexes, which may need the caller's
--- search_path. Later ones find them expanded, and can keep to the bare path.
+-- A connection's first query on a table inlines the SQL functions in the table's index expressions, which may need the
+-- caller's search_path. PostgreSQL caches the result, so later queries can run with only pg_catalog on the path.
 CREATE FUNCTION _snowflake.load_indexes(table_id regclass, caller_path text) RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
