@@ -102,7 +102,8 @@ AS $$
                 ELSE _snowflake.faithful(pg_get_functiondef(p.oid)) END),
             (format('ALTER %s OWNER TO %s', routine, proowner::regrole))
         UNION ALL
-        -- The caller's default privileges apply to the new routine, and must not open it to anyone.
+        -- Default privileges may grant the new routine to roles that could not run the old routine. So revoke
+        -- everything, and then repeat the old grants.
         SELECT format('REVOKE ALL ON %s FROM PUBLIC, %s', routine,
             string_agg(DISTINCT _snowflake.role_name(holder), ', '))
         FROM (
@@ -121,8 +122,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.routine_steps IS 'internal: makes a function or a procedure again';
 
--- FORCE ROW LEVEL SECURITY hides rows from a table's owner too, even while PostgreSQL checks a
--- foreign key. The owner may lift it, and under an exclusive lock nobody else sees that.
+-- FORCE ROW LEVEL SECURITY hides rows from a table's owner too, even while PostgreSQL validates a foreign key. The
+-- owner may turn FORCE off for the duration, and the exclusive lock keeps other sessions from noticing.
 CREATE FUNCTION _snowflake.row_security_sql(tables regclass[])
     RETURNS TABLE (table_id regclass, lift text, restore text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

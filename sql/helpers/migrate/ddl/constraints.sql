@@ -1,7 +1,7 @@
 -- The steps that make constraints and statistics objects again, just as they are now.
 
--- Nearly all constraints have the same conparentid, zero, so the planner expects an equality to find
--- them all, and reads the whole catalog for each call. It expects a range to find few.
+-- BETWEEN stands for = here. Nearly all constraints have conparentid zero, so the planner expects = to match nearly all
+-- rows, and would scan pg_constraint on each call. It expects a range to match few rows, and uses the index.
 CREATE FUNCTION _snowflake.foreign_key_copies(constraint_id oid)
     RETURNS TABLE (copy_id oid, depth integer)
     LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
@@ -52,8 +52,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.validate_step IS 'internal: validates a constraint';
 
--- A foreign key to a partitioned table gets a hidden copy for each partition there. PostgreSQL names those by
--- their columns, and may take the name of a foreign key that has yet to be made again.
+-- For a foreign key that references a partitioned table, PostgreSQL adds a hidden constraint for each referenced
+-- partition. It names those after the columns, and so may take the name of a foreign key that we have yet to add again.
 CREATE FUNCTION _snowflake.free_constraint_name(table_id regclass, wanted name) RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -74,8 +74,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.free_name_sql IS 'internal: a call of free_constraint_name, where one may be needed';
 
--- Each partition's copy is added first, for its parent's to take over. So it keeps its name and its
--- comment, and stays valid under a parent that is not.
+-- The foreign key is added to each partition first, and the parent's foreign key then takes those constraints over.
+-- That way each partition's constraint keeps its name and comment, and stays valid even if the parent's is NOT VALID.
 CREATE FUNCTION _snowflake.foreign_key_steps(constraint_id oid) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -92,14 +92,14 @@ $$;
 COMMENT ON FUNCTION _snowflake.drop_index_steps IS
     'internal: drops indexes, and with them those of their partitions';
 
--- With `other_table` and `other_name`, this makes a twin of the index on a table of the same schema.
+-- With `other_table` and `other_name`, the same index is made under that name on another table of the same schema.
 CREATE FUNCTION _snowflake.create_index_sql(
     index_id oid, other_table text DEFAULT NULL, other_name name DEFAULT NULL
 ) RETURNS SETOF text
     LANGUAGE sql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT unnest(array_remove(CASE
-        -- USING INDEX takes neither of these kinds.
+        -- ADD CONSTRAINT ... USING INDEX supports neither partitioned indexes nor exclusion constraints.
         WHEN con.oid IS NOT NULL AND (relkind = 'I' OR indisexclusion) THEN ARRAY[
             add_constraint || left(definition, length(definition) - length(timing))
                 || CASE WHEN contype = 'x' OR reloptions IS NULL THEN ''
@@ -129,7 +129,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.create_index_sql IS
     'internal: makes one index again with its constraint, but not those of its partitions';
 
--- Each partition's index is made alone and then attached, so that it keeps what is its own.
+-- Each partition's index is made separately and then attached, so that it keeps its own name and settings.
 CREATE FUNCTION _snowflake.index_steps(indexes oid[]) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

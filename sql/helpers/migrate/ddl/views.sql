@@ -4,7 +4,7 @@ CREATE FUNCTION _snowflake.grants(relation regclass, only_column smallint DEFAUL
     RETURNS TABLE (statement text, grantor regrole, as_grantor boolean)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- In the order of the list, where a grant option precedes the grants made with it.
+    -- Grants keep the order of the ACL, in which a grant option comes before the grants that were made with it.
     SELECT format('GRANT %s ON %s TO %s%s', string_agg(privilege_type || columns, ', '), relation,
             _snowflake.role_name(grantee),
             CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END),
@@ -32,7 +32,7 @@ CREATE FUNCTION _snowflake.grants_sql(relation regclass, only_column smallint DE
     RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- Each is made by its grantor, so that revoking the grantor's option still takes it along.
+    -- Each grant is made as its original grantor, so that revoking the grantor's grant option still cascades to it.
     SELECT unnest(CASE WHEN as_grantor
         THEN ARRAY[format('SET LOCAL ROLE %s', grantor), statement,
             format('SET LOCAL ROLE %L', current_setting('role'))]
@@ -42,7 +42,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.grants_sql IS 'internal: makes the grants on a relation again';
 
--- The caller's default privileges apply to a new view or sequence, and must not open it to anyone.
+-- Default privileges may grant a new view or sequence to roles that had no rights on the old relation. So everything is
+-- revoked before the old grants are repeated.
 CREATE FUNCTION _snowflake.revoke_defaults_sql(relation regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -67,7 +68,7 @@ AS $$
     SELECT attnum, attname, setting, place <= 2
     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid, unnest(ARRAY[
         'STATISTICS ' || nullif(attstattarget, -1),
-        -- Only the options that a user can set: some releases keep their own among them.
+        -- Only the n_distinct options, which a user can set. Some servers keep internal options in attoptions too.
         '(' || _snowflake.options_list(
             ARRAY(SELECT o FROM unnest(attoptions) o WHERE starts_with(o, 'n_distinct'))) || ')',
         'COMPRESSION ' || CASE attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
@@ -101,7 +102,7 @@ COMMENT ON FUNCTION _snowflake.view_column_steps IS
 CREATE FUNCTION _snowflake.view_steps(view_id regclass) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- A materialized view starts empty and goes to its owner first: its query and its index
+    -- A materialized view is created empty and given to its owner before it is filled, because its query and its index
     -- expressions must never run with the caller's rights.
     SELECT _snowflake.new_step(unnest(ARRAY[
         format('CREATE %s%s%s%s AS%s%s', view_name, ' USING ' || quote_ident(amname),
@@ -127,7 +128,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.view_steps IS 'internal: makes a view or a materialized view again';
 
--- The settings make constants print so that they read back exactly.
+-- The SET clauses make dates, intervals and floats in a definition print so that they parse back to the same value.
 CREATE FUNCTION _snowflake.definition_steps(catalog regclass, object_id oid)
     RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
