@@ -30,7 +30,7 @@ CREATE FUNCTION _snowflake.adopt_findings(a _snowflake.adoption, caller_path tex
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT ARRAY(
-        -- A column that is adopted already has nothing left to block.
+        -- If the column is adopted already, nothing will change, so blockers and hazards are shown as mere risks.
         SELECT (CASE WHEN a.relations = '{}' AND kind <> 'shared' THEN 'risk' ELSE kind END,
             CASE WHEN a.relations = '{}' AND kind = 'hazard' THEN substr(note, length('3fa9c1: ') + 1) ELSE note END
         )::_snowflake.finding
@@ -91,7 +91,7 @@ BEGIN
         RETURN;
     END IF;
     PERFORM _snowflake.judge(action, _snowflake.adopt_findings(a, caller_path));
-    -- All are written before the first runs, since it may drop what the others are read from.
+    -- All steps are generated before any runs, since an early step may drop an object that a later step is built from.
     PERFORM _snowflake.run_steps(action, ARRAY(SELECT _snowflake.adopt_changes(a)), caller_path);
 END
 $$;

@@ -1,4 +1,4 @@
--- What adopting a key touches, offline or online.
+-- Finding the columns, constraints and other objects that adopting a key touches, offline or online.
 
 CREATE TYPE _snowflake.adoption AS (
     key _snowflake.column,
@@ -6,15 +6,15 @@ CREATE TYPE _snowflake.adoption AS (
     generator text,
     -- Whether the stored keys get new values, which only the online path gives them.
     is_mapped boolean,
-    -- The key in its table and in every partition or child.
+    -- The key column in its table and in every partition or inheritance child.
     family _snowflake.column[],
-    -- Whether any of the family still needs its default.
+    -- Whether some column in `family` still needs the default that generates IDs.
     sets_default boolean,
     linked _snowflake.column[],
-    -- Those of the linked columns that are not yet bigint.
+    -- `linked` has the key and all columns that reference or inherit it. `narrow` has those that are not yet bigint.
     narrow _snowflake.column[],
     dependents _snowflake.dependent[],
-    -- These use a narrow column. The foreign keys are listed without their copies on partitions.
+    -- The indexes, foreign keys and checks that use a narrow column. A foreign key's copies on partitions are left out.
     indexes oid[],
     foreign_keys oid[],
     checks oid[],
@@ -30,8 +30,8 @@ CREATE FUNCTION _snowflake.is_integer(col _snowflake.column) RETURNS boolean
     AS $$ SELECT col.base_type = ANY ('{int2,int4,int8}'::regtype[]) $$;
 COMMENT ON FUNCTION _snowflake.is_integer IS 'internal: whether a column has an integer type';
 
--- A connection keeps the plans of a trigger's function, with the old types in them, until the
--- function or the trigger is a new one. Only its owner can renew the function.
+-- A connection caches the plans of a PL/pgSQL trigger function, with the old column types in them, until the function
+-- is altered or the trigger is made again. Only the function's owner may alter it, so these triggers are made again.
 CREATE FUNCTION _snowflake.triggers_to_renew(tables regclass[]) RETURNS SETOF _snowflake.dependent
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -55,7 +55,7 @@ AS $$
     FROM unnest(columns) col, LATERAL (
         SELECT objid, deptype FROM pg_depend WHERE classid = 'pg_class'::regclass
             AND (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, col.table_id, col.number)
-        -- This keeps the lookup by column, which is quicker than any join of the whole catalog.
+        -- OFFSET 0 keeps this an index lookup for each column, which is quicker than a join with all of pg_depend.
         OFFSET 0
     ) AS uses, LATERAL (SELECT seqrelid AS oid FROM pg_sequence WHERE seqrelid = objid OFFSET 0) AS s
     ORDER BY s.oid
@@ -63,8 +63,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.own_sequences IS
     'internal: the sequences of serial and identity columns';
 
--- Clients read the new key of such a column with lastval(). That also holds where the sequence is
--- shared between tables, and so belongs to none of them.
+-- Clients may read the new key of such a column with lastval(), so its default must become snowflake_serial(). A
+-- nextval() default counts too, since a sequence that several tables share may be owned by none of them.
 CREATE FUNCTION _snowflake.is_counted(columns _snowflake.column[]) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -74,7 +74,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.is_counted IS
     'internal: whether any of the columns is a serial or an identity, or draws from a sequence like one';
 
--- The fields from `dependents` on are left empty, since the online path has its own way to find those.
+-- This leaves the result's fields from `dependents` on empty. adoption_of fills them for an offline adoption, and the
+-- online path finds those objects in its own way.
 CREATE FUNCTION _snowflake.columns_to_adopt(
     table_name regclass, column_name name, layout @extschema@.snowflake_layout,
     other_types regtype[] DEFAULT '{numeric,text,varchar}', generator text DEFAULT NULL,
@@ -134,7 +135,7 @@ BEGIN
             AND oid = ANY (_snowflake.objects_on(a.narrow, 'pg_class') || ARRAY(
                 SELECT conindid FROM pg_constraint WHERE oid = ANY (constraints) AND contype <> 'f'))
         ORDER BY oid);
-    -- A foreign key between other columns may rest on an index that only includes a narrow one.
+    -- A foreign key between other columns counts too if its unique index has a narrow column, as in INCLUDE (id).
     a.foreign_keys := ARRAY(
         SELECT oid FROM pg_constraint
         WHERE contype = 'f' AND conparentid = 0
@@ -154,7 +155,7 @@ BEGIN
         SELECT table_id
         FROM _snowflake.with_children(ARRAY(SELECT DISTINCT id FROM ends WHERE relkind = 'p')));
 
-    -- A query locks a view before what lies under it. The same order avoids a deadlock with it.
+    -- A query locks a view before the relations under the view. Locking in the same order avoids a deadlock.
     a.relations := ARRAY(
         SELECT relation FROM (
             SELECT relation, CASE kind WHEN 'view' THEN depth ELSE 0 END
@@ -162,7 +163,8 @@ BEGIN
             UNION ALL
             SELECT table_id, 0 FROM unnest(a.narrow)
             UNION ALL
-            -- ALTER TABLE locks those of other roles too, but the caller may not do so beforehand.
+            -- ALTER TABLE also locks other roles' tables at the far end of a foreign key. Those are left out here,
+            -- since the caller may lack the right to lock them in advance.
             SELECT oid, 0 FROM pg_class
             WHERE oid = ANY (a.rechecked) AND pg_has_role(relowner, 'USAGE')
             UNION ALL
@@ -182,7 +184,7 @@ AS $$
         || ARRAY(
             SELECT sequence_id FROM _snowflake.own_sequences(
                 a.narrow || CASE WHEN a.sets_default THEN a.family END)
-            -- An identity's sequence cannot be given an owner, which is how sequences are locked.
+            -- lock_sql locks a sequence with ALTER SEQUENCE ... OWNER TO, which an identity's sequence refuses.
             WHERE NOT is_identity)
 $$;
 COMMENT ON FUNCTION _snowflake.adoption_locks IS 'internal: every relation that an adoption locks';

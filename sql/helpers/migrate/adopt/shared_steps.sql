@@ -34,8 +34,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.refresh_steps IS
     'internal: fills the materialized views that were made again';
 
--- Every connection compiles a PL/pgSQL function once, with the types of NEW, of its records and of
--- its %TYPE variables, and does so again only when the function's row in the catalog has changed.
+-- A connection compiles a PL/pgSQL function once, which fixes the types of NEW, of records and of %TYPE variables. It
+-- compiles the function again only when the function's row in pg_proc changes, so these steps touch that row.
 CREATE FUNCTION _snowflake.recompile_steps(a _snowflake.adoption) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -85,8 +85,8 @@ AS $$
             FROM pg_attrdef WHERE (adrelid, adnum) = ((a.key).table_id, (a.key).number))))
     FROM _snowflake.layout_text(a.layout) AS layout
     UNION ALL
-    -- Left with the column, a sequence would make tools take it for a serial, and try to set the
-    -- sequence to its largest key.
+    -- If the column still owned its sequence, tools would take the column for a serial, and would try to set the
+    -- sequence to the largest key.
     SELECT _snowflake.new_step(
         format(CASE WHEN in_use THEN 'ALTER SEQUENCE %s OWNED BY NONE' ELSE 'DROP SEQUENCE %s' END,
             sequence_id),

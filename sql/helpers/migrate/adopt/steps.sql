@@ -1,10 +1,11 @@
 -- The statements of an offline adoption, in order.
 --
--- ALTER COLUMN TYPE rebuilds indexes and constraints by itself, but it forgets some of their
--- settings, and makes those of partitions anew from their parent's. So these steps restore the
--- settings, and drop and make again whatever has copies on partitions.
+-- ALTER COLUMN TYPE rebuilds indexes and constraints by itself, but it loses some of their settings, and replaces those
+-- of a partition by fresh copies of the parent's. So these steps restore the lost settings, and themselves drop and
+-- make again every index or foreign key that has copies on partitions.
 
--- PostgreSQL 18 loses the name of a child's own NOT NULL constraint, or fails on it.
+-- In PostgreSQL 18, ALTER COLUMN TYPE fails or loses the constraint's name if a child table both inherits a NOT NULL
+-- constraint and declares it itself. So such constraints are dropped first, and added again afterwards.
 CREATE FUNCTION _snowflake.remade_not_nulls(a _snowflake.adoption) RETURNS _snowflake.column[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -24,7 +25,7 @@ AS $$
     SELECT ARRAY(
         SELECT oid FROM pg_class JOIN pg_index ON indexrelid = oid
         WHERE oid = ANY (a.indexes) AND (relkind = 'I' OR relispartition
-            -- These would keep NOT NULL from being dropped.
+            -- A primary key or a replica identity index would keep NOT NULL from being dropped.
             OR (indisprimary OR indisreplident)
                 AND indrelid IN (SELECT table_id FROM unnest(_snowflake.remade_not_nulls(a))))
         ORDER BY oid)
@@ -42,7 +43,7 @@ AS $$
         relkind = 'p' AND pg_has_role(relowner, 'USAGE')
         OR conindid IN (SELECT unnest(_snowflake.remade_indexes(a)))
         OR con.oid NOT IN (SELECT unnest(_snowflake.objects_on(a.narrow, 'pg_constraint')))
-        -- Between two rewrites, a foreign key could not compare a bigint with text or a numeric.
+        -- Tables are rewritten one at a time, and in between a foreign key could not join bigint to text or numeric.
         OR EXISTS (SELECT FROM unnest(a.narrow) col WHERE NOT _snowflake.is_integer(col)))
     ORDER BY con.oid
 $$;
@@ -70,7 +71,7 @@ COMMENT ON FUNCTION _snowflake.rebuilt_expressions IS
 CREATE FUNCTION _snowflake.rewrite_steps(a _snowflake.adoption) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- One statement a table, so that each is rewritten once.
+    -- All columns of a table change in one statement, so that the table is rewritten only once.
     SELECT _snowflake.new_step(format('ALTER TABLE %s %s', table_id,
             string_agg(format(CASE WHEN _snowflake.is_integer(col)
                 THEN 'ALTER COLUMN %1$I TYPE bigint'
@@ -112,7 +113,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.repair_steps IS 'internal: restores what ALTER COLUMN TYPE forgets';
 
--- The settings make constants print so that they read back exactly.
+-- The SET clauses make dates, intervals and floats in a definition print so that they parse back to the same value.
 CREATE FUNCTION _snowflake.adopt_changes(a _snowflake.adoption) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3
