@@ -1,4 +1,4 @@
--- What in the catalog forbids an adoption.
+-- The blockers of an adoption that can be found in the catalog alone.
 
 CREATE FUNCTION _snowflake.row_holders(row_type oid) RETURNS SETOF text
     LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
@@ -6,7 +6,7 @@ AS $$
     WITH RECURSIVE uses(type_id, holder, number) AS (
         SELECT row_type, NULL::oid, NULL::integer
         UNION
-        -- Arrays, domains, ranges and composite types hold rows at any depth.
+        -- A column may hold the row type inside arrays, domains, ranges and composite types, nested to any depth.
         SELECT CASE WHEN c.oid IS NULL THEN objid WHEN relkind = 'c' THEN reltype END,
             CASE WHEN relkind NOT IN ('v', 'c') THEN objid END, objsubid
         FROM uses JOIN pg_depend ON (refclassid, refobjid) = ('pg_type'::regclass, type_id)
@@ -42,7 +42,7 @@ AS $$
         WHERE indrelid = c.oid AND listed.number = col.number
             AND NOT (SELECT opcdefault FROM pg_opclass WHERE oid = class)
         UNION ALL
-        -- Only the columns of a partition key depend on their own table.
+        -- pg_depend lists a column as internally dependent on its own table only if the column is in the partition key.
         SELECT 'it is in the partition key. Move the rows to a table that has it as a bigint.'
         FROM pg_depend
         WHERE (classid, objid, objsubid) = (c.tableoid, c.oid, col.number)
@@ -82,8 +82,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.view_blockers IS 'internal: why the caller cannot make a view again';
 
--- A definition is made again from its printed text. That calls another overload, in the same schema, if
--- one fits better: because the present one takes any type, or because its argument becomes a bigint.
+-- A view, check or index is made again from its printed text. That text may then resolve to another role's overload in
+-- the same schema, if the overload fits better. It can fit better if the present function takes a pseudo-type such as
+-- anyelement, or takes the narrow type of a column that becomes a bigint.
 CREATE FUNCTION _snowflake.overload_blockers(relations regclass[], narrow _snowflake.column[])
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -92,7 +93,7 @@ AS $$
         SELECT classid, objid, relowner FROM pg_class c
         JOIN pg_depend ON (refclassid, refobjid) = (c.tableoid, c.oid) WHERE c.oid = ANY (relations)
         UNION
-        -- The table itself stands for its partition key.
+        -- pg_depend lists the functions in a partition key under the table itself.
         SELECT tableoid, oid, relowner FROM pg_class WHERE oid = ANY (relations)
     ), calls AS MATERIALIZED (
         SELECT classid, objid, relowner, used.*
@@ -148,7 +149,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.hidden_operator_blockers IS
     'internal: the definitions that would not read back as they are';
 
--- Release 1.1.0 marked the columns that it added with a comment. See online/restored.sql.
+-- The second query finds online migrations of release 1.1.0, which marked the columns that they added with a comment.
+-- See online/restored.sql.
 CREATE FUNCTION _snowflake.other_migrations(tables regclass[], own text DEFAULT NULL)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -1,6 +1,6 @@
--- Stored code that would read NULL for a new key.
+-- Blockers for routines, defaults and rules that read a new key with currval(), and would get NULL after the change.
 
--- Brackets and chr(92) keep these patterns free of backslashes, whose meaning depends on a setting.
+-- Brackets and chr(92) keep these patterns free of backslashes, whose meaning depends on standard_conforming_strings.
 CREATE FUNCTION _snowflake.word_pattern(word text) RETURNS text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -9,7 +9,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.word_pattern IS 'internal: a regular expression for a name in a body';
 
--- Once the column has no sequence, pg_get_serial_sequence gives NULL, and currval passes that on.
+-- Once the column owns no sequence, pg_get_serial_sequence returns NULL, and currval(NULL) is NULL with no error.
 CREATE FUNCTION _snowflake.currval_blockers(keys _snowflake.column[]) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

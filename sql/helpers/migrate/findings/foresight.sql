@@ -1,4 +1,4 @@
--- What every way of changing keys foresees: from the catalog, from a rehearsal, and from guesses.
+-- Predicting what will fail once keys are IDs, by combining the catalog's findings with rehearsal/ and guesses/.
 
 CREATE FUNCTION _snowflake.remade_view_risks(dependents _snowflake.dependent[], tables regclass[], more text)
     RETURNS SETOF _snowflake.finding
@@ -26,7 +26,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.shifts_of IS 'internal: all the columns that adoptions give IDs';
 
--- `keys` leaves out the columns that are only widened, and `shifts` has them too.
+-- `keys` has the adoptions of the keys. `shifts` has every column that will hold IDs, also those that are only widened.
 CREATE FUNCTION _snowflake.foresight(keys _snowflake.adoption[], shifts _snowflake.shift[], caller_path text)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off

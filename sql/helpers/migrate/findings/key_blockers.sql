@@ -1,4 +1,4 @@
--- Whether the server can generate IDs, and how they would sit beside the stored keys.
+-- Findings on whether this server can generate IDs, and whether new IDs fit in with the stored keys and partitions.
 
 CREATE FUNCTION _snowflake.cannot_generate(layout @extschema@.snowflake_layout) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -21,7 +21,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.cannot_generate IS
     'internal: why this server cannot generate in a layout, or NULL';
 
--- A plain cast would turn '007' into 7 and round 1.5, and so could make two keys one.
+-- A plain cast would turn '007' into 7 and round 1.5, and so could turn two different keys into the same bigint.
 CREATE FUNCTION _snowflake.is_bigint(digits text) RETURNS boolean
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -115,8 +115,8 @@ BEGIN
         _snowflake.as_bigint(key, quote_ident(key.name)), key.table_id)
     INTO lowest, highest;
 
-    -- Keys that were just generated may be ahead of the clock: by this server's lead, or by a
-    -- little when they come from another.
+    -- A stored key that was just generated may be dated ahead of the clock: by this server's lead, or by a little if
+    -- another server made it. Allow for both, so that such a key is not reported as above new IDs.
     SELECT _snowflake.min_id(_snowflake.now() + greatest(lead, '0') + '1s', layout)
     INTO next_id FROM @extschema@.snowflake_status;
     IF highest >= next_id AND next_id > 0 THEN

@@ -1,7 +1,7 @@
--- Looking at users' rows for a plan: a bounded number of them, and without leaving a trace.
+-- Reading users' rows for a plan, with a limit on the work and with no side effects.
 
--- The query runs in a subtransaction that is always rolled back. That frees its locks, and takes
--- back whatever a user's function in it has written.
+-- The query runs in a subtransaction that is always rolled back, by raising the private SQLSTATE SFUND. That releases
+-- the query's locks, and undoes whatever a user's function has written.
 CREATE FUNCTION _snowflake.peek(
     query text, tables regclass[], caller_path text, calls_user_code boolean DEFAULT false
 ) RETURNS text
@@ -32,9 +32,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.may_read IS 'internal: whether the caller sees all rows of a table';
 
--- The table goes between the pieces of `query`, under the name `sampled`. It gives about `pages`
--- pages from all over the table, the same ones each time, or with NULL the whole table. A risk is
--- not worth a wait or an error, so the answer is NULL where the rows cannot be had at once.
+-- The pieces of `query` are joined with the table between them, under the alias `sampled`. About `pages` pages are read
+-- from all over the table, the same pages each time, or the whole table if `pages` is NULL. A sample only supports a
+-- guess, which is not worth a long wait or an error, so the answer is NULL if the table is locked or unreadable.
 CREATE FUNCTION _snowflake.sample(table_id regclass, pages integer, query text[], caller_path text)
     RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '200ms'

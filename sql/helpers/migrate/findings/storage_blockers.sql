@@ -1,6 +1,6 @@
--- Tables whose rows are not all in PostgreSQL's own pages.
+-- Blockers for tables whose rows may lie outside ordinary heap pages, where a migration would miss them.
 
--- Citus keeps this catalog, and has its own rules for changing the tables in it.
+-- Citus lists its tables in pg_dist_partition, and has its own rules for altering them.
 CREATE FUNCTION _snowflake.distributed(relations regclass[]) RETURNS SETOF _snowflake.finding
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -15,7 +15,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.distributed IS 'internal: the tables that Citus manages';
 
--- Anyone could make views of these names, so they count only if the extension is there.
+-- Any role could create views with the names of TimescaleDB's, so they are read only if that extension is installed.
 CREATE FUNCTION _snowflake.hypertables() RETURNS TABLE (table_id regclass, is_compressed boolean)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -34,9 +34,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.hypertables IS
     'internal: TimescaleDB''s tables, and whether each has a compressed chunk';
 
--- Re-keying and the online path walk the pages of each table, and see only what a heap keeps there.
--- An offline adoption leaves the rows to ALTER TABLE, which every access method has to serve, and which
--- TimescaleDB passes on to its chunks unless one is compressed.
+-- Re-keying and the online path (`walks_pages`) read each table page by page, and so see only the rows of a heap. An
+-- offline adoption leaves the rows to ALTER TABLE, which works with every access method, and which TimescaleDB passes
+-- on to its chunks unless a chunk is compressed.
 CREATE FUNCTION _snowflake.storage_blockers(tables regclass[], walks_pages boolean)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -56,7 +56,7 @@ AS $$
             THEN 'Copy them to an ordinary table first' ELSE 'Decompress its chunks first' END
         FROM hypertables WHERE table_id = ANY (tables) AND (walks_pages OR is_compressed)
         UNION
-        -- An extension that puts children of its own under a user's table manages that table's rows.
+        -- If a child table or its schema belongs to an extension, assume that the extension manages the parent's rows.
         SELECT inhparent, format('has children that extension %I keeps', extname),
             'Copy them to an ordinary table first'
         FROM pg_inherits JOIN pg_class child ON child.oid = inhrelid
