@@ -1,4 +1,4 @@
--- What in the catalog forbids an online migration.
+-- The blockers of an online migration that can be found in the catalog alone.
 
 CREATE FUNCTION _snowflake.published(tables regclass[]) RETURNS TABLE (table_id regclass, publication name)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -74,7 +74,7 @@ AS $$
         WHERE adrelid = c.table_id AND adnum <> (col).number AND EXISTS (
             SELECT FROM pg_depend
             WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, adrelid, (col).number)
-                -- PostgreSQL 14 records the column as the dependent, and later ones its expression.
+                -- For a generated column, pg_depend lists the column in PostgreSQL 14, and its pg_attrdef row later.
                 AND (classid, objid, objsubid) IN ((d.tableoid, d.oid, 0), (refclassid, adrelid, adnum)))
         UNION ALL
         SELECT format('needs the name %I for its old values. Rename the column that has it.', kept)
@@ -111,8 +111,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.routine_blockers IS 'internal: why the caller cannot make a routine again';
 
--- A swap locks each table and its copy, and every object that it drops. The lock table holds at least 1.6 times
--- what the settings promise, but other connections need their share too.
+-- A swap locks each table, its copy and every object that it drops, all in one transaction. PostgreSQL's lock table
+-- holds at least 1.6 times what the settings promise. Only 1.4 times is counted, to leave room for other connections.
 CREATE FUNCTION _snowflake.lock_blockers(m _snowflake.migration) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -135,8 +135,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.lock_blockers IS 'internal: the swaps that would run out of locks';
 
--- A partition with a foreign key of its own gets new values alone. That would break a foreign key which
--- starts or ends at the same column of its parent.
+-- If only one partition has a foreign key to the migrated key, only that partition's column gets new values. That would
+-- break another foreign key which starts or ends at the same column of the partitioned table.
 CREATE FUNCTION _snowflake.partition_blockers(mapped _snowflake.column[]) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -196,7 +196,8 @@ AS $$
     FROM unnest(m.moves) WHERE NOT (r).is_key AND EXISTS (
         SELECT FROM unnest(m.moves) WHERE (r).is_mapped AND (a).key.base_type <> 'uuid'::regtype)
     UNION
-    -- A subscriber's uuid column refuses a bigint. Any other would take it, and keep the old keys beside it.
+    -- A subscriber with a uuid column rejects the new bigint keys with an error. With any other type it would silently
+    -- accept them, and end up with a mix of old and new keys.
     SELECT 'blocker', format('%s is in publication %I, whose subscribers would keep the old keys. Take it out, and '
         'have them copy it afresh afterwards.', table_id, publication)
     FROM unnest(m.moves), _snowflake.published(_snowflake.tables_of(mapped))

@@ -1,4 +1,4 @@
--- The foreign keys and NOT VALID checks that the swap adds, and what it leaves to be validated.
+-- The foreign keys and NOT VALID checks that the swap adds, and the records of which to validate after the swap.
 
 CREATE FUNCTION _snowflake.leftover_sql(
     migration_name text, action text, relation regclass, constraint_name name DEFAULT '',
@@ -17,9 +17,9 @@ CREATE FUNCTION _snowflake.guard_name(table_id regclass) RETURNS name
     AS $$ SELECT ('snowflake_guard_' || _snowflake.digest(table_id::text, 8))::name $$;
 COMMENT ON FUNCTION _snowflake.guard_name IS 'internal: the name of the index that guard_sql makes';
 
--- Before PostgreSQL 18, a partitioned table can have no NOT VALID foreign key. So the swap adds one to
--- each partition, and the table takes them over once they are validated. A partition that came in between
--- would have none. This index prevents that: it is empty, but no partition can build its copy of it.
+-- Before PostgreSQL 18, a partitioned table cannot have a NOT VALID foreign key. So the swap adds the foreign key to
+-- each partition, and it is added to the parent once those are validated. A partition created in between would lack the
+-- foreign key. This empty index prevents that: a new partition must build the index too, and its predicate then fails.
 CREATE FUNCTION _snowflake.guard_sql(table_id regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -28,14 +28,15 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.guard_sql IS 'internal: keeps a table from getting new partitions';
 
--- A partition's copy of a foreign key is added first, for its parent's to take over. So it keeps its name.
+-- A foreign key is added to the partitions before their parent, which then takes those constraints over. That way each
+-- partition's constraint keeps its name.
 CREATE FUNCTION _snowflake.foreign_key_sql(migration_name text, foreign_keys oid[]) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH parts AS MATERIALIZED (
         SELECT con.oid, con.conrelid::regclass AS table_id, con.conname, depth, original,
             is_old_server AND relkind = 'p' AND has_rows AS is_put_off,
-            -- With no partition that holds rows, there is nothing to check.
+            -- A partitioned table with no leaf partition has no rows to validate, so its foreign key starts valid.
             has_rows, is_old_server OR con.conname IS DISTINCT FROM parent.conname AS is_added,
             con.convalidated AND parent.convalidated IS NOT TRUE AS is_validated
         FROM unnest(foreign_keys) AS original, _snowflake.foreign_key_copies(original)

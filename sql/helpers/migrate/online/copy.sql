@@ -1,12 +1,12 @@
--- Filling a copy: the stored rows by ranges of pages, and then what the log names.
+-- Filling a table's copy: first the stored rows, in batches of pages, and then the changes that the log has recorded.
 --
--- Each batch and each replay is one statement, so that it sees the table and its log at one moment.
+-- Each batch and each replay of the log is one statement, so that it sees the table and the log under one snapshot.
 
--- A row whose key is logged is left to the replay. So the copy gets only rows that have not changed
--- since the start, and no two of them can clash in a unique index.
+-- A batch skips rows whose key is in the log, and the replay copies them later. So batches copy only rows that have not
+-- changed since the start, and no two of those can clash in a unique index.
 --
--- With no row key, the log is a list of rows to add and to remove. A batch reads its pages as they are
--- now, and so strikes off the entries for them.
+-- If the table has no unique key (see row_key), the log lists whole rows to add and to remove. A batch copies its pages
+-- as they are now, which includes those changes, so it deletes the log's entries for these pages.
 CREATE FUNCTION _snowflake.copy_batch(c _snowflake.copy, batch_rows integer, caller_path text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off
     SET enable_seqscan = off SET enable_nestloop = on
@@ -27,7 +27,7 @@ BEGIN
         _snowflake.part(c, 'copy'), names, list,
         _snowflake.rows_in_pages_sql(c.table_id, c.changes, state.pages_done, after),
         CASE WHEN index_id IS NOT NULL THEN ' AND NOT ' || _snowflake.is_logged_sql(c, log, has_map) END,
-        -- A join may change the order of the rows.
+        -- The join with a map may reorder the rows, and the copy should keep the table's physical order.
         CASE WHEN has_map THEN ' ORDER BY s.ctid' END)
     INTO statement
     FROM _snowflake.stored_values(c, 'pages', 's', true), _snowflake.row_key(c.table_id),
@@ -45,8 +45,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.copy_batch IS 'internal: copies the next pages, and tells whether they were the last';
 
--- All old rows go before any new one comes, or a value that has moved from one row to another would clash
--- in a unique index. Counting them in the INSERT is what enforces that order.
+-- All outdated rows must be deleted from the copy before any row is inserted, or a value that has moved from one row to
+-- another would clash in a unique index. The INSERT counts the rows of `gone` only to force that order.
 CREATE FUNCTION _snowflake.replay_sql(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -80,8 +80,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.replay_sql IS 'internal: a query that empties the log into the copy, and counts it';
 
--- A log's statistics are always out of date. These settings keep the cost in step with its entries, and
--- not with the table's size.
+-- A log's statistics are always out of date. The enable_ settings force index lookups, so that the cost depends on the
+-- number of log entries and not on the table's size.
 CREATE FUNCTION _snowflake.replay(c _snowflake.copy, caller_path text) RETURNS bigint
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET row_security = off SET extra_float_digits = 3
     SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
@@ -105,8 +105,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.log_entries IS 'internal: counts a log''s entries, up to a limit';
 
--- The table is locked against writers, so all later ones see the new function. The answer is false if a
--- burst of writes has left too much to replay while they wait.
+-- The caller has locked the table against writers, so every later writer sees the trigger function that mirrors. The
+-- answer is false, and nothing is done, if the log has too many entries to replay while writers wait.
 CREATE FUNCTION _snowflake.start_mirror(c _snowflake.copy, caller_path text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

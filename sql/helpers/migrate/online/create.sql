@@ -1,9 +1,10 @@
--- Making a table's copy and its log, and telling whether they are still good.
+-- Making a table's copy and its log, and detecting when they must be made again.
 --
--- A copy starts with what shapes or checks its rows. Indexes follow once it is full, and all the rest
--- comes in the swap, from the catalog as it is then.
+-- A copy starts with only its columns, checks and storage settings. Indexes are built once it is full. Everything else,
+-- such as defaults, grants and triggers, is added in the swap, from the catalog as it is then.
 
--- A check that is NOT VALID, in the table or in a parent, must not hold the stored rows to it.
+-- Stored rows may violate a check that is NOT VALID in the table or in a parent. So the copy is filled without such a
+-- check, and the swap adds it: `is_for_swap`.
 CREATE FUNCTION _snowflake.checks_of(table_id regclass)
     RETURNS TABLE (id oid, name name, is_own boolean, is_valid boolean, is_for_swap boolean)
     LANGUAGE sql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp
@@ -18,7 +19,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.checks_of IS 'internal: a table''s checks, and from PostgreSQL 18 its NOT NULLs';
 
--- ALTER COLUMN TYPE prints and parses again whatever uses the column, and leaves the rest as it is.
+-- Both paths must end with the same dump. Offline, ALTER COLUMN TYPE prints and parses again each definition that uses
+-- a changed column, and leaves the others untouched. So only those others are protected by faithful().
 CREATE FUNCTION _snowflake.as_adopted(c _snowflake.copy, catalog regclass, object_id oid, definition text)
     RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -50,10 +52,11 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.column_definitions IS 'internal: the columns of a copy, as CREATE TABLE takes them';
 
--- A partition's copy stands alone until it is indexed. A child by inheritance gets its columns through a
--- stand-in for its parents. Only so can it have them in any order, and still not declare them itself.
+-- A partition's copy is not attached until it is indexed. The copy of an inheritance child first inherits from a
+-- throwaway parent, `stand_in`. Only that way can its columns be added in the original order, with the inherited
+-- columns not marked as local.
 --
--- The settings make constants print so that they read back exactly, and alike in every connection.
+-- The SET clauses make constants print exactly, and alike in every connection, since shape() hashes these statements.
 CREATE FUNCTION _snowflake.copy_sql(c _snowflake.copy) RETURNS text[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3 SET TimeZone = UTC
@@ -113,7 +116,8 @@ CREATE FUNCTION _snowflake.bound_sql(table_id regclass) RETURNS text
     AS $$ SELECT pg_get_expr(relpartbound, 0) FROM pg_class WHERE oid = table_id $$;
 COMMENT ON FUNCTION _snowflake.bound_sql IS 'internal: a partition''s bound, or NULL';
 
--- The copy of a default partition may hold rows that have since moved to a new sibling.
+-- For a default partition the digest also covers the list of its siblings. When a sibling is added, the default
+-- partition's copy may still hold rows that now belong in that sibling.
 CREATE FUNCTION _snowflake.shape(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
@@ -137,8 +141,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.parts_of IS 'internal: a table, its copy, its log and its maps; NULL where missing';
 
--- TRUNCATE and a rewrite fire no row trigger, but give the table a new file. A trigger or a column that was
--- changed has a new row in the catalog even after it is changed back, and a restore gives everything new OIDs.
+-- The digest covers each way in which a write could bypass the log. TRUNCATE and a rewrite fire no row trigger, but
+-- change relfilenode. A trigger or a column that was altered has a new xmin in the catalog, even if it was altered
+-- back. A restore gives everything new OIDs.
 CREATE FUNCTION _snowflake.seal(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -165,7 +170,7 @@ AS $$
                 _snowflake.collation_sql(attrelid, attnum)), ', ' ORDER BY ordinality)),
         format('CREATE INDEX ON %s (%s)', log,
             CASE WHEN index_id IS NULL THEN 'place' ELSE string_agg(log_name, ', ' ORDER BY ordinality) END),
-        -- A publication of all tables forbids a DELETE without this.
+        -- A publication FOR ALL TABLES includes the log, and then forbids DELETE unless the log has a replica identity.
         format('ALTER TABLE %s REPLICA IDENTITY FULL', log)]
     FROM _snowflake.logged_columns(c) WITH ORDINALITY
     JOIN pg_attribute ON (attrelid, attnum) = (c.table_id, (source).number)
@@ -185,7 +190,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.run_ddl IS 'internal: run_steps for plain statements, without their notices';
 
--- The table is locked against writers. So each row is either in the pages that are counted here, or logged.
+-- The caller has locked the table against writers. So each row is either in the pages that are counted here, or is
+-- written later and logged by the trigger.
 CREATE FUNCTION _snowflake.create_copy(c _snowflake.copy, caller_path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,6 +1,8 @@
--- The statements that give a copy all else that its table has. They are written while both exist.
+-- The swap's statements that give a copy its table's name, sequences, defaults, grants and other settings. They are
+-- generated while the table and the copy both exist.
 
--- These run before the table is dropped. Renaming an identity's sequence locks it, so its value is the last.
+-- These statements run before the table is dropped. Renaming an identity's old sequence also locks it, so no nextval()
+-- can follow the value that setval() carries over.
 CREATE FUNCTION _snowflake.sequence_sql(c _snowflake.copy, new_keys _snowflake.column[]) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -10,7 +12,7 @@ AS $$
     JOIN pg_class s ON s.oid = sequence_id
     JOIN pg_attribute ON (attrelid, attnum) = (c.table_id, (col).number),
     format('snowflake_copy_%s_%s', c.name, attnum) AS aside,
-    -- A limit that is the type's own grows with the type.
+    -- If a widened identity's MINVALUE or MAXVALUE is just the limit of its old type, it becomes bigint's limit.
     LATERAL (SELECT (2::numeric ^ (8 * attlen - 1))::numeric(20)) AS type(size), LATERAL (
         SELECT format('ALTER SEQUENCE %s OWNED BY NONE', sequence_id) WHERE NOT is_identity
         UNION ALL
@@ -46,8 +48,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.rename_sql IS 'internal: gives a copy and its indexes the names that are now free';
 
--- A statement on a parent reaches all its partitions, so a child needs one only where it differs. A default
--- that holds an old key has no new value, and goes.
+-- SET DEFAULT on a parent reaches all its children, so a child needs a statement only where its default differs. A
+-- column whose values are replaced loses its default, which would give an old key. default_steps sets the keys' new
+-- defaults.
 CREATE FUNCTION _snowflake.defaults_sql(copies _snowflake.copy[], new_keys _snowflake.column[]) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -98,7 +101,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.publication_sql IS 'internal: puts a table back in the publications that list it';
 
--- Only what differs gets a statement, since each one lengthens the swap.
+-- A setting gets a statement only if the copy differs from the table, since each statement lengthens the swap's locks.
 CREATE FUNCTION _snowflake.dress_sql(migration_name text, c _snowflake.copy) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -133,7 +136,7 @@ AS $$
             || ARRAY(SELECT sql FROM _snowflake.statistics_attribute_steps(s.oid)))
         FROM pg_statistic_ext s WHERE stxrelid = t.oid
         UNION ALL
-        -- Autovacuum never gathers the statistics of a whole family.
+        -- Changes to partitions or children never make autovacuum analyze their parent, so analyze it after the swap.
         SELECT _snowflake.leftover_sql(migration_name, 'analyze', c.table_id) WHERE c.depth = 0 AND t.relhassubclass
         UNION ALL
         SELECT _snowflake.comments_sql('pg_class', t.oid)

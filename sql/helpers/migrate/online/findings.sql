@@ -1,7 +1,8 @@
--- What the stored rows say of an online migration, and what the application must be ready for.
+-- The findings of an online migration that come from the stored rows, and the risks that the application must expect.
 
--- The copy checks each row and computes its generated columns anew. That goes as it did at first, unless
--- the expression reads the clock or calls a function that may have been replaced since.
+-- Inserting a row into the copy runs its checks and computes its generated columns again. The result can differ from
+-- the original only if the expression reads the clock, or calls a function that is not immutable or not built in. So
+-- the table is scanned only for such expressions.
 CREATE FUNCTION _snowflake.outdated_rows(c _snowflake.copy, caller_path text) RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3
@@ -38,7 +39,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.move_findings IS 'internal: what the stored keys say of a move';
 
--- A later row that cannot be dated stops the backfill, which loses nothing and can be resumed.
+-- Only the first 100,000 rows are checked for a usable time. A later row without one stops the backfill with an error,
+-- which loses no work: the user corrects the row and resumes.
 CREATE FUNCTION _snowflake.row_findings(m _snowflake.migration, caller_path text) RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -60,7 +62,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.row_findings IS
     'internal: the findings of an online migration that take more than a look at the catalog';
 
--- A subscriber stops at a change to a table that it lacks, but skips one to a table that it has not subscribed to.
+-- A subscriber stops with an error at a change to a table that it lacks. If the table exists but is not part of the
+-- subscription, the change is skipped. So empty tables with the names of our copies, logs and maps keep it running.
 CREATE FUNCTION _snowflake.subscriber_sql(m _snowflake.migration) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,11 +1,11 @@
--- The work that a swap leaves: it reads rows, but blocks no writer for long.
+-- Leftovers: the work that is put off until after the swap because it reads rows, such as validating foreign keys.
 
 CREATE FUNCTION _snowflake.leftovers(migration_name text)
     RETURNS TABLE (l _snowflake.migration_leftovers, relation regclass)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- A materialized view may read another, and each was made again after those that it reads. A partitioned
-    -- table takes over foreign keys after its partitions have.
+    -- Ordering by OID refreshes a materialized view after those that it reads, since the swap created them in that
+    -- order. Deeper partitions come first, since a parent's foreign key takes over those of its partitions.
     SELECT l, c.oid::regclass
     FROM _snowflake.migration_leftovers l
     LEFT JOIN pg_namespace n ON nspname = schema_name
@@ -26,7 +26,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.partition_foreign_keys IS
     'internal: the foreign keys of a table''s partitions that the swap added in place of its own';
 
--- The recorded definition is run only if it is that of a foreign key in the catalog.
+-- The definition in an 'attach' leftover comes from a table that users can write. So it is run only if a partition
+-- really has a foreign key with that definition.
 CREATE FUNCTION _snowflake.do_leftover(l _snowflake.migration_leftovers, relation regclass, caller_path text)
     RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

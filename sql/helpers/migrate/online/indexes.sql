@@ -1,6 +1,7 @@
--- The indexes of a copy. Each is a twin of one of the table's, and takes its name in the swap.
+-- The indexes of a copy. A twin is the copy's version of an index of the table, and gets that index's name in the swap.
 
--- The index on the old keys is unique wherever one on the key is. It goes on each table that holds rows.
+-- Each copy that holds rows gets an index on the column that keeps the old keys. If the key is in a unique index, this
+-- index is unique too and has the same other columns.
 CREATE FUNCTION _snowflake.kept_index_sql(c _snowflake.copy, ch _snowflake.change) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -14,8 +15,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.kept_index_sql IS 'internal: the index by which old keys can be looked up';
 
--- A twin's name is a digest of its definition, so one that has the expected name needs no further check.
--- The finder is the index that a replay needs. For a table with no row key, it is dropped in the swap.
+-- A twin's name is a hash of its definition, so an index with the expected name needs no further check. The finder is
+-- the index by which a replay finds a row in the copy. If the table has no unique key (see row_key), the finder is an
+-- extra index on a hash of the row, and the swap drops it.
 CREATE FUNCTION _snowflake.twins(c _snowflake.copy)
     RETURNS TABLE (name name, statements text[], original oid, final_name name, is_finder boolean)
     LANGUAGE sql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
@@ -30,7 +32,7 @@ AS $$
         FROM pg_index JOIN pg_class i ON i.oid = indexrelid, _snowflake.row_key(c.table_id)
         WHERE indrelid = c.table_id AND (indisvalid OR relkind = 'I')
         UNION ALL
-        -- Row security does not hide an index's statistics, and hashes would give rows away.
+        -- Gather no statistics on the hashes: row security would not hide them, and a hash can give a row away.
         SELECT ARRAY[
             format('CREATE INDEX twin ON %s (%s)', _snowflake.part(c, 'copy'),
                 _snowflake.hash_sql(c, 'copy', 'snowflake_copy_' || c.name, false)),
@@ -42,7 +44,8 @@ AS $$
         FROM unnest(c.changes) ch WHERE is_key AND c.holds_rows
     )
     SELECT name::name, ARRAY(
-            -- The name is the first such word of a statement, or the last of one that ends in USING INDEX.
+            -- The statements have the placeholder "twin" for the index's name. Replace only its first occurrence and a
+            -- final USING INDEX twin, since a user's column or string may contain the same word.
             SELECT regexp_replace(regexp_replace(statement, '(INDEX |CONSTRAINT |[.])twin ',
                     chr(92) || '1' || name || ' '),
                 '( USING INDEX )twin( DEFERRABLE| DEFERRABLE INITIALLY DEFERRED|)$',
@@ -58,7 +61,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.twins IS 'internal: the indexes that a copy needs, with its finder first';
 
--- A publication of all tables forbids a DELETE from a table with no replica identity.
+-- A publication FOR ALL TABLES includes the copy, and then forbids UPDATE and DELETE unless it has a replica identity.
 CREATE FUNCTION _snowflake.identity_sql(c _snowflake.copy, finder name) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -71,8 +74,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.identity_sql IS 'internal: lets a copy''s rows be changed, even if it is published';
 
--- A partition's copy is attached only now, when it has all its indexes. Otherwise it would get its
--- parent's while it is filled.
+-- A partition's copy is attached only once it has all its indexes. If it were attached earlier, it would get the
+-- indexes of its parent's copy while it is still being filled.
 CREATE FUNCTION _snowflake.attach_sql(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -82,7 +85,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.attach_sql IS 'internal: attaches a partition''s copy; NULL if that is not due';
 
--- Setting all the options again puts them back in their order.
+-- Autovacuum was off while the copy was filled. All the table's storage options are set again, so that the copy lists
+-- them in the same order as the table does.
 CREATE FUNCTION _snowflake.settle_sql(c _snowflake.copy) RETURNS text[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

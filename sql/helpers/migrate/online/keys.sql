@@ -37,7 +37,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.own_time IS
     'internal: the time in a UUIDv7, a ULID or an ID in base32; NULL for any other key';
 
--- An empty table has only its default to go by.
+-- If there are no rows to sample, the column's default decides, such as uuidv7().
 CREATE FUNCTION _snowflake.carries_time(
     key _snowflake.column, layout @extschema@.snowflake_layout, caller_path text
 ) RETURNS boolean
@@ -52,7 +52,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.carries_time IS 'internal: whether a sample of keys needs no time column';
 
--- Text that holds only digits is a number like any other, and keeps its value.
+-- Numeric keys keep their values, and so do text keys that are all digits. Other text keys get new values if there is a
+-- time to date them by. Keys of any other type always do.
 CREATE FUNCTION _snowflake.needs_new_values(
     key _snowflake.column, layout @extschema@.snowflake_layout, has_time_column boolean, caller_path text
 ) RETURNS boolean
@@ -71,7 +72,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.needs_new_values IS 'internal: whether a column''s keys are no numbers';
 
--- Such a table is left alone, so that the same call then plans nothing.
+-- A plan leaves such a key alone, so that repeating a finished call with rekey => true plans nothing.
 CREATE FUNCTION _snowflake.is_dated(table_id regclass, key_name name) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -81,7 +82,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.is_dated IS 'internal: whether a migration has given a key its new values already';
 
--- A table of pairs, a partition or an extension of another table has no key that could draw IDs.
+-- The answer is false for a partition or child, and for a table whose primary key references another table, such as a
+-- many-to-many table. Their keys get their values from elsewhere, and so cannot generate IDs.
 CREATE FUNCTION _snowflake.has_own_key(table_id regclass) RETURNS boolean
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -11,8 +11,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.task_statement IS 'internal: a task as a row of a plan';
 
--- VACUUM runs in no routine, so it is a statement of the plan itself. Without it, the first index-only
--- scans after the swap would read the whole table.
+-- VACUUM cannot run inside a routine, so it is a row of the plan and not a step of a task. Without it, the first
+-- index-only scans after the swap would have to visit every page of the table.
 CREATE FUNCTION _snowflake.task_statements(m _snowflake.migration, pace text) RETURNS _snowflake.step[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
@@ -38,7 +38,7 @@ AS $$
             'VACUUM (SKIP_LOCKED, TRUNCATE false) ' || string_agg(_snowflake.part(c, 'copy'), ', '),
             'none', 'Readies the copies for index-only scans.', phase => 'index')
         FROM steps WHERE action = 'settle' AND (c).holds_rows
-            -- Such a copy is about to get another name. See drop_parts.
+            -- Skip a copy if a former owner's objects cannot be dropped, since drop_parts will then give it a new name.
             AND NOT EXISTS (SELECT FROM _snowflake.made_objects((c).name, true) WHERE NOT is_allowed)
         HAVING count(*) > 0
         UNION ALL
@@ -74,7 +74,7 @@ BEGIN
         asked := _snowflake.requests_for(tables, ROW(NULL, column_name, true, _snowflake.layout_text(layout),
             _snowflake.generator_name(generator), rekey, time_column, NULL), widen, one_table, caller_path);
         m := _snowflake.migration_of(asked.migration_name, asked.requests);
-        -- What has moved already is left out, so that it neither blocks the rest nor is warned of.
+        -- Keys that are migrated already are left out, so that they cause no blockers or warnings for the others.
         m.moves := ARRAY(
             SELECT mv FROM unnest(m.moves) mv
             WHERE m.name IS NOT NULL OR (a).sets_default OR (a).narrow <> '{}');

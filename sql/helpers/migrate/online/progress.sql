@@ -28,7 +28,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.progress_of IS 'internal: a migration''s next phase, and its work done and left';
 
--- That is the first table that was asked for. If it has been dropped, any other does, or else one of ours.
+-- This is the first table that the user asked for. If that has been dropped, any other member serves, or else one of
+-- the migration's copies, logs or maps.
 CREATE FUNCTION _snowflake.leading_table(migration_name text) RETURNS regclass
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -11,7 +11,7 @@ CREATE TYPE _snowflake.runner AS (
     batch_rows integer,
     pause interval,
     step _snowflake.online_step,
-    -- The rounds since the last swap, and the transactions of the present step.
+    -- The number of rounds since the last swap, and the number of transactions that the present step has run.
     rounds integer,
     turns integer,
     -- 'again' repeats the step, 'next' goes on, 'replan' starts a new round, and 'end' ends the task.
@@ -21,7 +21,8 @@ CREATE TYPE _snowflake.runner AS (
     step_began timestamptz,
     speaks_at timestamptz,
     older_snapshots text[],
-    -- A table whose copy differs. The error comes once that has been committed.
+    -- A table whose copy was found to differ. The error is raised in the next transaction, so that it does not roll
+    -- back the record that the table must be copied again.
     unequal regclass
 );
 COMMENT ON TYPE _snowflake.runner IS 'internal: the state of one call of online_task';
@@ -58,7 +59,7 @@ DECLARE
             AND ((r).is_key OR r = ANY (requests)));
     m _snowflake.migration;
 BEGIN
-    -- A statement that is run again after the swap must not date the keys a second time.
+    -- If the plan's first statement is run again after the swap, it must not replace the keys a second time.
     requests := ARRAY(
         SELECT given FROM unnest(requests) given WHERE NOT (is_mapped AND _snowflake.is_dated(table_id, column_name)));
     requests := requests || ARRAY(
@@ -76,8 +77,8 @@ BEGIN
         RETURNING name INTO migration_name;
     END IF;
     PERFORM _snowflake.enroll(migration_name, _snowflake.members_of(m));
-    -- Another connection may have started on these tables meanwhile. If it has not committed yet, it has
-    -- chosen the same names, and the inserts above have failed.
+    -- Another connection may have started a migration of these tables meanwhile. This check finds it if it has
+    -- committed. If it had not, it chose the same names, so the inserts above have raised unique_violation.
     IF EXISTS (SELECT FROM _snowflake.other_migrations(_snowflake.members_of(m), migration_name)) THEN
         RAISE unique_violation;
     END IF;
@@ -98,7 +99,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.start_migration IS 'internal: records a migration unless it is blocked, and names it';
 
--- A second connection takes the migration over between two transactions of the first, which then stops.
+-- Each transaction of a running migration locks the migration's row (see hold). So this UPDATE gets through between two
+-- such transactions, and the former runner then fails in hold().
 CREATE FUNCTION _snowflake.take_over(r _snowflake.runner) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = 0
 AS $$

@@ -3,14 +3,14 @@
 CREATE TYPE _snowflake.request AS (
     table_id regclass,
     column_name name,
-    -- A key gets a default. Any other column is only widened, and has none of the settings below.
+    -- A key gets a default that generates IDs. Any other column is only widened, and has none of the settings below.
     is_key boolean,
     layout text,
     generator text,
-    -- Whether the stored keys get new values. With no time column, they carry their own time.
+    -- Whether the stored keys are replaced by IDs. With no time column, the times come from the keys, as in a UUIDv7.
     is_mapped boolean,
     time_column name,
-    -- The zone that times without one are read in, so that every connection reads them alike.
+    -- The zone in which a timestamp or date column is read, so that a resumed migration reads it the same way.
     time_zone text
 );
 COMMENT ON TYPE _snowflake.request IS 'internal: one column that an online migration moves, and how';
@@ -63,8 +63,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.require_same IS 'internal: refuses an argument that contradicts the work so far';
 
--- `given` has the caller's arguments, with `rekey` as is_mapped. What it leaves out comes from `stored`.
--- A stored column that is gone was renamed, and the caller may give its new name.
+-- `given` has the caller's arguments, with `rekey` as is_mapped. `stored` is the request of the migration being
+-- resumed, if any, and supplies the arguments that the caller left out. If a column that `stored` names no longer
+-- exists, it is taken to have been renamed, and the caller may give the new name.
 CREATE FUNCTION _snowflake.key_request(given _snowflake.request, stored _snowflake.request, caller_path text)
     RETURNS _snowflake.request
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -94,7 +95,7 @@ BEGIN
     END IF;
 
     PERFORM _snowflake.require_same(t, 'layout', stored.layout, r.layout);
-    -- Among many tables, those whose keys carry a time need not have the time column.
+    -- One time_column serves all tables of a plan. A table may lack that column if its keys carry their own time.
     IF (_snowflake.column_of(t, time_name)).number IS NULL
         AND (stored.is_mapped AND time_name IS NULL OR _snowflake.carries_time(key, layout, caller_path))
     THEN
@@ -138,7 +139,7 @@ BEGIN
     BEGIN
         parts := parse_ident(spelled);
     EXCEPTION WHEN invalid_parameter_value THEN
-        -- Its own error has no hint, and quotes the text however long it is.
+        -- parse_ident's error has no hint and quotes the whole text, however long. A better error is raised below.
         parts := '{}';
     END;
     IF cardinality(parts) IN (2, 3) THEN
@@ -163,7 +164,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.widen_request IS 'internal: the column that an entry of widen names';
 
--- Our own tables name their migration too, which helps once all of the user's have been dropped.
+-- A copy, log or map also identifies its migration, so that undo works even after all the user's tables were dropped.
 CREATE FUNCTION _snowflake.migration_with(table_name regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -173,8 +174,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.migration_with IS 'internal: the migration that a table is part of, or NULL';
 
--- A plan resumes the migration that moves one of the columns that it asks for, and adds the others to
--- it. Where it asks for none, any table of a migration names that. `one_table` makes a missing key an error.
+-- If a running migration already moves one of the requested columns, the plan resumes that migration and adds the other
+-- columns to it. If the arguments request no column, the plan resumes the migration that one of `tables` is part of.
+-- With `one_table`, a table without a usable key is an error instead of being skipped.
 CREATE FUNCTION _snowflake.requests_for(
     tables regclass[], given _snowflake.request, widen text[], one_table boolean, caller_path text,
     OUT migration_name text, OUT requests _snowflake.request[]
@@ -198,7 +200,7 @@ BEGIN
         WHERE (r).is_key AND (r).table_id = ANY (tables) OR r = ANY (widened));
     IF migration_name IS NULL AND keyed = '{}' AND widened = '{}' THEN
         migration_name := (SELECT min(_snowflake.migration_with(id)) FROM unnest(tables) AS id);
-        -- This raises the error that says what the table lacks.
+        -- Keep a lone table although it has no usable key, so that key_request or a later check says what it lacks.
         keyed := CASE WHEN migration_name IS NULL AND (one_table OR cardinality(tables) = 1)
             THEN ARRAY(SELECT unnest(tables)) ELSE '{}' END;
     END IF;

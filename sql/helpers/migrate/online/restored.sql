@@ -1,8 +1,8 @@
--- A way on for a dump that was taken in the middle of an online migration of release 1.1.0.
+-- Finishing or undoing an online migration of release 1.1.0, found in a dump that was taken while it ran.
 --
--- That release added a column beside each old one, and kept it in step with triggers and checks. The name
--- of everything that it made starts with that of a function, whose comment is the record. Such a migration
--- can be taken back before its swap, and finished after it.
+-- That release added a column beside each old column, and kept the two equal with triggers and checks. It stored its
+-- state in the comment of a function snowflake_online_<hash>, and named its other objects after that function. Such a
+-- migration can be taken back before its swap, and finished after it.
 
 CREATE FUNCTION _snowflake.restored_migration(
     table_name regclass, OUT name text, OUT record regprocedure, OUT finish jsonb
@@ -17,8 +17,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.restored_migration IS 'internal: the migration of 1.1.0 that a table is part of';
 
--- A table's triggers go together with its check, which would refuse every write without them. A child's
--- own column outlives its parent's, and can be dropped only after it.
+-- A table's triggers and checks are dropped in one step, because the checks would refuse every write once the triggers
+-- are gone. Parents' columns are dropped first, because a child's column cannot be dropped while it is still inherited.
 CREATE FUNCTION _snowflake.restored_steps(table_name regclass) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,7 +1,7 @@
--- Pieces of SQL that turn a table's row into its copy's, and that find the one from the other.
+-- Pieces of SQL that convert a table's row into its copy's row, and that find a given row in the copy or the log.
 --
--- These run under the caller's search_path, which the user's checks and indexes may need. So each
--- function and operator has its schema.
+-- These run under the caller's search_path, which the user's checks and indexes may need. So each function and operator
+-- is written with its schema.
 
 CREATE FUNCTION _snowflake.copy_columns(c _snowflake.copy)
     RETURNS TABLE (
@@ -40,7 +40,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.row_key IS 'internal: the unique index that tells a table''s rows apart, if any';
 
--- A table with no row key logs whole rows.
+-- The log holds the columns of the table's unique key (see row_key), or whole rows if there is no such key.
 CREATE FUNCTION _snowflake.logged_columns(c _snowflake.copy)
     RETURNS TABLE (log_name text, source _snowflake.column, change _snowflake.change)
     LANGUAGE sql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp
@@ -51,8 +51,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.logged_columns IS 'internal: the columns that a table''s log holds';
 
--- A row that is to be stored gets an ID even for a key that the map lacks. One that is only sought
--- gets NULL there, and for text that is no number.
+-- With `to_store`, the value is to be written to the copy, so a key that the map lacks is added to the map and gets an
+-- ID. Otherwise the value only serves to find a row, and is NULL for such a key and for text that is not a number.
 CREATE FUNCTION _snowflake.value_sql(ch _snowflake.change, value text, to_store boolean, is_joined boolean)
     RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -99,8 +99,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.stored_values IS 'internal: the columns that an INSERT names, and their values';
 
--- Only for these types does an equal hash mean equal bytes. A checksum covers the others as text, which
--- an index may not do.
+-- Only text and the types listed below are hashed directly. Other types may hash different values alike, such as the
+-- numerics 1.0 and 1.00. A checksum hashes those as text. The hash for an index leaves them out, since a cast to text
+-- need not be immutable.
 CREATE FUNCTION _snowflake.hash_sql(c _snowflake.copy, side text, alias text, is_checksum boolean)
     RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -118,7 +119,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.hash_sql IS 'internal: a hash of a row, which is the same in the table and its copy';
 
--- The copy has the alias c. With no row key, this uses an index on the hash that only the copy has.
+-- The condition refers to the copy by the alias c. If the table has no unique key, it compares hashes of the rows, for
+-- which the copy has an extra index.
 CREATE FUNCTION _snowflake.find_sql(c _snowflake.copy, side text, alias text) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -159,8 +161,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.pages_sql IS 'internal: whether a row''s address lies in a range of pages';
 
--- A map is asked for all keys of the pages at once. It is then read in its own order, which is much
--- quicker than to look up one random key after another. The caller must turn nested loops off.
+-- All keys of the pages are looked up in a map at once, with = ANY. The map's index is then read in order, which is
+-- much quicker than one random lookup for each row. The caller must turn nested loops off, so that the join is cheap.
 CREATE FUNCTION _snowflake.rows_in_pages_sql(table_id regclass, changes _snowflake.change[], first bigint, after bigint)
     RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -1,5 +1,5 @@
--- Running a task of an online migration. psql goes on after an error, and days may pass between two
--- tasks, so each one judges the migration afresh.
+-- Running a task of an online migration. psql goes on to the next task after an error, and days may pass between two
+-- tasks. So each task checks again that the earlier tasks are done and that nothing blocks the migration.
 
 CREATE FUNCTION _snowflake.raise_out_of_turn(table_name text, task text, earlier integer) RETURNS void
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -67,7 +67,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.begin_task IS 'internal: finds or records the migration, and takes it over';
 
--- Steps of an earlier task are done too if that has ended before: they are due again after DDL.
+-- A round may include steps of an earlier task that had already ended, because DDL can make them due again. If that
+-- earlier task has never ended, the present task is refused.
 CREATE FUNCTION _snowflake.begin_round(r _snowflake.runner) RETURNS _snowflake.online_step[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
@@ -100,12 +101,12 @@ BEGIN
             PERFORM _snowflake.refuse_blockers(r.action,
                 ARRAY(SELECT _snowflake.online_blockers(_snowflake.in_focus(due.m, r.task))));
         END IF;
-        -- Views and routines may have been added since the start.
+        -- Rehearse again before the first swap, since views and routines may have been added since the start.
         IF r.task = 6 AND r.rounds = 1 AND NOT recorded.has_swapped THEN
             PERFORM _snowflake.refuse_blockers(
                 r.action, ARRAY(SELECT _snowflake.online_foresight(due.m, r.caller_path)), recorded.accepted);
         END IF;
-        -- Keys that were written since the start may be above the new IDs, or no numbers.
+        -- Check the stored keys again: a key written since the start may be above the new IDs, or may not be a number.
         PERFORM _snowflake.refuse_blockers(r.action, ARRAY(
             SELECT f FROM unnest(steps) s, unnest(_snowflake.completed_moves(due.m, (s.swap).copies)) moved,
                 _snowflake.move_findings(moved, r.caller_path) f
@@ -117,7 +118,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.begin_round IS 'internal: the steps that are due, unless blocked or out of turn';
 
--- A procedure that commits can have no SET clause, so this one gives each operator its schema.
+-- A procedure that commits cannot have a SET search_path clause, so each operator here is written with its schema.
 CREATE PROCEDURE _snowflake.online_task(
     table_name regclass, task text, requests _snowflake.request[] DEFAULT NULL, batch_rows integer DEFAULT NULL,
     pause interval DEFAULT NULL
@@ -128,7 +129,7 @@ DECLARE
     steps _snowflake.online_step[];
     s _snowflake.online_step;
 BEGIN
-    -- Each statement must see what was committed while it waited for a lock.
+    -- READ COMMITTED lets each statement see what was committed while an earlier statement waited for a lock.
     COMMIT;
     SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     r := _snowflake.begin_task(table_name, task, requests, batch_rows, pause, pg_catalog.current_setting('search_path'));

@@ -3,7 +3,7 @@
 CREATE TYPE _snowflake.move AS (
     r _snowflake.request,
     a _snowflake.adoption,
-    -- The columns that get new values, and the table that pairs those with the old ones.
+    -- The columns whose values are replaced, and the name of the map: the table that pairs each old key with its ID.
     mapped _snowflake.column[],
     map text
 );
@@ -17,14 +17,14 @@ CREATE TYPE _snowflake.change AS (
     equals text,
     layout text,
     is_key boolean,
-    -- The name of a last column in which the old values stay, or NULL.
+    -- The name of an extra column at the end of the copy that keeps the old values, or NULL.
     kept name
 );
 COMMENT ON TYPE _snowflake.change IS 'internal: a column that is a bigint in a table''s copy';
 
 CREATE TYPE _snowflake.copy AS (
     table_id regclass,
-    -- See migration_tables.name.
+    -- The eight hexadecimal digits that end the names of the table's copy, log and trigger. See migration_tables.name.
     name text,
     home regnamespace,
     -- Tables that are joined by partitioning or inheritance share a root, and are replaced together.
@@ -37,10 +37,10 @@ CREATE TYPE _snowflake.copy AS (
 COMMENT ON TYPE _snowflake.copy IS 'internal: a table that an online migration replaces by a copy';
 
 CREATE TYPE _snowflake.migration AS (
-    -- NULL before the first step.
+    -- NULL until the task 'start' has recorded the migration.
     name text,
     moves _snowflake.move[],
-    -- Parents come first. A table that has been swapped is no longer among them.
+    -- The tables that are still to be swapped, with parents before their children.
     copies _snowflake.copy[]
 );
 COMMENT ON TYPE _snowflake.migration IS 'internal: what an online migration has left to do';
@@ -50,7 +50,8 @@ CREATE FUNCTION _snowflake.part(c _snowflake.copy, kind text) RETURNS text
     AS $$ SELECT format('%s.snowflake_%s_%s', c.home, kind, c.name) WHERE c.name IS NOT NULL $$;
 COMMENT ON FUNCTION _snowflake.part IS 'internal: the full name of a table''s copy, log or follow function';
 
--- It comes from the table's name, so that subscribers can be prepared for it before the first step.
+-- The name is a hash of the table's name and not random, so that a plan can print the names of the copies and logs for
+-- subscribers before the migration starts.
 CREATE FUNCTION _snowflake.unused_name(table_id regclass) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
@@ -91,7 +92,7 @@ AS $$
     ), relatives(top, id) AS (
         SELECT id, id FROM ancestors WHERE NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = id)
         UNION
-        -- A child with two parents joins their families.
+        -- Walk up as well as down, since a child with two parents joins two hierarchies into one family.
         SELECT top, relative FROM relatives, LATERAL (
             SELECT inhrelid FROM pg_inherits WHERE inhparent = id
             UNION ALL
@@ -127,9 +128,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.collation_sql IS 'internal: a column''s COLLATE clause, or NULL';
 
--- A reference may hold a value that is no key: in a partition or child without the foreign key, under
--- one that is NOT VALID, or beside a NULL in a composite one. Its new ID would refer to nothing, and
--- the old value would be lost.
+-- A referencing column may hold a value that matches no key: in a partition or child without the foreign key, under a
+-- NOT VALID foreign key, or beside a NULL in a composite foreign key. That value's new ID would refer to nothing, so
+-- the copy keeps the old values of these columns too.
 CREATE FUNCTION _snowflake.unchecked_references(mv _snowflake.move) RETURNS SETOF _snowflake.column
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -166,7 +167,8 @@ BEGIN
         r.generator, r.is_key, r.is_mapped);
     mv.mapped := '{}';
     IF r.is_mapped THEN
-        -- A partition that lacks its siblings' foreign key can keep a number, but nothing else.
+        -- A column changes type in all partitions, even in those that lack the foreign key to this key. There an
+        -- integer can keep its value, but any other type, such as uuid, can become a bigint only through the map.
         mv.mapped := _snowflake.linked_columns(key, with_parents => NOT _snowflake.is_integer(key));
         mv.map := format('%s.snowflake_map_%s',
             (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = r.table_id), member);
@@ -213,7 +215,7 @@ AS $$
     ), tables AS MATERIALIZED (
         SELECT * FROM _snowflake.families(ARRAY(SELECT (col).table_id FROM changed))
     ), kept AS MATERIALIZED (
-        -- All tables that share the column get the one for its old values.
+        -- If one table of a family keeps a column's old values, every table there with that column gets the extra one.
         SELECT col, _snowflake.suffixed(name, _snowflake.kept_suffix(col)) AS kept
         FROM (
             SELECT DISTINCT root, (col).name AS shared, (col).base_type AS shared_type

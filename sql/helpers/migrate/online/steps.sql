@@ -11,7 +11,7 @@ DECLARE
     are_equal boolean;
 BEGIN
     PERFORM _snowflake.hold(r);
-    -- The table may have changed since the round began, or while this waited for its lock.
+    -- The table may have been altered since the round began, or while this step waited for its lock.
     IF c.name IS NOT NULL AND (CASE s.action
         WHEN 'create' THEN EXISTS (
             SELECT FROM unnest(c.changes) WHERE col IS DISTINCT FROM _snowflake.column_of(c.table_id, (col).name))
@@ -106,7 +106,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.outwait_snapshots IS 'internal: one look for those who keep the swap waiting';
 
--- While a standby or a slot is far behind, the copy rests four times as long as it works.
+-- While a standby or a replication slot is far behind, the migration rests four times as long as the last batch or
+-- index took, but at most a minute.
 CREATE FUNCTION _snowflake.pace(INOUT r _snowflake.runner, s _snowflake.online_step, took interval)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

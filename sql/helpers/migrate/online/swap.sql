@@ -1,12 +1,12 @@
 -- The swap: one transaction that puts copies in their tables' place, and reads no row.
 --
--- Its statements are written before any lock is taken. Under the locks, a stamp of the catalog shows
--- that they still hold.
+-- Its statements are generated before any lock is taken, to keep the locks short. Under the locks, a checksum of the
+-- catalog (wide_stamp) shows whether any DDL has made the statements out of date.
 
 CREATE TYPE _snowflake.swap AS (
     -- What to lock, in order.
     relations regclass[],
-    -- The tables and routines whose definitions the statements rest on, and their stamp.
+    -- The relations and routines from whose definitions the statements were generated, and their wide_stamp then.
     watched oid[],
     stamp numeric,
     copies _snowflake.copy[],
@@ -14,13 +14,13 @@ CREATE TYPE _snowflake.swap AS (
 );
 COMMENT ON TYPE _snowflake.swap IS 'internal: a swap that is ready to run';
 
--- An array of integers cannot be compared with one of bigints, and the parts of a recursive query must agree
--- in type. So a view, policy or routine that does either may need all its tables to change at once.
+-- An integer[] cannot be compared with a bigint[], and the parts of a recursive query must agree in type. So a view,
+-- policy or routine that compares arrays or is recursive may need all its tables to change type in the same swap.
 CREATE FUNCTION _snowflake.tables_in_step() RETURNS SETOF regclass
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH RECURSIVE definitions(catalog, id, tree) AS (
-        -- Smaller OIDs are PostgreSQL's own.
+        -- OIDs below 16384 belong to PostgreSQL's built-in objects.
         SELECT tableoid, oid, ev_action::text FROM pg_rewrite WHERE ev_class >= 16384
         UNION ALL SELECT tableoid, oid, concat(polqual, polwithcheck) FROM pg_policy
         UNION ALL SELECT tableoid, oid, prosqlbody::text FROM pg_proc WHERE oid >= 16384 AND prosqlbody IS NOT NULL
@@ -39,8 +39,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.tables_in_step IS 'internal: the tables under definitions that need equal types';
 
--- An integer can refer to a bigint and the other way round, so a large migration of integers swaps a few
--- tables at a time. Any other type stops matching its references, so those tables all swap together.
+-- A foreign key works between integer and bigint, so tables of integers can swap about twenty at a time. A column that
+-- gets new values, or is not an integer, would stop matching its references, so all tables with such columns swap
+-- together in the first turn. So do those of tables_in_step.
 CREATE FUNCTION _snowflake.swap_turns(m _snowflake.migration) RETURNS TABLE (root regclass, turn bigint)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -62,7 +63,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.next_copies IS 'internal: the copies of the next swap';
 
--- A key gets its default once all its references can hold an ID.
+-- A key gets its new default only in the swap after which all the columns that reference it can hold an ID.
 CREATE FUNCTION _snowflake.completed_moves(m _snowflake.migration, copies _snowflake.copy[])
     RETURNS _snowflake.move[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -75,7 +76,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.completed_moves IS 'internal: the requests that are done after a swap of these copies';
 
--- Each change to a catalog's row gives it a new xmin. Whatever is added or dropped shows in pg_depend.
+-- Each change to a row of the catalog gives the row a new xmin. An added or dropped dependent shows in pg_depend.
 CREATE FUNCTION _snowflake.wide_stamp(watched oid[]) RETURNS numeric
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
@@ -156,7 +157,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.note_swap IS 'internal: records a swap, in its own transaction';
 
--- As a STABLE function, it takes the stamp under the same snapshot as all that the statements say.
+-- Being STABLE, this function takes the stamp and generates the statements under one snapshot.
 CREATE FUNCTION _snowflake.next_swap(m _snowflake.migration, copies _snowflake.copy[]) RETURNS _snowflake.swap
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -191,7 +192,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.next_swap IS 'internal: writes the swap of these copies';
 
--- The answer is false if anything has changed since the swap was written, or a write was not mirrored.
+-- The answer is false, and nothing is done, if there has been DDL since next_swap generated the statements, or if a log
+-- has entries, which are writes that the copy lacks.
 CREATE FUNCTION _snowflake.run_swap(s _snowflake.swap, action text, caller_path text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,5 +1,5 @@
--- What an online migration has left to do. A task is one statement of the plan, and runs its steps in a
--- transaction each. No list of finished steps is kept: each round works out anew what is missing.
+-- Working out the steps that an online migration has left to do. A task is one statement of the plan. It works in
+-- rounds: each round compares the catalog with what is wanted, and runs the missing steps in a transaction each.
 
 CREATE FUNCTION _snowflake.task_list() RETURNS TABLE (place integer, task text, phase text, lock text, note text)
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
@@ -19,15 +19,15 @@ $$;
 COMMENT ON FUNCTION _snowflake.task_list IS 'internal: the tasks of the online path, and their locks on users'' tables';
 
 CREATE TYPE _snowflake.online_step AS (
-    -- The task's place.
+    -- The task's number in task_list().
     task integer,
-    -- See do_locked.
+    -- What to do: 'outwait', which do_step handles, or one of the cases in do_locked.
     action text,
-    -- What the step is called when it runs. Without one, it says nothing.
+    -- The notice that is printed when the step starts, or NULL for none.
     note text,
     mode text,
     relations regclass[],
-    -- The rest is for the actions that need it.
+    -- Each action uses only some of the remaining fields.
     c _snowflake.copy,
     mv _snowflake.move,
     statements text[],
@@ -49,9 +49,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.online_step IS 'internal: a step, with the usual values filled in';
 
--- The stage is NULL for a copy that is missing or no longer good. One with an index that its table has
--- lost is not good either. A child's copy goes with its parent's. Where a parent has an index that some
--- partitions lack, the parent's copy goes with a child's too, or it would give the new copy that index.
+-- The stage is NULL for a copy that must be made, or made again: its seal or shape has changed, or it has an index that
+-- the table has lost. If a parent's copy is made again, so are its children's. A parent that has an index which some
+-- partitions lack is also made again with any child, or attaching the child's new copy would build that index on it.
 CREATE FUNCTION _snowflake.copy_states(m _snowflake.migration)
     RETURNS TABLE (c _snowflake.copy, stage text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -80,7 +80,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.copy_states IS 'internal: how far each copy has come';
 
--- Children's copies go before their parents'. A map goes last, when no trigger uses it.
+-- Children's copies are dropped before their parents'. Maps are dropped last, when no trigger uses them any more.
 CREATE FUNCTION _snowflake.drop_steps(task integer, members text[], with_maps boolean)
     RETURNS SETOF _snowflake.online_step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -105,7 +105,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.drop_steps IS 'internal: drops what was made for some tables of a migration';
 
--- Building an index locks the copy, so the trigger must not be writing there.
+-- Building an index blocks writes to the copy, so mirroring is stopped first, or the application would wait for it.
 CREATE FUNCTION _snowflake.twin_steps(c _snowflake.copy, stage text) RETURNS SETOF _snowflake.online_step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -126,7 +126,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.twin_steps IS 'internal: builds the indexes that a copy lacks';
 
--- A partition that comes later finds its parent's indexes there, and PostgreSQL pairs them with its own.
+-- A partition's twin is attached to its parent's twin wherever the original indexes are attached. Twins that are
+-- attached already are skipped: ATTACH PARTITION does that itself if the parent's copy has its indexes by then.
 CREATE FUNCTION _snowflake.pairing_steps(m _snowflake.migration) RETURNS SETOF _snowflake.online_step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -142,7 +143,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.pairing_steps IS 'internal: attaches the indexes of partitions'' copies';
 
--- `wanted` has all copies of the migration, of which `m` may be cut down to some.
+-- `m` may be only a part of the migration (see in_focus). `wanted` has all its copies, which must not be dropped.
 CREATE FUNCTION _snowflake.steps_before_swap(m _snowflake.migration, wanted _snowflake.copy[])
     RETURNS SETOF _snowflake.online_step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -152,7 +153,8 @@ AS $$
     ), maps AS MATERIALIZED (
         SELECT mv FROM unnest(m.moves) mv WHERE map IS NOT NULL
     )
-    -- What a swap leaves of a table's parts is dropped at the finish.
+    -- Drop the copies that are out of date or no longer wanted. A swapped table has no copy any more, and its log stays
+    -- until the task 'finish'.
     SELECT _snowflake.drop_steps(2, ARRAY(
         SELECT name FROM _snowflake.migration_tables
         WHERE migration = m.name AND stage IS NOT NULL
@@ -204,7 +206,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.leftover_steps IS 'internal: the steps for what swaps have left';
 
--- The swap itself is written only in a round in which nothing else is due.
+-- The swap's statements are generated only once its copies are mirrored and compared, so that they are fresh.
 CREATE FUNCTION _snowflake.swap_steps(m _snowflake.migration) RETURNS SETOF _snowflake.online_step
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -250,7 +252,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.closing_steps IS 'internal: drops all that a migration has made, and its record';
 
--- All is judged before the first swap. To judge it again before each later one would take quadratic time.
+-- The whole migration is checked before the first swap. After that, a round of the task 'swap' checks only the tables
+-- of the next swap, since checking all tables before each swap would take quadratic time.
 CREATE FUNCTION _snowflake.in_focus(m _snowflake.migration, task integer) RETURNS _snowflake.migration
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -262,7 +265,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.in_focus IS 'internal: the part of a migration that a round looks at';
 
--- As a STABLE function, it judges the copies and writes the swap under the snapshot in which `m` was found.
+-- Being STABLE, this function checks the copies and generates the swap under the snapshot in which `m` was computed.
 CREATE FUNCTION _snowflake.due_steps(m _snowflake.migration, up_to integer) RETURNS _snowflake.online_step[]
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
@@ -270,7 +273,8 @@ DECLARE
     leftovers CONSTANT _snowflake.online_step[] := ARRAY(SELECT _snowflake.leftover_steps(m.name));
     steps _snowflake.online_step[];
 BEGIN
-    -- A table gets no new partition until these are done, so they come before all else.
+    -- First add the foreign keys that a swap has put off for partitioned tables. Until then, those tables refuse new
+    -- partitions (see guard_sql).
     steps := ARRAY(SELECT s FROM unnest(leftovers) s WHERE task = 6 AND up_to >= 6);
     IF steps = '{}' THEN
         steps := ARRAY(SELECT s FROM _snowflake.steps_before_swap(_snowflake.in_focus(m, up_to), m.copies) s

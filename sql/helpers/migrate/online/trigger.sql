@@ -1,8 +1,8 @@
 -- The trigger that follows the writes to a table.
 --
--- It keeps one promise: the log names every difference between the table and its copy. At first it logs
--- every write. For the swap it also mirrors: it tries the write on the copy, in the writer's own
--- transaction, and logs only what does not go through. So the copy can never make a write fail.
+-- It keeps one promise: the log names every difference between the table and its copy. At first it logs every write.
+-- Shortly before the swap it starts to mirror: it repeats each write on the copy, in the writer's own transaction, and
+-- logs the write only if that fails. So the copy can never make the application's write fail.
 
 CREATE FUNCTION _snowflake.log_sql(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -25,7 +25,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.log_sql IS 'internal: the part of a trigger that logs a write';
 
--- If this fails, the key gets its ID when its row is copied.
+-- The trigger ignores any error from the map. The key then gets its ID later, when its row is copied.
 CREATE FUNCTION _snowflake.enter_sql(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -42,12 +42,12 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.enter_sql IS 'internal: the part of a trigger that enters new keys in the map';
 
--- A row is changed only if it is just as OLD shows it. It is not where the writer's snapshot is older
--- than the copy, or where another trigger has changed the row again. The trigger's name makes it fire
--- first, so that is rare.
+-- The copy's row is updated or deleted only if it equals OLD, and otherwise the write is logged. The two can differ if
+-- the writer's snapshot is older than the copy, or if another trigger has already changed the row again. That is rare,
+-- because the ! in this trigger's name makes it fire first.
 --
--- The copy's deferrable constraints are checked at the commit, where no handler can catch them. A row
--- that is out of date could trip them, so such a table is not mirrored while its log has entries.
+-- The copy's deferrable constraints are checked at the commit, where no handler can catch the error. An outdated row in
+-- the copy could violate them, so a table with such constraints is not mirrored while its log has entries.
 CREATE FUNCTION _snowflake.mirror_sql(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -80,8 +80,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.mirror_sql IS 'internal: the part of a trigger that repeats a write on the copy';
 
--- It runs as its owner, since no other role may write our tables. A table that has changed so that
--- can_log fails is copied again, so its writes need no log.
+-- The function is SECURITY DEFINER, since the application's roles may not write to the log, the copy or the map. If DDL
+-- has made can_log false, the table will be copied again anyway, so its writes need not be logged.
 CREATE FUNCTION _snowflake.write_follower(c _snowflake.copy, mirrors boolean, caller_path text) RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -105,8 +105,8 @@ $body$, c.table_id::oid, log::regclass::oid, log, ARRAY(SELECT (source).name FRO
 $$;
 COMMENT ON FUNCTION _snowflake.write_follower IS 'internal: writes the function of a table''s trigger';
 
--- ALWAYS makes it fire under any session_replication_role. The WHEN clause is never evaluated: it makes
--- the trigger depend on can_log, so that nobody can drop that while writes need it.
+-- ENABLE ALWAYS makes the trigger fire under any session_replication_role. The call in the WHEN clause never runs. It
+-- makes the trigger depend on can_log, so that nobody can drop that function while writes need it.
 CREATE FUNCTION _snowflake.create_trigger(c _snowflake.copy, caller_path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -121,12 +121,12 @@ BEGIN
             '!snowflake_' || c.name, c.table_id, follow),
         _snowflake.firing_sql(c.table_id, 'TRIGGER', ('!snowflake_' || c.name)::name, 'A')
     ] || ARRAY(
-        -- A role that may execute the function could put it on a table of its own, and so write our tables.
+        -- A role that may execute the function could attach it to a table of its own, and so write to the log or copy.
         SELECT format('REVOKE ALL ON FUNCTION %s FROM %s', follow, _snowflake.role_name(grantee))
         FROM pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
         WHERE oid = follow::regprocedure AND grantee <> proowner
     ) || ARRAY(
-        -- It stays the caller's only where the table's owner may not use another owner's map.
+        -- The table's owner gets the function, unless that role may not write to a map that the function uses.
         SELECT format('ALTER FUNCTION %s OWNER TO %s', follow, owner)
         WHERE NOT EXISTS (SELECT FROM unnest(c.changes) WHERE NOT has_table_privilege(owner, map, 'INSERT'))
     ), _snowflake.ddl_path(caller_path));

@@ -1,6 +1,6 @@
 -- Dropping what a migration has made: to copy a table again, to finish, or to take it all back.
 
--- They are found by name in any schema, since their table may have moved or gone.
+-- The objects are looked up by name in every schema, since their table may have been moved or dropped.
 CREATE FUNCTION _snowflake.made_objects(member text, with_map boolean)
     RETURNS TABLE (statement text, relation regclass, is_allowed boolean)
     LANGUAGE sql STABLE ROWS 4 SET search_path = pg_catalog, pg_temp
@@ -24,8 +24,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.made_objects IS 'internal: what was made for a table, in an order to drop it in';
 
--- After a table has got a new owner, its old parts may belong to a role whose rights the caller lacks.
--- They are then left, and the table's next parts get another name.
+-- If the table has changed owner, its copy, log and trigger function may belong to a role whose rights the caller
+-- lacks. Those objects are then left behind with a warning, and their replacements get new names.
 CREATE FUNCTION _snowflake.drop_parts(member text, with_map boolean, caller_path text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -15,10 +15,11 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.say_share IS 'internal: prints how far a long step has come';
 
--- A transaction whose snapshot is older than the mirror would see an incomplete copy after the swap.
+-- A transaction whose snapshot is older than `mirrored_in` would see an incomplete copy after the swap.
 --
--- Here, only transactions that were there at the first look count: any later one has a newer snapshot,
--- whatever its xmin. A standby that sends feedback reports only an xmin, through a slot or without one.
+-- On this server, only the transactions that the first call found (`known`) count: any later transaction has a newer
+-- snapshot, whatever its xmin. A standby with hot_standby_feedback reports only an xmin, either in its replication slot
+-- or in pg_stat_replication.
 CREATE FUNCTION _snowflake.older_snapshots(mirrored_in xid8, known text[])
     RETURNS TABLE (id text, holder text)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -38,7 +39,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.older_snapshots IS 'internal: who cannot yet see all that a copy holds';
 
--- Any role sees the slots. A standby without one shows its position only to roles such as pg_monitor.
+-- Any role can see the replication slots. A standby without one shows its position only to roles such as pg_monitor.
 CREATE FUNCTION _snowflake.straggler() RETURNS text
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
