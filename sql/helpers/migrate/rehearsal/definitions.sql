@@ -1,22 +1,23 @@
--- Trials of the definitions that PostgreSQL keeps in parsed form: views, policies, checks, indexes and the like.
+-- A trial is one statement of a rehearsal. This file builds the trials of definitions that PostgreSQL stores as parse
+-- trees: views, policies, checks, indexes and the like.
 
 CREATE TYPE _snowflake.trial AS (
     -- The object that is tried, as a finding calls it.
     subject text,
-    -- 'definition' must be made again, and so must work. 'statement' is one of a routine's body, and
-    -- 'routine' is a whole body.
+    -- 'definition' is an object that the migration must make again, so its failure is a blocker. 'statement' is one
+    -- statement from a routine's body, and 'routine' is a whole body.
     kind text,
     statement text,
-    -- Whether later trials need what it makes.
+    -- Whether later trials need the object that this trial creates, so that it must not be rolled back yet.
     is_kept boolean,
-    -- A query for the parsed form of what it makes, or for plpgsql_check's errors.
+    -- A query that returns the parse tree of the created object, or plpgsql_check's errors.
     result_sql text,
-    -- The search_path of a routine's body.
+    -- The search_path under which a routine's body is parsed, or NULL for other trials.
     path text
 );
 COMMENT ON TYPE _snowflake.trial IS 'internal: one statement of a rehearsal';
 
--- PostgreSQL parses such a body when it makes the function, and runs none of it.
+-- PostgreSQL parses a BEGIN ATOMIC body when it creates the function, and runs none of it.
 CREATE FUNCTION _snowflake.parsing_trial(
     subject text, kind text, statement text, parameters text DEFAULT '', path text DEFAULT NULL
 ) RETURNS _snowflake.trial
@@ -29,7 +30,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.parsing_trial IS 'internal: a trial that only parses a query';
 
--- Unless an index is unique, the rows that its predicate picks change no result.
+-- The predicate is searched for misused keys only in a unique or exclusion index. In any other index, which rows the
+-- predicate selects affects only speed.
 CREATE FUNCTION _snowflake.index_trial(index_id regclass, stand_in text) RETURNS _snowflake.trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -43,8 +45,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.index_trial IS 'internal: a trial that makes an index again';
 
--- A cast would cut a string that is too long for its column. The column raises an error instead, as
--- the type's length function does when its last argument is false.
+-- An explicit cast silently cuts a string that is too long, whereas storing it in the column raises an error. To get
+-- that error, this calls the type's length function, such as varchar(), with its last argument (is explicit) false.
 CREATE FUNCTION _snowflake.generation_sql(table_id regclass, number smallint) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -67,14 +69,14 @@ CREATE TYPE _snowflake.row_rule AS (
     kind text,
     subject text,
     object_id oid,
-    -- NULL for an index that has only plain columns.
+    -- The SQL that is computed for each row. For an index or a statistics object, it evaluates all their expressions.
     expression text,
-    -- The numbers of the columns that it uses.
+    -- The numbers of the changing columns that the rule uses.
     used smallint[]
 );
 COMMENT ON TYPE _snowflake.row_rule IS 'internal: something that PostgreSQL computes for the rows of a table';
 
--- What a partition or a child has inherited is tried only in its parent.
+-- A rule that a partition or a child has inherited is listed only for the parent.
 CREATE FUNCTION _snowflake.row_rules(shifts _snowflake.shift[]) RETURNS SETOF _snowflake.row_rule
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -103,7 +105,7 @@ AS $$
         format('num_nulls(%s)', array_to_string(pg_get_statisticsobjdef_expressions(objid), ', ')), numbers
     FROM users JOIN pg_statistic_ext s ON (s.tableoid, s.oid) = (classid, objid) WHERE stxexprs IS NOT NULL
     UNION ALL
-    -- PostgreSQL 14 records a generated column as the dependent, and later ones its expression.
+    -- For a generated column, pg_depend lists the column in PostgreSQL 14, and its pg_attrdef row later.
     SELECT table_id, CASE attgenerated WHEN '' THEN 'default' ELSE 'generated' END,
         format(CASE attgenerated WHEN '' THEN 'the default of %s.%I' ELSE 'the generated column %s.%I' END, table_id, attname),
         d.oid, CASE attgenerated WHEN '' THEN pg_get_expr(adbin, adrelid) ELSE _snowflake.generation_sql(adrelid, adnum) END,
@@ -111,7 +113,7 @@ AS $$
     FROM users JOIN pg_attrdef d ON adrelid = table_id
         AND (classid, objid, objsubid) IN ((d.tableoid, d.oid, 0), ('pg_class'::regclass, adrelid, adnum))
     JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
-    -- A generated column is a blocker already if its input changes type.
+    -- Skip a default that the migration replaces, and a generated column whose input changes type (a blocker anyway).
     WHERE CASE attgenerated WHEN '' THEN keeps_default ELSE is_wide END AND NOT EXISTS (
         SELECT FROM pg_inherits JOIN pg_attribute parent
             ON (parent.attrelid, parent.attname) = (inhparent, pg_attribute.attname)

@@ -1,9 +1,10 @@
--- Trials of routines whose bodies are text, which PostgreSQL reads only when they run.
+-- Trials of routines whose bodies are stored as text, which PostgreSQL parses only when they run.
 --
--- Each statement of a body is parsed by itself, with the routine's variables as parameters. The split into
--- statements is rough, but a wrong piece does no harm: it fails with the old types too, and so does not count.
+-- Each statement of a body is parsed by itself, with the routine's variables as parameters. The split into statements
+-- is rough, but a wrongly cut piece does no harm: it fails with the old types too, and such failures are not reported.
 
--- The code is later split at every semicolon, so that no piece can be two statements. Those in strings become commas.
+-- statements_of splits this code at every semicolon, so that no trial can hold a second statement. Semicolons inside
+-- quotes become commas here, so that they do not split a statement.
 CREATE FUNCTION _snowflake.plain_code(body text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
@@ -40,7 +41,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.user_routines IS 'internal: the users'' routines, each with its plain code';
 
--- An assignment becomes a cast to the variable's type, which shows if a key does not fit there.
+-- An assignment is tried as a cast to the variable's type, which reveals a key that is put into an integer variable.
 CREATE FUNCTION _snowflake.assignment_sql(query text, types text[]) RETURNS text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -69,8 +70,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.types_of IS 'internal: the types of a list of variables, with NULL where unknown';
 
--- `variables` has the type of each variable under its name. `results` are the types of what the routine
--- returns, or else `row_type` is. A trigger's table is called _table here.
+-- `variables` maps each variable's name to its type. `results` has the types that the routine returns, or `row_type`
+-- names the composite type that it returns. In the queries, pg_temp._table is a placeholder for a trigger's table.
 CREATE FUNCTION _snowflake.statements_of(
     code text, is_sql boolean, results text[], row_type text, INOUT variables jsonb, OUT queries text[]
 ) LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
@@ -88,7 +89,8 @@ DECLARE
 BEGIN
     FOR place IN 1..cardinality(pieces) LOOP
         piece := btrim(pieces[place]);
-        -- Words that open a block, a branch or a loop have no semicolon after them.
+        -- A piece may start with words such as BEGIN or IF ... THEN, which no semicolon ends. Strip them off, and keep
+        -- each condition as a query of its own.
         WHILE NOT is_sql LOOP
             IF piece ~ '^(declare|begin|else|loop|exception|<<[^>]*>>) ' THEN
                 is_declaring := piece ~ '^declare';
@@ -112,7 +114,7 @@ BEGIN
         END IF;
         part := regexp_match(piece, format('^(%s) ?:?=(.*)', name));
         returned := substring(piece FROM '^return query([ (].*)');
-        -- What RETURN QUERY gives must have just as many columns.
+        -- RETURN QUERY must match the routine's result. The UNION tests the number of columns, and the cast a row type.
         queries := queries || ('(' || returned || ') union all select null' || repeat(', null', cardinality(results) - 1))
             || ('select row(_given.*)::' || row_type || ' from (' || returned || ') _given');
         queries := queries || CASE
@@ -133,9 +135,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.statements_of IS 'internal: the queries in a routine''s plain code, and its variables';
 
--- A trigger's function is tried once for each of its tables. `columns` has the names of the columns that
--- change, and `keys` the places of the arguments that are known to be keys. A bigint variable counts as a key
--- too if it is set straight from a column of such a name.
+-- A trigger function is tried once for each table in `triggered`. `columns` has the names of the columns that change,
+-- and `keys` has the positions of the arguments that are known to be keys. A bigint variable counts as a key too if it
+-- is assigned straight from a column that is named in `columns`, as in v := NEW.id.
 CREATE FUNCTION _snowflake.routine_trials(
     routine_id oid, code text, triggered regclass[], keys integer[], names jsonb, columns jsonb, caller_path text
 ) RETURNS SETOF _snowflake.trial
@@ -192,7 +194,8 @@ AS $$
                 WHERE key = ANY (used) AND NOT EXISTS (SELECT FROM arguments WHERE name = key AND mode NOT IN ('o', 't')))),
             path) t
     UNION ALL
-    -- PostgreSQL checks what an SQL function returns, and plpgsql_check also knows the fields of records.
+    -- Also try the whole routine. PostgreSQL then checks an SQL function's result type, and plpgsql_check, if it is
+    -- installed, follows keys through the fields of records.
     SELECT subject, 'routine', format(
             'SET LOCAL check_function_bodies = on; CREATE %s pg_temp.snowflake_trial(%s)%s LANGUAGE %s AS %L',
             CASE prokind WHEN 'p' THEN 'PROCEDURE' ELSE 'FUNCTION' END,

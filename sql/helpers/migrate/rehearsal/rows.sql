@@ -1,11 +1,11 @@
 -- Trying checks, indexes and generated columns on rows that have real IDs.
 
--- The query numbers the rows that break the rule: some stored ones, or else three that are made up. With an
--- `id`, keys get IDs near it, which keep their nulls and their order within the row. Where keys get new
--- values or were text, the order is reversed, since nothing may rely on it.
+-- The query returns the numbers of the rows that break the rule, among 100 stored rows or else three made-up rows. With
+-- an `id`, each changing column gets a value near that ID. NULLs stay NULL, and the columns of a row keep their order,
+-- so CHECK (a < b) still holds. If keys get new values or were text, the order is reversed, as it may change.
 --
--- Without an `id`, it is the same query as things stand, to compare with. A reference then gets a key such
--- as the next might be, so that a check which lists the allowed keys does not count.
+-- Without an `id`, the query uses today's types, as a baseline. If the rule uses only numeric references, they get
+-- values near 1000, like future counter keys. So CHECK (status_id IN (1, 2)) fails both times, and is not reported.
 CREATE FUNCTION _snowflake.broken_rows_sql(r _snowflake.row_rule, shifts _snowflake.shift[], is_stored boolean, id bigint)
     RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -53,7 +53,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.try_rows IS 'internal: the answer of a query from broken_rows_sql, or its error';
 
--- `shifts` are those of the rule's table.
+-- `shifts` must hold only the columns of the rule's table.
 CREATE FUNCTION _snowflake.row_failure(r _snowflake.row_rule, shifts _snowflake.shift[], ids bigint[], caller_path text)
     RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

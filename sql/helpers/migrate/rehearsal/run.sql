@@ -1,12 +1,12 @@
 -- Running a rehearsal, and turning what failed into findings.
 
 CREATE TYPE _snowflake.outcome AS (
-    -- The trial's place.
+    -- The trial's position in the array of trials.
     place integer,
     -- 'error', or an effect of misuses().
     effect text,
     what text,
-    -- What an error must share with another to count as the same.
+    -- Two errors of a trial count as the same if this is equal. It is the SQLSTATE, plus the query for plpgsql_check.
     sameness text
 );
 COMMENT ON TYPE _snowflake.outcome IS 'internal: something that a trial has shown';
@@ -44,7 +44,8 @@ EXCEPTION
     WHEN syntax_error_or_access_rule_violation OR data_exception OR feature_not_supported OR lock_not_available
         OR invalid_schema_name OR integrity_constraint_violation OR object_not_in_prerequisite_state
     THEN
-        -- A stand-in is missing if its own trial has failed, and that has been said.
+        -- Ignore a lock timeout, and a missing table or type. A view's stand-in is missing if the trial that creates it
+        -- has failed, and that failure is reported already.
         RETURN ARRAY(
             SELECT (place, 'error', SQLERRM, SQLSTATE)::_snowflake.outcome
             WHERE SQLSTATE NOT IN ('55P03', '42P01') AND SQLERRM !~ '^type .*pg_temp');
@@ -52,8 +53,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.run_trial IS 'internal: runs one trial, and takes it back unless others need it';
 
--- `wanted` has the places of the trials to run, or is NULL for all. Parsing a routine's statement locks the
--- other tables that it names, and no such lock is worth a long wait.
+-- `wanted` has the positions of the trials to run, or is NULL for all. Parsing a routine's statement locks the real
+-- tables that it names. The lock_timeout is short because no trial is worth a long wait.
 CREATE FUNCTION _snowflake.run_trials(
     tables _snowflake.stand_in[], shifts _snowflake.shift[], types text, trials _snowflake.trial[], wanted integer[],
     id bigint, caller_path text
@@ -79,8 +80,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.run_trials IS 'internal: makes the stand-ins, runs trials on them, and takes all back';
 
--- An error counts only if it comes with the new types and not with the old ones. That leaves out whatever
--- is broken already, and whatever fails only because a stand-in is not the real thing.
+-- An error counts only if it occurs with the new types and not with the old types. That leaves out code that is broken
+-- already, and code that fails only because a stand-in differs from the real table.
 CREATE FUNCTION _snowflake.outcomes(
     tables _snowflake.stand_in[], shifts _snowflake.shift[], trials _snowflake.trial[], id bigint, caller_path text
 ) RETURNS SETOF _snowflake.outcome

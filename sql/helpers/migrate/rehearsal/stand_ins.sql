@@ -5,11 +5,11 @@
 
 CREATE TYPE _snowflake.shift AS (
     col _snowflake.column,
-    -- Whether it draws IDs, and does not only refer to a column that does.
+    -- Whether the column generates IDs itself, as opposed to referencing a column that does.
     is_key boolean,
     -- Whether its stored values are replaced.
     is_mapped boolean,
-    -- The name of a last column in which the old values stay, or NULL.
+    -- The name of an extra column at the end of the table that keeps the old values, or NULL.
     kept name
 );
 COMMENT ON TYPE _snowflake.shift IS 'internal: a column that will hold IDs';
@@ -17,8 +17,8 @@ COMMENT ON TYPE _snowflake.shift IS 'internal: a column that will hold IDs';
 CREATE TYPE _snowflake.stand_in AS (catalog regclass, id oid, spelling text, original name, name name);
 COMMENT ON TYPE _snowflake.stand_in IS 'internal: the temporary name of a table, a view or a routine';
 
--- A stand-in has its original's name if that is free, so that it also hides the original from a routine's
--- body. Where tables of several schemas share a name, the one on the caller's path gets it.
+-- A stand-in gets its original's name if that is free in pg_temp, so that an unqualified name in a routine's body finds
+-- the stand-in. If tables in several schemas share a name, the first on the caller's search_path gets it.
 CREATE FUNCTION _snowflake.stand_ins(relations regclass[], routines oid[], caller_path text)
     RETURNS _snowflake.stand_in[]
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -40,8 +40,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.stand_ins IS 'internal: names the stand-ins of relations and routines';
 
--- `names` has each stand-in's name under its original's spelling. One that could not keep the name gets
--- it as an alias, because a printed query puts that in front of its columns.
+-- `names` maps each original's "schema.name" to its stand-in's name. A stand-in with a different name gets the original
+-- name as an alias, because a printed query qualifies its columns with that name, as in orders.id.
 CREATE FUNCTION _snowflake.redirected(code text, names jsonb) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
@@ -61,8 +61,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.redirected IS 'internal: SQL that names the stand-ins in place of their originals';
 
--- `types` is 'old', 'new' or 'marked'. Marked columns have a domain over bigint, by which uses.sql knows
--- a key wherever it goes. A view can rest on the primary key, by leaving columns out of its GROUP BY.
+-- `types` is 'old', 'new' or 'marked'. With 'marked', the changing columns get a domain over bigint, by which uses.sql
+-- recognizes a key anywhere in a parse tree. The primary key is copied if something depends on it, as a view does that
+-- selects columns which are not in its GROUP BY.
 CREATE FUNCTION _snowflake.stand_ins_sql(tables _snowflake.stand_in[], shifts _snowflake.shift[], types text)
     RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -1,17 +1,18 @@
--- What a definition does with a key, read from the tree into which PostgreSQL has parsed it.
+-- Finding what a definition does with a key, by reading the parse tree that PostgreSQL stores for the definition.
 --
--- A tree is text, with each node in braces. It is folded from the leaves up, each node into one mark:
+-- A tree is text, with each node in braces. Starting at the leaves, each node is replaced by a short mark that says
+-- what kind of value the node gives. A call's node then shows which arguments are keys, as in ":args (@K @V)".
 --
---   @K  a key that keeps its stored values     @M  a key whose stored values are replaced
---   @V  any other column                       @P  a routine's variable
---   @N  an integer that is made a bigint       @X  anything else
---   @R  a row with keys, and its type's OID    #   a constant, and its bytes
+--   @K  a key that keeps its stored values         @M  a key whose stored values are replaced
+--   @V  any other column                           @P  a routine's variable
+--   @N  a narrower integer that is cast to bigint  @X  anything else
+--   @R  a row with keys, then its type's OID       #   a constant, then its bytes
 
 CREATE FUNCTION _snowflake.mark_of(node text, marks jsonb) RETURNS text
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    -- PostgreSQL 14 leaves the EXPR out of some of these names.
+    -- Some node names end in EXPR only after PostgreSQL 14, so the names are compared without it.
     kind CONSTANT text := replace(split_part(node, ' ', 1), 'EXPR', '');
     role CONSTANT text := marks ->> ('f' || substring(node FROM ':(?:funcid|opfuncid|aggfnoid) ([0-9]+)'));
 BEGIN
@@ -29,7 +30,8 @@ BEGIN
         WHEN role = 'makes JSON' THEN coalesce(substring(node FROM '@R[0-9]+'), '@X')
         WHEN role = 'reads JSON' THEN coalesce(
             marks ->> array_to_string(regexp_match(node, '(@R[0-9]+) #(?:[^,]+,){4}([^ )]+)'), ' '), '@X')
-        -- A key is still one as text or numeric, with something added, or as the answer of a subquery.
+        -- A key still counts as a key after a cast to text or numeric, an addition, a concatenation or COALESCE, and as
+        -- the result of a scalar subquery.
         WHEN kind IN ('{COERCEVIAIO', '{COALESCE') OR starts_with(node, '{SUBLINK :subLinkType 4 ') OR role = 'passes'
         THEN coalesce(substring(node FROM '@[KM]'), '@X')
         ELSE '@X'
@@ -38,8 +40,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.mark_of IS 'internal: the mark of a node whose children are marks already';
 
--- The stand-ins must exist. A type is listed under its OID, and a function under that with an f in front. A
--- field of a row that was made JSON is listed under the row's mark and the bytes of its name.
+-- This builds the lookup table for mark_of, so the stand-ins must exist. A type is listed under its OID, and a function
+-- under "f" and its OID. A key column is also listed under its row's mark and the bytes of its name, so that
+-- to_jsonb(NEW) ->> 'id' is recognized as a key.
 CREATE FUNCTION _snowflake.marks() RETURNS jsonb
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -78,7 +81,7 @@ AS $$
 DECLARE
     calls text[];
 BEGIN
-    -- Names in a tree have a backslash in front of a brace.
+    -- Remove the characters that a backslash escapes, so that a brace in a name is not taken for a node's brace.
     tree := regexp_replace(tree, repeat(chr(92), 2) || '.', '', 'g');
     WHILE tree ~ '[{][^{}]*[}]' LOOP
         SELECT string_agg(CASE WHEN piece[2] IS NULL THEN piece[1] ELSE _snowflake.mark_of(piece[1], marks) END,
@@ -92,7 +95,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.calls_with_keys IS 'internal: the nodes of a tree that are given a key, or that set one';
 
--- The lowest byte comes first, on every machine that we build for.
+-- A tree prints a constant's bytes in the machine's order. This assumes little-endian, as all our builds are.
 CREATE FUNCTION _snowflake.constant_of(mark text) RETURNS bigint
     LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
@@ -102,9 +105,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.constant_of IS 'internal: the integer that a constant''s mark holds; NULL for another mark';
 
--- 'fails' raises an error on an ID, 'wrong' gives a wrong value without one, and 'suspect' is worth a look.
--- 'calls' gives a key to a user's routine, and has that routine's OID and the argument's place. `id` is as
--- large as IDs get.
+-- The effect is 'fails' for code that raises an error on an ID, 'wrong' for code that silently gives a wrong value, and
+-- 'suspect' for code that is worth a look. 'calls' means that a key is passed to a user's routine, and `what` then has
+-- the routine's OID and the argument's position. `id` is an example of the largest IDs.
 CREATE FUNCTION _snowflake.misuses(tree text, marks jsonb, id bigint) RETURNS TABLE (effect text, what text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -143,7 +146,7 @@ AS $$
         SELECT 'wrong', 'takes a key modulo a number, though the low bits of most IDs are the same'
         WHERE is_first AND proname IN ('int8mod', 'numeric_mod', 'mod', 'int8and')
         UNION ALL
-        -- A column refuses text that is too long, where a cast cuts it.
+        -- An assignment to varchar(n) raises an error for text that is too long, but an explicit cast cuts the text.
         SELECT CASE WHEN proname IN ('varchar', 'bpchar') AND _snowflake.constant_of(arguments[3]) = 0
                 THEN 'fails' ELSE 'wrong' END,
             format('cuts a key to %s characters, though an ID has up to %s', width, length(id::text))
@@ -153,7 +156,7 @@ AS $$
                 WHEN proname IN ('varchar', 'bpchar') THEN number - 4
                 WHEN proname IN ('substr', 'substring') AND proargtypes[2] = 'int4'::regtype
                     THEN _snowflake.constant_of(arguments[3])
-                -- Each 0 or 9 of the format stands for a digit. The first four bytes are its length.
+                -- Count the format's digits, 0 and 9 (bytes 48 and 57), after the text's four-byte length header.
                 WHEN proname = 'to_char' AND number IS NOT NULL THEN (
                     SELECT count(*) FROM unnest((string_to_array(other, ','))[5:]) AS byte WHERE byte IN ('48', '57'))
             END
