@@ -1,4 +1,5 @@
--- Django's AutoField takes a key over 32 bits for one that no row can have, and does not even ask the database.
+-- Warnings for Django's tables. With an AutoField, Django assumes that no row has a key over 32 bits, and answers a
+-- lookup of such a key with no rows, without asking the database.
 
 CREATE FUNCTION _snowflake.django_findings(keys _snowflake.column[]) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -8,7 +8,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.words IS 'internal: a name in lower case, with _ between its words';
 
--- Styles differ in where they part words, so names are compared with their words run together.
+-- Naming styles split words differently (order_item, orderitem), so names are compared with their words run together.
 CREATE FUNCTION _snowflake.endings(words text) RETURNS TABLE (ending text, is_whole boolean)
     LANGUAGE sql IMMUTABLE ROWS 3 SET search_path = pg_catalog, pg_temp
 AS $$
@@ -49,7 +49,7 @@ CREATE TYPE _snowflake.suspect AS (
     -- 'integer' (too narrow for IDs), 'number', 'uuid', 'text' or 'json'.
     family text,
     is_array boolean,
-    -- A sample of its values, where one has been taken.
+    -- A sample of the values, if one has been taken already.
     seen text[]
 );
 COMMENT ON TYPE _snowflake.suspect IS 'internal: a place that could hold a key''s values without a foreign key';
@@ -71,7 +71,7 @@ AS $$
         UNION ALL
         SELECT conrelid, unnest(conkey) FROM pg_constraint WHERE contype = 'f'
         UNION ALL
-        -- A column that draws its own values is its table's key.
+        -- A column that owns a sequence is its own table's key, and so not a reference.
         SELECT refobjid, refobjsubid::smallint FROM pg_depend JOIN pg_sequence ON seqrelid = objid
         WHERE classid = 'pg_class'::regclass AND refclassid = classid
     )
@@ -85,15 +85,16 @@ AS $$
         -- An amount with decimal places is no key.
         AND (atttypid <> 'numeric'::regtype OR atttypmod = -1 OR (atttypmod - 4) & 65535 = 0)
         AND NOT EXISTS (SELECT FROM left_out WHERE (table_id, number) = (attrelid, attnum))
-        -- These are the maps, copies and logs that our own procedures make.
+        -- Skip the maps, copies and logs that migrations and re-keying make.
         AND NOT _snowflake.is_migration_table(relname) AND c.oid NOT IN (
             SELECT objoid FROM pg_description
             WHERE classoid = 'pg_class'::regclass AND starts_with(description, 'old and new keys of '))
 $$;
 COMMENT ON FUNCTION _snowflake.unlinked_columns IS 'internal: the columns of some types that have no foreign key';
 
--- The answer is "album" for album_history, historical_album and archive.album, and NULL for any other table.
-CREATE FUNCTION _snowflake.history_subject(table_id regclass) RETURNS text
+-- An archive table keeps old rows of another table. The answer is "album" for album_history, historical_album and
+-- archive.album, and NULL for a table whose name does not suggest an archive.
+CREATE FUNCTION _snowflake.archive_subject(table_id regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT coalesce(substring(name FROM format('^(.+?)%s[0-9]*$', mark)), substring(name FROM format('%s(.+)$', mark)),
@@ -103,16 +104,16 @@ AS $$
             'backup|bak|old|copy|deleted|snapshots?|shadow)') AS mark
     WHERE c.oid = table_id
 $$;
-COMMENT ON FUNCTION _snowflake.history_subject IS 'internal: the table of which a table seems to keep old rows';
+COMMENT ON FUNCTION _snowflake.archive_subject IS 'internal: the table of which a table seems to keep old rows';
 
--- How much a suspect's name says, from most to least:
---   'named'    it names the key's table and a key, as album_id does;
---   'history'  it is the key's own name, in a history table;
---   'hinted'   it may mean the table, as album and parent_id do;
---   'paired'   `kind_column` tells which table each row means;
---   'other'    the same, though its own name is that of another table;
---   'unnamed'  it is some table's key, and no table has that name.
--- The last three come with no key, since they may mean any.
+-- A sign is what a suspect's name suggests. From strongest to weakest:
+--   'named'    the name has the key's table and a word for a key, as album_id does;
+--   'archive'  the name is the key's own, in an archive of the key's table, as album_history.id is;
+--   'hinted'   the name may mean the key's table, as album and parent_id do;
+--   'paired'   `kind_column` tells which table each row refers to, as owner_type does for owner_id;
+--   'other'    like 'paired', but the suspect's name also matches the whole name of a table;
+--   'unnamed'  the name looks like a reference, but matches no table.
+-- The last three come with a NULL key, since they may refer to any table.
 CREATE FUNCTION _snowflake.signs(keys _snowflake.column[], suspects _snowflake.suspect[])
     RETURNS TABLE (place bigint, sign text, key _snowflake.column, kind_column name)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off
@@ -130,8 +131,8 @@ AS $$
         FROM unnest(suspects) WITH ORDINALITY JOIN pg_class c ON c.oid = (col).table_id,
             _snowflake.words(coalesce(field, (col).name)) AS words
     ), fits AS MATERIALIZED (
-        -- A name means the table that fits it best: by more letters, by its whole name, or by being in the
-        -- same schema. Last comes a table whose name only begins it, as repo does repository_id.
+        -- A column's name is taken to mean the table that matches best: by the longest match, then by matching the
+        -- table's whole name, then by being in the same schema. A mere prefix, as repo is of repository_id, ranks last.
         SELECT DISTINCT place, table_id, is_exact, is_short, is_full FROM (
             SELECT place, table_id, e.is_whole AS is_exact, is_short, n.is_whole AND NOT is_short AS is_full, rank() OVER (
                 PARTITION BY place ORDER BY is_short, length(ending) DESC, n.is_whole DESC, n.home = e.home DESC)
@@ -143,9 +144,9 @@ AS $$
                 FROM columns, generate_series(4, length(subject) - 3) AS size WHERE subject !~ '_'
             ) AS e JOIN nouns n ON noun = ending WHERE n.is_whole OR NOT is_short
         ) AS ranked WHERE rank = 1
-    ), histories AS MATERIALIZED (
+    ), archives AS MATERIALIZED (
         SELECT owner, table_id
-        FROM (SELECT owner, _snowflake.history_subject(owner) AS noun FROM columns GROUP BY owner) AS tables
+        FROM (SELECT owner, _snowflake.archive_subject(owner) AS noun FROM columns GROUP BY owner) AS tables
         JOIN nouns USING (noun) WHERE is_whole AND owner <> table_id
     ), kinds AS MATERIALIZED (
         SELECT DISTINCT ON (place) place, attname
@@ -164,17 +165,18 @@ AS $$
         FROM columns JOIN fits USING (place) JOIN ours USING (table_id)
         WHERE CASE
             WHEN subject IS NOT NULL THEN is_full OR place NOT IN (SELECT place FROM kinds)
-            -- A plural such as "albums" is a count, unless it is an array. One word such as "type" ends many names.
+            -- These names have no "id". A plural such as "albums" is probably a count, unless the column is an array. A
+            -- single word must be the table's whole name: "type" alone does not mean album_type.
             ELSE is_exact AND (is_array OR words !~ '[^su]s$') AND (is_full OR words ~ '_') AND owner <> table_id
         END
         UNION ALL
         SELECT place, 'named', key FROM unfit JOIN ours USING (name) WHERE words ~ '_id$'
         UNION ALL
-        SELECT place, 'history', key FROM columns JOIN histories USING (owner) JOIN ours USING (table_id, name)
+        SELECT place, 'archive', key FROM columns JOIN archives USING (owner) JOIN ours USING (table_id, name)
         WHERE field IS NULL
         UNION ALL
         SELECT place, 'hinted', key
-        FROM unfit JOIN (TABLE histories UNION ALL SELECT table_id, table_id FROM ours) AS own USING (owner)
+        FROM unfit JOIN (TABLE archives UNION ALL SELECT table_id, table_id FROM ours) AS own USING (owner)
         JOIN ours USING (table_id)
         WHERE coalesce(subject, words) ~ ('^(parent|root|ancestor|child|children|prev|previous|next|predecessor|successor|'
             || 'original|manager|supervisor|referrer|(in_)?reply_to|duplicate_of|merged_into|replaced_by)s?$')

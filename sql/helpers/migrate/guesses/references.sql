@@ -1,6 +1,7 @@
--- References without a foreign key: the suspects that a sample of their values does not clear.
+-- Guessing references that have no foreign key. A suspect is a column or JSON field that could hold a key. It is
+-- reported if its name and a sample of its values point to that key.
 
--- Codes such as 3 or 'A' could mean any table, and give no row.
+-- `kinds` are values such as 'Shop::Album'. Codes such as 3 or 'A' do not reveal a table's name, and are skipped.
 CREATE FUNCTION _snowflake.nouns_in(kinds text[]) RETURNS SETOF text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -11,8 +12,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.nouns_in IS 'internal: the tables'' names in the values of a polymorphic type column';
 
--- While keys keep their values, only a column that is too narrow comes to harm. Keys that get new values are
--- left behind in any type, and those that are no numbers are known by their values alone.
+-- If keys keep their values, only smallint and integer columns are at risk, because new IDs do not fit there. If keys
+-- get new values, a column of any type could be left holding the old values, so text, uuid and JSON are searched too.
 CREATE FUNCTION _snowflake.suspects(keys _snowflake.shift[], linked _snowflake.column[], caller_path text)
     RETURNS _snowflake.suspect[]
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -30,7 +31,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.suspects IS 'internal: the columns, and fields of JSON, that could hold the keys';
 
--- `is_seen` is true where the suspect was seen to hold the key's values, and is not only named so.
+-- `is_seen` is true if the evidence is in the rows and not only in the name: sampled values are among the keys, or a
+-- polymorphic type column names the key's table.
 CREATE FUNCTION _snowflake.unseen_references(keys _snowflake.shift[], suspects _snowflake.suspect[], caller_path text)
     RETURNS TABLE (place bigint, key_table regclass, sign text, is_seen boolean, is_mapped boolean)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off
@@ -62,7 +64,7 @@ AS $$
             SELECT key, noun FROM ours JOIN pg_class c ON c.oid = (key).table_id, _snowflake.nouns(_snowflake.words(relname))
         ) AS nouns USING (noun)
     ), loose AS MATERIALIZED (
-        -- These are looked for in every key, so with fewer values.
+        -- These suspects could refer to any table. Their values are looked up in every key, so only 20 are used.
         SELECT DISTINCT place, sign, unnest(seen[:20]) AS value FROM signs JOIN sampled USING (place)
         WHERE sign = 'unnamed' OR sign = 'paired' AND place NOT IN (SELECT place FROM kinds)
     ), tried AS MATERIALIZED (
@@ -90,24 +92,26 @@ AS $$
     JOIN looked_up USING (key) JOIN ours USING (key) JOIN sampled USING (place)
     WHERE (is_mapped OR family = 'integer') AND CASE
         WHEN sign = 'kind' OR is_sure THEN true
-        -- Any small number is among a counter's keys, so a match proves little unless all match and some lie high up.
+        -- Almost any small number is among a counter's keys. So with no hint from the name, all 20 values must match,
+        -- and the highest must lie in the upper half of the keys.
         WHEN sign = 'unnamed' THEN found = 20 AND highest >= greatest(top / 2, 100) AND family = ANY (alike)
         WHEN sign = 'paired' THEN true
         WHEN tried IS NULL OR present IS NULL THEN family = ANY (alike)
-        -- Such a column may outlive the rows that it means, but cannot be ahead of them all.
-        WHEN sign IN ('named', 'history') AND family = ANY (alike)
+        -- Such a column may refer to deleted rows, so missing keys alone do not clear it. It is cleared only if none of
+        -- at least ten values is a key and, for numbers, all of them are above the highest key.
+        WHEN sign IN ('named', 'archive') AND family = ANY (alike)
             THEN (found = 0 AND tried >= 10 AND (lowest > top OR family <> ALL ('{integer,number}'))) IS NOT TRUE
         ELSE 2 * found >= tried
     END
     UNION ALL
-    -- A polymorphic pair with no rows yet may mean any table.
+    -- A polymorphic reference, such as owner_id with owner_type, may refer to any table if it has no values yet.
     SELECT place, NULL, sign, false, is_mapped
     FROM signs JOIN sampled USING (place), (SELECT DISTINCT is_mapped, alike FROM ours) AS kinds
     WHERE sign = 'paired' AND seen IS NULL AND family = ANY (alike) AND (is_mapped OR family = 'integer')
 $$;
 COMMENT ON FUNCTION _snowflake.unseen_references IS 'internal: the suspects that seem to hold a key''s values';
 
--- `advice` is what to do about a reference to keys that get new values.
+-- `advice` is the sentence that tells the user what to do about a reference to keys that get new values.
 CREATE FUNCTION _snowflake.reference_findings(
     keys _snowflake.shift[], linked _snowflake.column[], advice text, caller_path text
 ) RETURNS SETOF _snowflake.finding
@@ -124,7 +128,7 @@ AS $$
                     WHEN count(field) > 0 THEN format(' See the field %s.',
                         _snowflake.some_of(array_agg(field) FILTER (WHERE field IS NOT NULL)))
                     WHEN bool_or(sign IN ('kind', 'paired')) THEN ' Another column tells which table each row means.'
-                    WHEN bool_or(sign = 'history') THEN ' Its table seems to keep copies of rows.'
+                    WHEN bool_or(sign = 'archive') THEN ' Its table seems to keep copies of rows.'
                     WHEN bool_and(sign = 'unnamed') THEN ' It holds values that are among the keys.'
                 END) AS note
         FROM (SELECT r.* FROM listed, _snowflake.unseen_references(keys, suspects, caller_path) r) AS found

@@ -1,4 +1,4 @@
--- Samples of the values in a column, and whether a key holds them.
+-- Sampling a column's values, and looking them up among a table's keys.
 
 CREATE FUNCTION _snowflake.leads_an_index(col _snowflake.column) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -13,7 +13,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.leads_an_index IS
     'internal: whether a column''s values can be looked up without a scan';
 
--- From longer text, only the UUIDs in it are taken.
+-- Values of up to 40 characters are taken whole. From longer text, only the UUIDs in it are taken.
 CREATE FUNCTION _snowflake.sampled_values(col _snowflake.column, is_array boolean, caller_path text) RETURNS text[]
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -42,8 +42,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.sampled_fields IS 'internal: the commonest fields in a column of JSON, each with some values';
 
--- A sample may miss a rare kind. Where the column leads an index, as frameworks have it, this steps
--- from each value to the next. Where it is a foreign key, the row that it points to has the name.
+-- `col` says which table a polymorphic reference means, as owner_type does. A sample could miss a rare value, so if an
+-- index starts with the column, as frameworks arrange, this skips through the index from each value to the next. If the
+-- column is a foreign key, as Django's content_type_id is, the table's name is read from the referenced row.
 CREATE FUNCTION _snowflake.sampled_kinds(col _snowflake.column, caller_path text) RETURNS text[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -74,14 +75,14 @@ $$;
 COMMENT ON FUNCTION _snowflake.sampled_kinds IS
     'internal: what the type column of a polymorphic pair holds, as text';
 
--- `top` is the highest key that a counter could have given.
+-- `present` has those of `wanted` that are keys. `top` is the highest key below 2^32, which a counter could have given.
 CREATE FUNCTION _snowflake.look_up_keys(
     key _snowflake.column, wanted text[], caller_path text, OUT present text[], OUT top bigint
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     is_integer CONSTANT boolean := key.base_type = ANY ('{int2,int4,int8}'::regtype[]);
-    -- Text keys can be any of the values, and those of a type that is not listed here none.
+    -- The pattern of the values that can be cast to the key's type. It is NULL, and matches nothing, for other types.
     spelling CONSTANT text := CASE
         WHEN key.base_type = 'uuid'::regtype THEN '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'
         WHEN is_integer OR key.base_type = 'numeric'::regtype THEN '^[0-9]{1,19}$'
