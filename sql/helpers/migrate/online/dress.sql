@@ -49,8 +49,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.rename_sql IS 'internal: gives a copy and its indexes the names that are now free';
 
 -- SET DEFAULT on a parent reaches all its children, so a child needs a statement only where its default differs. A
--- column whose values are replaced loses its default, which would give an old key. default_steps sets the keys' new
--- defaults.
+-- column whose values are replaced loses its default, which would give an old key. A key's new default is set later.
 CREATE FUNCTION _snowflake.defaults_sql(copies _snowflake.copy[], new_keys _snowflake.column[]) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -97,8 +97,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.schemas_on IS 'internal: the schemas that a search_path leads to now';
 
 -- A schema is left out if it has a function or an operator with a name that the statement looks up, or if another role
--- may create objects there and so could add an overload at the last moment. A trusted extension's overloads do not
--- count: citext, for example, overloads most operators, but only for its own type.
+-- may create objects there and so could add an overload at the last moment. An extension's overloads do not count if
+-- their owner has the caller's rights anyway: citext, for example, overloads most operators, but only for its own type.
 --
 -- `definitions` are expressions that PostgreSQL prints and parses again during the statement. It prints them without
 -- any schema that is on the path, so even their schema-qualified names count as looked up.
