@@ -1,4 +1,4 @@
--- Steering and watching the generator.
+-- The functions with which an administrator steers the generator, and the function behind the view snowflake_status.
 
 CREATE FUNCTION @extschema@.snowflake_accept_clock(rewind boolean DEFAULT false) RETURNS void
     AS 'MODULE_PATHNAME', 'accept_clock_wrapper' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;

@@ -1,4 +1,4 @@
--- Between an ID and its parts.
+-- Converting between an ID and its parts (time, datacenter, worker and sequence), and describing a layout.
 
 CREATE FUNCTION @extschema@.snowflake_decode(
     id bigint,

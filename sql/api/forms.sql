@@ -1,4 +1,4 @@
--- The forms that an ID takes outside its table.
+-- The forms that an ID takes outside its table: encrypted, as text, as a UUID or a ULID, and as a shard's number.
 
 CREATE FUNCTION @extschema@.snowflake_encrypt(id bigint, key bytea) RETURNS bigint
     AS 'MODULE_PATHNAME', 'encrypt_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;

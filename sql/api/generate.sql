@@ -9,7 +9,7 @@ CREATE FUNCTION @extschema@.snowflake_nextval(layout @extschema@.snowflake_layou
 COMMENT ON FUNCTION @extschema@.snowflake_nextval(@extschema@.snowflake_layout) IS
     'a new ID in the given layout';
 
--- Several tools take any default that contains "nextval" for a call of a sequence.
+-- Another name for snowflake_nextval, because several ORMs mistake any default with "nextval" in it for a sequence's.
 CREATE FUNCTION @extschema@.snowflake_id() RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_nextval' LANGUAGE c VOLATILE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION @extschema@.snowflake_id() IS 'a new ID in the default layout';
@@ -19,7 +19,7 @@ CREATE FUNCTION @extschema@.snowflake_id(layout @extschema@.snowflake_layout) RE
 COMMENT ON FUNCTION @extschema@.snowflake_id(@extschema@.snowflake_layout) IS
     'a new ID in the given layout';
 
--- These write a sequence, which PostgreSQL allows in no part of a parallel query.
+-- snowflake_serial writes the sequence _snowflake.lastval, which PostgreSQL allows in no part of a parallel query.
 CREATE FUNCTION @extschema@.snowflake_serial() RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_serial' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION @extschema@.snowflake_serial() IS

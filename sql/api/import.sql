@@ -1,7 +1,8 @@
--- Keys for rows of the past. The work is done in helpers/import/.
+-- Keys for imported rows, dated in the past. The work is done in helpers/import/.
 
--- This is the shortcut for a time that the statement has just had. A SET clause, or reading the
--- whole run, would double its cost. So every name has its schema, and it picks fields out of text.
+-- This body is only the fast path: the statement has asked for the same time before, so a setting already holds a "run"
+-- of free IDs for that time (see helpers/import/runs.sql). A SET clause, or parsing the whole run, would double the
+-- cost. So every name has its schema, and split_part picks the fields out of 'last_drawn ,tag,last_free,...'.
 CREATE FUNCTION @extschema@.snowflake_id_at(table_name regclass, at timestamptz) RETURNS bigint
     LANGUAGE plpgsql VOLATILE STRICT
 AS $$
@@ -15,7 +16,7 @@ BEGIN
             OPERATOR(pg_catalog.=) _snowflake.run_tag(table_name, millisecond)
         AND id OPERATOR(pg_catalog.<=) pg_catalog.split_part(run, ',', 3)::bigint
     THEN
-        -- PERFORM would start a query, which an assignment does not.
+        -- The result is assigned only for speed: PERFORM would start a query, and an assignment does not.
         run := pg_catalog.set_config(setting, id::pg_catalog.text OPERATOR(pg_catalog.||) ' '
             OPERATOR(pg_catalog.||) pg_catalog.split_part(run, ' ', 2), true);
         RETURN id;

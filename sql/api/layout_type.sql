@@ -9,7 +9,7 @@ CREATE FUNCTION @extschema@.snowflake_layout_out(@extschema@.snowflake_layout) R
 CREATE FUNCTION @extschema@.snowflake_layout_recv(internal) RETURNS @extschema@.snowflake_layout
     AS 'MODULE_PATHNAME', 'layout_recv_wrapper' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
--- A layout is 16 canonical bytes, like a uuid, whose functions therefore send, compare and hash it.
+-- Like a uuid, a layout is 16 bytes, and equal layouts have equal bytes. So uuid's functions send, compare and hash it.
 CREATE FUNCTION @extschema@.snowflake_layout_send(@extschema@.snowflake_layout) RETURNS bytea
     AS 'uuid_send' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
 

@@ -16,6 +16,6 @@ GRANT EXECUTE ON FUNCTION
 TO PUBLIC;
 GRANT SELECT ON @extschema@.snowflake_status TO PUBLIC;
 
--- Any role can dump the database.
+-- pg_dump reads this sequence through reservation_to_dump(), so every role that dumps the database needs SELECT.
 CALL _snowflake.keep_to_owner('SEQUENCE', '@extschema@.snowflake_reservation');
 GRANT SELECT ON SEQUENCE @extschema@.snowflake_reservation TO PUBLIC;

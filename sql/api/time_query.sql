@@ -66,7 +66,8 @@ CREATE FUNCTION @extschema@._snowflake_local_bound(
 COMMENT ON FUNCTION @extschema@._snowflake_local_bound(timestamptz, boolean, boolean, text) IS
     'internal: turns a bound on an instant into one on its local time; an empty zone is the session''s';
 
--- These two are in our own schema, where a blanket REVOKE in the user's schema does not reach them.
+-- The next two functions end up in users' queries, so every role must be able to run them. They are in _snowflake,
+-- where a REVOKE ... ON ALL FUNCTIONS in the user's schema does not reach them.
 CREATE FUNCTION _snowflake.refuse_counter_key(
     key bigint, layout @extschema@.snowflake_layout, table_id oid, column_number smallint
 ) RETURNS boolean
