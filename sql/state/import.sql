@@ -1,4 +1,4 @@
--- What importers share. See helpers/import/lanes.sql.
+-- The counter that sends concurrent imports to different parts of a tick's IDs. See helpers/import/lanes.sql.
 
 CREATE SEQUENCE _snowflake.import_turn;
 COMMENT ON SEQUENCE _snowflake.import_turn IS 'internal: tells each importer where to start';

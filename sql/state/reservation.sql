@@ -4,13 +4,14 @@ CREATE SEQUENCE @extschema@.snowflake_reservation MINVALUE 0;
 COMMENT ON SEQUENCE @extschema@.snowflake_reservation IS
     'internal: no ID of this database is dated at or after this many Unix milliseconds';
 
--- A restore may set snowflake_reservation to the dump's value. The library keeps the true one where no
--- SQL reaches it, but pg_upgrade carries only what it can read, and that includes this copy.
+-- Restoring an older dump may set snowflake_reservation back. The seal still has the true value then, but pg_upgrade
+-- carries over only what SQL can read, and so loses the seal. It does carry over this copy, which no restore touches.
 CREATE SEQUENCE _snowflake.reservation_copy MINVALUE 0;
 COMMENT ON SEQUENCE _snowflake.reservation_copy IS
     'internal: snowflake_reservation once more, where no dump or restore touches it';
 
--- The extension may have been here before, and its reservation went with it.
+-- If the extension was dropped from this database earlier, the new reservation must cover the IDs issued back then.
+-- high_water() works out that time, from the file that remember_reservation wrote before the drop.
 CREATE FUNCTION _snowflake.high_water() RETURNS bigint
     AS 'MODULE_PATHNAME', 'high_water_wrapper' LANGUAGE c;
 SELECT setval('@extschema@.snowflake_reservation', _snowflake.high_water());

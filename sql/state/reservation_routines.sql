@@ -11,13 +11,14 @@ AS $$
 BEGIN
     PERFORM _snowflake.remember_reservation();
 EXCEPTION WHEN undefined_file OR undefined_function OR insufficient_privilege THEN
-    -- A library that is missing or older must not keep anybody from dropping anything.
+    -- The trigger fires for every DROP SCHEMA, for example. A missing or older library must not make those fail.
     NULL;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.before_drop() IS 'internal: the trigger snowflake_id_before_drop';
 
--- It runs with the caller's rights, because only a superuser's restore is believed ahead of the clock.
+-- This is not SECURITY DEFINER, because it must see who restores: only a superuser may vouch for a reservation that
+-- lies ahead of the clock.
 CREATE FUNCTION _snowflake.raise_reservation(until bigint) RETURNS boolean
     AS 'MODULE_PATHNAME', 'raise_reservation_wrapper' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION _snowflake.raise_reservation(bigint) IS

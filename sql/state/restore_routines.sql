@@ -1,5 +1,6 @@
--- How a dump brings its reservation back, in both editions: as a row for the table restored. That
--- takes no right on the sequence, and can only raise it. Each edition has its own raise_reservation.
+-- How a dump brings its reservation back, in both editions: the restore inserts it as a row into _snowflake.restored,
+-- whose trigger passes it to raise_reservation. Unlike setval, this needs no right on the sequence and can never lower
+-- the reservation. Each edition has its own raise_reservation.
 
 CREATE FUNCTION _snowflake.take_up_restored() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

@@ -1,6 +1,6 @@
 -- The table through which a dump brings its reservation back. See restore_routines.sql.
 
--- The constraint does the trigger's work in a restore that has disabled triggers.
+-- A restore with --disable-triggers skips the trigger, so the CHECK constraint calls raise_reservation too.
 CREATE TABLE _snowflake.restored (
     until bigint CONSTRAINT is_taken_up CHECK (_snowflake.raise_reservation(until) IS NOT UNKNOWN)
 );
