@@ -1,5 +1,5 @@
--- A process keeps the library that it first loaded, and the new catalog needs the new one. Without this
--- check, PostgreSQL would only name a missing symbol.
+-- Stops an update in a connection that still runs the old library. A process keeps the library that it first loaded,
+-- and the new SQL functions need the new library. Without this check, the error would only name a missing symbol.
 
 DO $$
 BEGIN

@@ -1,7 +1,8 @@
--- In both editions, an update waits until no online migration of 1.1.0 is under way.
+-- In both editions, refuses an update while an online migration that release 1.1.0 began is under way. Only the helpers
+-- of 1.1.0 can be trusted to finish such a migration, and the update would drop them.
 --
--- An online migration of 1.1.0 is recorded by a function of its table's owner, which takes the table's
--- row type. Only the helpers that began the migration can be trusted to end it.
+-- Release 1.1.0 records a migration as a function snowflake_online_<8 hex digits>, which belongs to the table's owner
+-- and takes the table's row type.
 DO $$
 DECLARE
     tables CONSTANT text := (

@@ -1,8 +1,7 @@
--- Drops the helpers of whichever release is installed: the routines and types in _snowflake, except
--- those that a "once" or "replace" file of this release names.
+-- Drops the helpers of whichever release is installed: all routines and types in _snowflake, except those in `lasting`.
+-- scripts/sql.sh fills that array with the names that this release's "once" and "replace" files create.
 --
--- There is no CASCADE, so an object of the user's that depends on a helper stops the update instead of
--- vanishing.
+-- There is no CASCADE, so a user's object that depends on a helper stops the update instead of vanishing.
 
 DO $$
 DECLARE

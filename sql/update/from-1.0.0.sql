@@ -1,8 +1,8 @@
--- From 1.0.0 to the state of 1.1.0. A routine gets only its signature here, and its body when it is
--- replaced later in the update.
+-- Updates the extension from 1.0.0 to the state of 1.1.0. Routines are created here with dummy bodies, and get their
+-- real bodies from CREATE OR REPLACE later in the update.
 
--- Dumps now carry the reservation in _snowflake.restored. The only command that takes the sequence out
--- of them, dropping it from the extension, would also take its grants out.
+-- Release 1.0.0 marked the sequence snowflake_reservation for dumping, but _snowflake.restored carries the reservation
+-- instead. ALTER EXTENSION ... DROP would remove the mark, but would also take the sequence's grants out of dumps.
 UPDATE pg_extension SET extconfig = NULL, extcondition = NULL WHERE extname = 'snowflake_id';
 
 CREATE FUNCTION _snowflake.raise_reservation(until bigint) RETURNS boolean LANGUAGE sql RETURN false;
@@ -43,8 +43,8 @@ CREATE SEQUENCE _snowflake.import_turn;
 COMMENT ON SEQUENCE _snowflake.import_turn IS 'internal: tells each importer where to start';
 GRANT SELECT, USAGE ON SEQUENCE _snowflake.import_turn TO PUBLIC;
 
--- The new public routines that need grants. The others are made by CREATE OR REPLACE. That is safe
--- here, as only a superuser can have made a routine a member of 1.0.0.
+-- The new public routines that need a GRANT or a REVOKE. The other new routines are left to CREATE OR REPLACE. That is
+-- safe here, because it replaces only members of the extension, and only a superuser can have added a member to 1.0.0.
 CREATE FUNCTION @extschema@.snowflake_id() RETURNS bigint LANGUAGE sql RETURN 0;
 CREATE FUNCTION @extschema@.snowflake_serial() RETURNS bigint LANGUAGE sql RETURN 0;
 CREATE FUNCTION @extschema@.snowflake_id(layout @extschema@.snowflake_layout) RETURNS bigint
