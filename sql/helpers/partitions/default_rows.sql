@@ -1,8 +1,8 @@
--- The error for rows in a default partition that a new partition would take, and how to move them.
+-- The error for a default partition that holds rows of a new partition's range. Its hint is a script that moves them.
 --
--- A move is a DELETE and an INSERT. So the statements take away the foreign keys that refer to the
--- table, whose ON DELETE actions would lose rows, and turn off triggers and forced row security. They
--- leave the default partition attached, so that a publication sends both halves of the move.
+-- A move is a DELETE and an INSERT. So the script drops the foreign keys that refer to the table, whose ON DELETE
+-- actions would lose rows, turns off triggers and forced row security, and puts all of them back afterwards. The
+-- default partition stays attached, so that a publication of the table sends the DELETE as well as the INSERT.
 
 CREATE FUNCTION _snowflake.pause_triggers_sql(
     parent regclass, leaving regclass[], OUT pauses text[], OUT resumes text[]
@@ -12,7 +12,8 @@ AS $$
         SELECT tgrelid::regclass AS table_id, tgname, tgenabled FROM pg_trigger
         WHERE tgrelid = ANY (leaving || parent) AND tgparentid = 0 AND NOT tgisinternal
     )
-    -- Without ONLY, these reach the copies on all partitions, the new ones included.
+    -- Without ONLY, each statement also reaches the trigger's copies on all partitions, including the new partitions. A
+    -- copy that was enabled or disabled differently from its original then gets its own state back.
     SELECT array_agg(format('ALTER TABLE %s DISABLE TRIGGER %I', table_id, tgname)),
         array_agg(regexp_replace(
             _snowflake.firing_sql(table_id, 'TRIGGER', tgname, tgenabled), ' ONLY ', ' '))
@@ -41,7 +42,8 @@ DECLARE
     source record;
     target record;
 BEGIN
-    -- New partitions take their row security from the table, so it is not lifted during the call.
+    -- New partitions copy FORCE ROW LEVEL SECURITY from the table, so it must be in place when the user repeats the
+    -- CALL. The script therefore lifts it twice: for the DELETE before the CALL, and for the INSERT after the CALL.
     SELECT array_agg(lift) AS lifts, array_agg(restore) AS restores INTO source
     FROM _snowflake.row_security_sql(ARRAY[catch_all]);
     SELECT array_agg(lift) AS lifts, array_agg(restore) AS restores INTO target
@@ -85,7 +87,8 @@ DECLARE
     foreign_keys oid[];
     in_the_way text;
 BEGIN
-    -- A key that refers to the default partition itself could not be made again once rows have left.
+    -- The script cannot drop and add a foreign key again if the key refers to the default partition itself, which the
+    -- rows will have left, or if the key is on another role's table. Such keys are in_the_way.
     SELECT array_agg(c.oid ORDER BY c.oid),
         string_agg(format('%I on %s', conname, conrelid::regclass), ', ' ORDER BY c.oid) FILTER (
             WHERE confrelid NOT IN (SELECT pg_partition_ancestors(parent))

@@ -6,8 +6,8 @@ AS $$
 DECLARE
     referring CONSTANT regclass[] := ARRAY(
         SELECT conrelid FROM pg_constraint WHERE confrelid = child AND conparentid <> 0);
-    -- PostgreSQL looks for rows that still refer to the partition with an ordinary query, and so
-    -- would miss those that row security hides, on either side.
+    -- DETACH checks that no foreign key still refers to the partition's rows. It does so with an ordinary query, which
+    -- would miss rows that row security hides, in the referring tables or in the partition.
     checked CONSTANT regclass[] := CASE WHEN referring <> '{}' THEN referring || child END;
     lifts text[];
     restores text[];
@@ -25,7 +25,7 @@ BEGIN
     END IF;
 
     PERFORM _snowflake.run_all(array_remove(ARRAY[
-        -- The policy would keep the table from being dropped.
+        -- The partition's policy refers to the parent table, and so would block a later DROP TABLE of the parent.
         _snowflake.drop_partition_policy_sql(child),
         format('ALTER TABLE %s DETACH PARTITION %s', parent, child)
     ], NULL) || restores, path);
@@ -43,12 +43,12 @@ DECLARE
     key CONSTANT _snowflake.column := _snowflake.column_of(child, _snowflake.partition_key(parent));
     doubt text;
 BEGIN
-    -- Looking first spares the table a lock at every call for a partition that stays.
+    -- Check before detaching, or a partition that has to stay would cost the table an exclusive lock at every call.
     doubt := coalesce(_snowflake.counter_key_doubt(key, ids, layout, path),
         _snowflake.other_layout_doubt(key, ids, layout, path));
     IF doubt IS NULL THEN
-        -- A writer may have added a counter key while we waited for the lock. Leaving the block
-        -- by an exception frees the lock again.
+        -- Check again under the lock, because a writer may have added a counter key during the wait. If so, raising
+        -- SFUND rolls this block back, which undoes the DETACH and frees the lock.
         BEGIN
             CALL _snowflake.detach_partition(parent, child, path);
             doubt := _snowflake.counter_key_doubt(key, ids, layout, path);
@@ -78,7 +78,7 @@ $$;
 COMMENT ON PROCEDURE _snowflake.expire_partition IS
     'internal: detaches a partition with old bounds if its rows are old too, and says which it did';
 
--- A failure here is only a warning: it must not undo the partitions that inserts are about to need.
+-- A failure to detach is only a warning. An error would also roll back the new partitions, which inserts will need.
 CREATE PROCEDURE _snowflake.detach_partitions(
     parent regclass, first_kept bigint, layout @extschema@.snowflake_layout, path text
 )
@@ -90,7 +90,7 @@ DECLARE
     failure text;
     reason text;
 BEGIN
-    -- Another connection may still be at work on such a partition, so it is not finished here.
+    -- A pending DETACH ... CONCURRENTLY is reported and not finalized, as another connection may still be running it.
     FOR leaving IN SELECT child FROM _snowflake.partitions(parent) WHERE is_detaching LOOP
         RAISE WARNING object_not_in_prerequisite_state USING
             MESSAGE = format('partition %s is being detached', leaving),

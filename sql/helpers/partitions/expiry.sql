@@ -1,10 +1,12 @@
--- Whether a partition's rows are as old as its bounds say. Where that is in doubt, it stays.
+-- Checks that an expired partition's rows are as old as its bounds say. Each *_doubt function returns a reason to doubt
+-- that, or NULL. A partition with such a doubt stays attached.
 
 CREATE FUNCTION _snowflake.counter_key_doubt(
     key _snowflake.column, ids int8range, layout @extschema@.snowflake_layout, path text
 ) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-    -- An index answers at once, whatever the statistics say. Row security must not hide the answer.
+    -- An index finds a counter key at once, so use it whatever the statistics say. With row_security off, a policy that
+    -- would hide rows raises insufficient_privilege instead, which is caught below.
     SET enable_seqscan = off SET jit = off SET row_security = off
 AS $$
 DECLARE
@@ -31,8 +33,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.counter_key_doubt IS
     'internal: why a partition may hold counter keys, or NULL';
 
--- This reads the labels of _snowflake.period. Week 1 may start in the year before, so a week is
--- taken to start one week early.
+-- Reads the suffixes that _snowflake.period gives to names, such as _2026_03, _2026_w09 or _2026_q1. ISO week 1 may
+-- start in December, so every week is counted a week early: the result must not be later than the true start.
 CREATE FUNCTION _snowflake.time_in_name(child regclass) RETURNS timestamptz
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC'
 AS $$
@@ -47,8 +49,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.time_in_name IS
     'internal: about when the period starts that a partition is named for, or NULL';
 
--- IDs from a layout with a later epoch look years older than they are. Only something outside the
--- IDs can show that: the partition's name, or a time column in a sample of its rows.
+-- IDs that were made in a layout with a later epoch look years older than they are when decoded in this layout. Only
+-- something outside the IDs can show that: the partition's name, or a time column in a sample of its rows.
 CREATE FUNCTION _snowflake.other_layout_doubt(
     key _snowflake.column, ids int8range, layout @extschema@.snowflake_layout, path text
 ) RETURNS text
@@ -73,7 +75,8 @@ BEGIN
     SELECT attname, preset INTO best
     FROM times, _snowflake.compare_times(key, attname, layout, path)
     WHERE sampled > 0
-    -- One column that agrees with every key settles it.
+    -- If some time column agrees with every sampled key, the layout is right. That column sorts first and has no
+    -- preset. Otherwise prefer a column for which another preset fits.
     ORDER BY disagreeing = 0 DESC, preset IS NULL, attnum;
     IF best.preset IS NOT NULL THEN
         RETURN format('Its keys disagree with column %I in layout "%s", and fit layout "%s".',

@@ -7,7 +7,8 @@ CREATE FUNCTION _snowflake.gap_start(
 AS $$
 DECLARE
     current_id CONSTANT bigint := _snowflake.min_id(current_start, layout);
-    -- Counters often end at 2^31 or 2^32, which lie on a tick of every layout.
+    -- A partition that ends at or below this bound is taken to hold counter keys. Such partitions often end at 2^31 or
+    -- 2^32, which in most layouts is exactly the start of a tick, so they would pass the test for a tick's start below.
     last_counted CONSTANT bigint := greatest(_snowflake.counter_limit(layout), 1::bigint << 32);
     is_covered boolean;
     newest_end bigint;
@@ -19,9 +20,9 @@ BEGIN
     FROM _snowflake.partitions(parent);
     ended_at := _snowflake.time_of(newest_end, layout);
 
-    -- If the current period has a partition, no call was missed, and what ended long ago is imported
-    -- history. A bound inside a tick was not made from a time: it closes a partition of
-    -- other keys. In neither case are the years in between a gap.
+    -- Missed calls leave a gap after the newest partition that has ended. There are two exceptions. If the current
+    -- period has a partition, no call was missed, and partitions that ended long ago hold imported history. And a bound
+    -- in the middle of a tick was not computed from a time, so its partition holds some other kind of key.
     IF NOT is_covered AND _snowflake.min_id(ended_at, layout) = newest_end THEN
         RETURN ended_at;
     END IF;
@@ -72,7 +73,7 @@ BEGIN
     END IF;
     period := _snowflake.period(every);
     layout := _snowflake.lock_partitioned(table_name, layout);
-    -- By the wall clock, a leap that the generator ignores would expire every live partition.
+    -- Use the time that the generator trusts. After a leap forward, the wall clock would expire live partitions.
     at := _snowflake.now();
     lifetime := _snowflake.layout_info(layout);
     IF at < lifetime.starts_at OR at >= lifetime.ends_at THEN
@@ -84,7 +85,8 @@ BEGIN
             HINT = 'Check the server''s clock and the layout''s epoch.';
     END IF;
 
-    -- While rows are moved out of a default partition, no foreign key guards an expired one.
+    -- snowflake_moved exists while the script from default_rows.sql runs. That script has dropped the foreign keys, so
+    -- nothing would stop the detaching of a partition that rows still refer to. Detach nothing in that case.
     IF keep IS NOT NULL AND to_regclass('pg_temp.snowflake_moved') IS NULL THEN
         first_kept := _snowflake.min_id(least(at, _snowflake.expiry_time()) - keep, layout);
     END IF;
@@ -92,7 +94,7 @@ BEGIN
     FROM _snowflake.missing_partitions(table_name, every, layout,
         greatest(_snowflake.gap_start(table_name, layout, date_trunc(period.unit, at)), at - keep),
         date_trunc(period.unit, at) + ahead * period.length)
-    -- What the next call would detach is not worth creating.
+    -- Leave out partitions that have already expired, because the next call would only detach them.
     WHERE (upper(ids) <= first_kept) IS NOT TRUE;
     IF cardinality(ranges) > most_at_once THEN
         RAISE program_limit_exceeded USING
@@ -102,19 +104,20 @@ BEGIN
             HINT = 'Call once with a longer period to cover the gap, or pass a shorter keep.';
     END IF;
 
-    -- A partition that is about to be detached may be the last one with the user's settings.
+    -- Choose the partitions to copy settings from before detaching, since only an expired one may have the settings.
     models := _snowflake.model_partitions(table_name, ranges);
 
-    -- From here on, queries may queue behind the locks that we wait for.
+    -- Other queries may queue behind the locks that the next steps wait for, so limit those waits.
     PERFORM set_config('lock_timeout', _snowflake.lock_timeout(NULL), true);
-    -- Detaching locks the table and attaching its default partition. Queries lock them in that
-    -- order too, so the other order could deadlock.
+    -- Detach before adding. Detaching locks the table, and attaching locks the default partition. Queries lock the
+    -- table first and its partitions second, so the other order could deadlock.
     BEGIN
         CALL _snowflake.follow_row_security(table_name, path);
         CALL _snowflake.detach_partitions(table_name, first_kept, layout, path);
         CALL _snowflake.add_partitions(table_name, labels, ranges, models, path);
     EXCEPTION WHEN check_violation THEN
-        -- The hint must describe the table as it is with all three taken back.
+        -- ATTACH found rows of a new range in the default partition. The error is built out here, after the three calls
+        -- are rolled back, because the script in its hint must fit the table as the user will find it.
         CALL _snowflake.report_default_rows(table_name, ranges);
     END;
     CALL _snowflake.report_open_partitions(table_name);

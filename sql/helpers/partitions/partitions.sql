@@ -1,5 +1,5 @@
--- Creating partitions. The statements of this folder run under the caller's search_path, which event
--- triggers and the functions in index expressions may need, and so name every table and operator in full.
+-- Creating partitions. The statements that this folder builds run under the caller's search_path (the argument `path`),
+-- which event triggers and functions in index expressions may need. So they give every table and operator its schema.
 
 CREATE FUNCTION _snowflake.most_new_partitions() RETURNS integer
     LANGUAGE sql IMMUTABLE
@@ -7,7 +7,7 @@ CREATE FUNCTION _snowflake.most_new_partitions() RETURNS integer
 COMMENT ON FUNCTION _snowflake.most_new_partitions IS
     'internal: the limit for one call, since each new partition holds locks until the commit';
 
--- The lock makes two calls take turns, and neither blocks nor waits for readers and writers.
+-- SHARE UPDATE EXCLUSIVE makes two calls take turns, but neither blocks nor waits for readers and writers.
 CREATE FUNCTION _snowflake.lock_partitioned(parent regclass, given @extschema@.snowflake_layout)
     RETURNS @extschema@.snowflake_layout
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

@@ -13,7 +13,8 @@ BEGIN
     EXCEPTION WHEN data_exception THEN
         span := NULL;
     END;
-    -- Compared as text, because 30 days equal a month as intervals.
+    -- Lengths are compared as text, because as intervals '30 days' equals '1 month'. Only a day or a week may also
+    -- match as an interval, such as '24 hours'.
     SELECT p.unit, p.length, p.label INTO unit, length, label
     FROM (VALUES
         ('hour', 'hourly', interval '1 hour', 'YYYY_MM_DD_HH24'),
@@ -76,8 +77,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.partitions IS 'internal: a table''s partitions but the default one';
 
--- A partition that is being detached counts as covering its range, because PostgreSQL lets no
--- other take that range until the detach has ended.
+-- A partition that is being detached counts as covering its range, because PostgreSQL lets no other partition take that
+-- range until the detach has ended.
 CREATE FUNCTION _snowflake.missing_partitions(
     parent regclass, every text, layout @extschema@.snowflake_layout, first_time timestamptz,
     last_time timestamptz

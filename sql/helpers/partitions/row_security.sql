@@ -1,5 +1,5 @@
--- Row security on the partitions that we make. PostgreSQL applies a table's policies only to queries
--- that name the table, so a query that names a partition would go round them.
+-- Row security on the partitions that these procedures make. PostgreSQL applies a table's policies only to queries that
+-- name the table, so a query that names a partition would bypass them.
 
 CREATE FUNCTION _snowflake.partition_mark() RETURNS text
     LANGUAGE sql IMMUTABLE
@@ -7,8 +7,9 @@ CREATE FUNCTION _snowflake.partition_mark() RETURNS text
 COMMENT ON FUNCTION _snowflake.partition_mark IS
     'internal: the comment on a partition whose row security follows that of its table';
 
--- Partitions from before release 1.2.0 have no comment, and are known by their names. A user may name
--- a partition likewise, so it counts only if default privileges explain all its grants.
+-- A partition is managed here if it has the comment of partition_mark(). Releases before 1.2.0 set no comment, so a
+-- partition without one is recognized by its name, such as events_2026_03. A user may have chosen such a name too, so
+-- that partition counts only if all its grants could have come from default privileges.
 CREATE FUNCTION _snowflake.is_our_partition(parent regclass, child regclass) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -33,9 +34,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.drop_partition_policy_sql IS
     'internal: drops our policy from a partition, or NULL if it has none';
 
--- The policy shows a row only if the table shows that very row, and allows no writes. Copies of the
--- table's policies would go stale. With no policy at all, an owner under FORCE ROW LEVEL SECURITY
--- would see an empty partition, and so would PostgreSQL when it validates that owner's foreign key.
+-- The policy shows a row only if a query of the parent table shows that very row, and allows no writes. Copies of the
+-- table's policies would go stale. With no policy at all, an owner under FORCE ROW LEVEL SECURITY would see an empty
+-- partition, and so would PostgreSQL when it validates that owner's foreign key.
 CREATE FUNCTION _snowflake.partition_policy_sql(parent regclass, child regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -47,7 +48,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.partition_policy_sql IS
     'internal: the policy by which a partition shows what its table shows';
 
--- Row security is taken off only where our policy shows that we put it on.
+-- Row security is turned off only on a partition with the policy snowflake_through_table. Without that policy, it was
+-- the user who turned row security on.
 CREATE FUNCTION _snowflake.follow_row_security_sql(parent regclass) RETURNS text[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -59,7 +61,8 @@ AS $$
         WHERE inhparent = parent AND relkind <> 'f'
         OFFSET 0
     ) AS children, _snowflake.row_security_of(ARRAY[parent]), unnest(ARRAY[
-        -- A partition that must do without its table's row security can have no grants.
+        -- The table has row security, but its partitions get none because that would break a role's dumps (see
+        -- has_dump_to_spare). Revoke their grants instead, so that roles must go through the table.
         CASE WHEN NOT is_enabled AND (SELECT p.relrowsecurity FROM pg_class p WHERE p.oid = parent)
             THEN _snowflake.revoke_all_sql(child) END,
         CASE WHEN relrowsecurity <> is_enabled AND (is_enabled OR drop_policy IS NOT NULL)
@@ -77,7 +80,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.follow_row_security_sql IS
     'internal: what brings the row security of our partitions into line with their table, or NULL';
 
--- A failure here is only a warning: it must not undo the partitions that inserts are about to need.
+-- A failure here is only a warning. An error would also roll back the new partitions, which inserts will need.
 CREATE PROCEDURE _snowflake.follow_row_security(parent regclass, path text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -101,7 +104,7 @@ $$;
 COMMENT ON PROCEDURE _snowflake.follow_row_security IS
     'internal: follows a change to a table''s row security in the partitions that we made';
 
--- A grant on any other partition may be there on purpose, so it is only reported.
+-- A partition that the user made may have its grants on purpose, so it gets a warning and is not changed.
 CREATE PROCEDURE _snowflake.report_open_partitions(parent regclass)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

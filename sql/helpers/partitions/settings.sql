@@ -1,8 +1,8 @@
--- The settings that PostgreSQL does not pass on to a new partition. It takes them from its table, or
--- from a model: the partition before it. The statements are for a partition that is attached.
+-- The settings that PostgreSQL does not pass on to a new partition. They are copied from the parent table or from a
+-- "model", usually the preceding partition. The statements must run after the new partition is attached.
 
--- The nearest partition before each range, or else the nearest after it. A foreign or partitioned
--- one has no settings to pass on.
+-- A range's model is the nearest partition before it, or else the nearest after it. A partition that is a foreign table
+-- or is itself partitioned has no settings to copy, and is skipped.
 CREATE FUNCTION _snowflake.model_partitions(parent regclass, ranges int8range[]) RETURNS regclass[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -18,7 +18,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.model_partitions IS
     'internal: for each new range, the partition to take settings from, or NULL';
 
--- Indexes are compared by definition, because the model may have been detached a moment ago.
+-- Indexes are matched by their definitions and not through the parent table's index, because the model may have been
+-- detached a moment ago.
 CREATE FUNCTION _snowflake.matching_index(child regclass, other_index oid) RETURNS text
     LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
@@ -32,8 +33,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.matching_index IS
     'internal: the name of a partition''s index that is like another table''s, or NULL';
 
--- Many set the identity on each partition and not on the table, where it has no effect of its own.
--- An index that only the model has cannot serve, and FULL logs at least what it would.
+-- The parent table's replica identity wins, unless it is the default. Then the model's is used, since many users set it
+-- only on the partitions, where it takes effect. If the new partition lacks the identity's index, it gets FULL, which
+-- logs at least the columns of that index.
 CREATE FUNCTION _snowflake.replica_identity_like(child regclass, parent regclass, model regclass)
     RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -56,7 +58,7 @@ AS $$
     FROM (
         SELECT 'REPLICA IDENTITY ' || _snowflake.replica_identity_like(child, parent, model)
         UNION ALL
-        -- Another access method may have other options.
+        -- Storage options are copied only if both partitions have the same access method, as another may not know them.
         SELECT 'SET (' || list || ')'
         FROM pg_class m LEFT JOIN pg_class toast ON toast.oid = m.reltoastrelid,
             unnest(ARRAY[_snowflake.options_list(m.reloptions),
@@ -67,7 +69,7 @@ AS $$
         FROM pg_index WHERE indrelid = model AND indisclustered
         UNION ALL
         SELECT format('ALTER %I SET (', attname) || _snowflake.options_list(
-            -- Some releases keep options of their own beside these.
+            -- Copy only the options that a user can set. Some PostgreSQL releases keep internal ones in attoptions too.
             ARRAY(SELECT o FROM unnest(attoptions) o WHERE starts_with(o, 'n_distinct'))) || ')'
         FROM pg_attribute WHERE attrelid = model AND attoptions IS NOT NULL AND NOT attisdropped
         UNION ALL (
