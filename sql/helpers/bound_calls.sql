@@ -1,8 +1,8 @@
--- The only way in which the other helpers call a public function.
+-- Wrappers for the public functions. Other helpers call a public function only through its wrapper here.
 --
--- A body in quotes looks its names up at each call. A role that may create in our schema could add an
--- overload that fits the arguments better, and so have its code run by whoever calls us. These bodies
--- are bound once, with arguments of the exact types, and the planner inlines them.
+-- A body in quotes looks up its names at run time. A role that may create objects in the extension's schema could add
+-- an overload that fits the arguments better, and so have its code run with the caller's rights. A RETURN body is bound
+-- once, when it is created, with arguments of the exact types. The planner inlines these wrappers.
 
 CREATE FUNCTION _snowflake.next_id(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE sql VOLATILE

@@ -1,4 +1,4 @@
--- The helpers that each edition has its own version of.
+-- The extension's version of the helpers that differ between the editions. See also portable/helpers/portable.sql.
 
 -- The procedures compare and print layouts with this function and not with a cast, because in the
 -- portable edition a cast keeps the spelling that the user typed.
@@ -9,7 +9,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.layout_text IS 'internal: the canonical text of a layout';
 
--- The time for anything that dates or removes data.
+-- Code that dates or removes data uses this and not clock_timestamp(), which a leap of the clock would mislead.
 CREATE FUNCTION _snowflake.now() RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'trusted_time_wrapper' LANGUAGE c VOLATILE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _snowflake.now IS

@@ -1,6 +1,7 @@
--- Used by the privileges of both editions.
+-- Closing an object to every role but its owner. The privileges.sql files of both editions use this.
 
--- A blanket default for an application must not let it repeat IDs, or overload a helper.
+-- ALTER DEFAULT PRIVILEGES may grant an application's role every right on new objects. With such rights on this
+-- extension's objects, the role could set a sequence back and repeat IDs, or create an overload of a helper.
 CREATE PROCEDURE _snowflake.keep_to_owner(kind text, object text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

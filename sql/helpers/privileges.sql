@@ -1,7 +1,8 @@
--- The rights on internal objects. Each load sets them, whatever the default privileges are and
+-- The rights on internal objects. Each installation and update sets them anew, whatever the default privileges are and
 -- whatever was granted since.
 
--- Nobody would think to grant functions that they never call.
+-- Internal routines run with the caller's rights, so everybody gets EXECUTE on them. Where default privileges withhold
+-- it, an administrator would grant the public snowflake_* routines, but would not know of the internal ones.
 DO $$
 DECLARE
     routine regprocedure;
@@ -27,10 +28,10 @@ GRANT EXECUTE ON FUNCTION _snowflake.raise_reservation(bigint) TO pg_database_ow
 
 SELECT _snowflake.grant_migration_rights();
 
--- lastval() asks for SELECT, which does not allow drawing from the sequence.
+-- lastval() needs SELECT on the sequence. That right does not allow nextval or setval.
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.lastval');
 GRANT SELECT ON SEQUENCE _snowflake.lastval TO PUBLIC;
 
--- Any role can dump the database.
+-- pg_dump reads this sequence through reservation_to_dump(), so every role that dumps the database needs SELECT.
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.reservation_copy');
 GRANT SELECT ON SEQUENCE _snowflake.reservation_copy TO PUBLIC;
