@@ -5,7 +5,7 @@
 DO $portable$
 DECLARE
     version CONSTANT pg_catalog.text := '@version@';
-    -- Each row has the first word of a line of portable.list, the file's name, and its SQL.
+    -- scripts/sql.sh adds a row for each line of portable.list: the line's first word, the file's name and its SQL.
     files CONSTANT pg_catalog.text[] := ARRAY[
         @files@
     ];
@@ -24,11 +24,12 @@ DECLARE
     others pg_catalog.text[];
     detail pg_catalog.text;
 BEGIN
-    -- Bodies that start with RETURN are bound now, and must not be bound to another role's overloads.
+    -- A RETURN body is bound when it is created. With only pg_catalog on the path, no role's overload can be bound in.
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     PERFORM set_config('check_function_bodies', 'off', true);
 
-    -- What is here already? This reads the catalog, and runs nothing that another role has made.
+    -- Find out which edition is already installed. This only reads the catalog, and does not call portable_edition(),
+    -- because another role may have created a function of that name.
     SELECT e.oid, n.nspname INTO extension
     FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace
     WHERE e.extname = 'snowflake_id';
@@ -77,11 +78,12 @@ BEGIN
         PERFORM set_config('role', loaded.owner, true);
     END IF;
 
-    -- A routine that is not among these afterwards was made or replaced by this file.
+    -- Note the row versions of the routines that exist now. A routine whose row is not among them afterwards was
+    -- created or replaced by this file, and portable_edition() lists it as part of the edition.
     others := ARRAY(SELECT (oid, xmin, ctid)::text FROM pg_proc WHERE proname ~ '^_?snowflake_');
 
     IF extension.oid IS NOT NULL THEN
-        -- The extension gives a negative number for a reservation that its calls refuse.
+        -- read_reservation() is negative if the extension itself refuses to generate IDs with that reservation.
         IF to_regprocedure('_snowflake.read_reservation()') IS NOT NULL THEN
             IF _snowflake.read_reservation() < 0 THEN
                 RAISE object_not_in_prerequisite_state USING
@@ -94,7 +96,7 @@ BEGIN
             PERFORM _snowflake.require_no_migration();
             past_ids := (SELECT jsonb_agg(p) FROM _snowflake.past_ids p);
         END IF;
-        -- The extension makes way, once the user's objects are detached from it.
+        -- Detach the user's defaults, views and policies from the extension, so that it can be dropped below.
         FOREACH file SLICE 1 IN ARRAY files LOOP
             CONTINUE WHEN file[2] <> 'portable/api/detach.sql';
             EXECUTE replace(file[3], '@extschema@', quote_ident(home));
@@ -103,8 +105,8 @@ BEGIN
             SELECT objid FROM pg_depend
             WHERE (refclassid, refobjid, deptype) = ('pg_extension'::regclass, extension.oid, 'e'));
         EXECUTE format('DROP FUNCTION %I._snowflake_detach(oid[])', home);
-        -- Until this transaction commits, other connections can go on a burst and a reservation
-        -- further.
+        -- Work out how far ahead of the clock the extension's IDs may be dated, so that the new IDs start above them.
+        -- Other connections can draw until this transaction commits, so add max_lead and a second's margin.
         EXECUTE format(
             'SELECT greatest(reserved_until - clock_timestamp(), lead) FROM %I.snowflake_status',
             home) INTO ahead;

@@ -1,7 +1,8 @@
--- Steering and watching the generator. Only the edition's owner steers it.
+-- The functions that steer the generator, which only the edition's owner may call, and the row of snowflake_status.
 
--- The worker ID changes with the commit. Until then other connections go on with the old one, and the
--- tag makes each call that follows one of the other identity start a new tick.
+-- The new worker ID takes effect at the commit, and until then other connections draw with the old one. The two have
+-- different tags (see state/identity.sql). So a call notices if the latest ID has the other worker ID, and moves on to
+-- a later tick, which keeps IDs rising.
 CREATE FUNCTION @extschema@.snowflake_configure(worker_id integer, datacenter_id integer DEFAULT 0)
     RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -19,7 +20,7 @@ BEGIN
             HINT = 'Run SELECT snowflake_configure(worker_id => 1), with a number of this '
                 'database''s own.';
     END IF;
-    -- Two transactions that configure take turns. Calls that draw IDs do not use this table.
+    -- This lock only makes two transactions that configure take turns. Calls that draw IDs never use this table.
     LOCK _snowflake.restored IN SHARE UPDATE EXCLUSIVE MODE;
     tag := _snowflake.tag_for(identity);
     BEGIN
@@ -36,13 +37,13 @@ BEGIN
         END IF;
         PERFORM _snowflake.catch_up(clock, _snowflake.tag());
         IF identity IS DISTINCT FROM _snowflake.identity() THEN
-            -- The current tick ends here, or a smaller identity would give smaller IDs in it.
+            -- Move on to the next tick. Within the current tick, a smaller worker ID would give smaller IDs.
             PERFORM _snowflake.raise_floor(_snowflake.issued_until());
             PERFORM _snowflake.retire_old_calls();
             PERFORM setval('_snowflake.last_id', 0, false);
         END IF;
         PERFORM _snowflake.tag_latest_slot(tag);
-        -- The rollback frees the lock, however long the caller's transaction lasts.
+        -- Roll this block back to free the generator's lock now and not at the commit. That does not undo setval.
         RAISE SQLSTATE 'SF000';
     EXCEPTION WHEN SQLSTATE 'SF000' THEN
         NULL;
@@ -78,7 +79,8 @@ BEGIN
     PERFORM _snowflake.require_owner('snowflake_accept_clock');
     PERFORM _snowflake.lock_generator();
     clock := _snowflake.clock_ms();
-    -- A clock that has lost its setting would make the generator forget every ID there is.
+    -- Refuse a clock from before the default epoch, such as one reset to 1970. Rewinding to it would make the generator
+    -- forget every ID that it has issued.
     IF clock < twitter.starts THEN
         PERFORM _snowflake.refuse_to_draw(twitter, clock, clock);
     END IF;
@@ -119,7 +121,8 @@ DECLARE
     twitter CONSTANT _snowflake.layout := _snowflake.preset('twitter');
     doubt CONSTANT text := (_snowflake.doubt(clock)).reason;
     until bigint := _snowflake.issued_until();
-    -- A new identity unsets it. So an ID has been drawn with this one, and it fits the layout in use.
+    -- snowflake_configure unsets last_id when the worker ID changes. So if last_id is set, this worker ID has drawn an
+    -- ID and fits the layout in use, and the status need not complain that it does not fit layout "twitter".
     has_drawn CONSTANT boolean := pg_sequence_last_value('_snowflake.last_id') IS NOT NULL;
 BEGIN
     IF _snowflake.offered_ms() > until AND doubt IS NULL
@@ -127,14 +130,14 @@ BEGIN
     THEN
         until := least(_snowflake.offered_ms(), _snowflake.end_of_time());
     END IF;
-    -- Only the extension counts these, and only it leases.
+    -- The portable edition keeps no statistics and has no leases.
     SELECT NULL::bigint, NULL::bigint, NULL::bigint, NULL::bigint, NULL::interval
     INTO ids_issued, waits, clock_steps_back, clock_leaps_forward, lease_expires_in;
     datacenter_id := coalesce(identity >> 31 & 2147483647, 0);
     worker_id := identity & 2147483647;
     worker_source := CASE WHEN identity IS NOT NULL THEN 'setting' END;
     lead := greatest(until - 1 - clock, 0) * interval '1 ms';
-    -- Before the first ID, the latest slot is the sequence's least value, in millisecond 1.
+    -- Before the first ID, the latest cell lies in millisecond 1, the least that latest_slot allows, so `until` is 2.
     reserved_until := CASE WHEN until > 2 THEN _snowflake.time_at(until) END;
     reason := CASE
         WHEN pg_is_in_recovery() THEN 'cannot generate IDs on a standby'

@@ -1,4 +1,4 @@
--- Between an ID and its parts.
+-- Converting between an ID and its parts (time, datacenter, worker and sequence), and describing a layout.
 
 CREATE FUNCTION _snowflake.refuse_id(id bigint, l _snowflake.layout) RETURNS bigint
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
@@ -115,7 +115,7 @@ $$;
 COMMENT ON FUNCTION @extschema@.snowflake_min_id(timestamptz, @extschema@.snowflake_layout) IS
     'the smallest ID whose time is at or after the given time';
 
--- The arithmetic is that of Lamping and Veach's paper, with a numeric for its 64 unsigned bits.
+-- The jump consistent hash of Lamping and Veach. `random` is a numeric, because the hash needs 64 unsigned bits.
 CREATE FUNCTION @extschema@.snowflake_shard(id bigint, shards integer) RETURNS integer
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,6 +1,7 @@
--- Moving between the editions: frees the user's objects from the routines of the old one.
+-- For a move between the editions: removes the uses of the old edition's routines from the user's defaults, views and
+-- policies, so that the routines can be dropped. The function returns the statements that put those uses back.
 
--- It is outside the schema _snowflake, since that is the extension's until the move.
+-- It is not in _snowflake, because load.sql needs it while that schema still belongs to the extension.
 CREATE FUNCTION @extschema@._snowflake_detach(members oid[]) RETURNS text[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
     SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET extra_float_digits = 3
@@ -10,7 +11,7 @@ DECLARE
     reattach text[] := ARRAY[]::text[];
     generated text;
 BEGIN
-    -- PostgreSQL 14 would drop a generated column along with its function, and without a word.
+    -- PostgreSQL 14 would silently drop a generated column along with the function that it calls, so refuse here.
     SELECT string_agg(DISTINCT pg_describe_object(classid, objid, objsubid), ', ') INTO generated
     FROM pg_depend
     WHERE deptype = 'a' AND classid = 'pg_class'::regclass AND objsubid > 0
@@ -22,7 +23,7 @@ BEGIN
             HINT = 'Nothing was changed. Drop them, and create them again afterwards.';
     END IF;
 
-    -- The loop reads every definition before it changes any.
+    -- ORDER BY makes the query read every definition before the loop changes the first one.
     FOR step IN
         WITH dependent AS (
             SELECT DISTINCT classid, objid FROM pg_depend
@@ -43,7 +44,7 @@ BEGIN
             SELECT command || ' DROP DEFAULT', command || ' SET DEFAULT ' || expression
             FROM column_default
           UNION ALL
-            -- For the moment a view gives NULLs, so that its grants and the views over it stay.
+            -- Make the view select NULLs instead of dropping it, so that its grants and the views over it stay.
             SELECT format('CREATE OR REPLACE VIEW %s AS SELECT %s', c.oid::regclass, (
                     SELECT string_agg(format('NULL::%s%s AS %I', format_type(atttypid, atttypmod),
                         ' COLLATE ' || nullif(attcollation, 0)::regcollation::text, attname),

@@ -1,12 +1,13 @@
--- Generating IDs.
+-- Generating IDs in the portable edition.
 --
--- All layouts share one line of time. A layout cuts each of its ticks into equal slots, one for each
--- sequence number, and a call takes the first slot that starts after the latest one taken and is not
--- in a tick before the clock's. So IDs rise in every layout, whatever the clock does.
+-- All layouts share one line of time, on which a position is Unix milliseconds shifted left by 20 bits. A layout cuts
+-- each of its ticks into equal "cells", one for each sequence number: 4,096 to a millisecond in the default layout. A
+-- call takes the first cell that starts after the latest cell taken, and is not in a tick before the clock's tick. So
+-- IDs rise in every layout, whatever the clock does.
 --
--- Each call logs its slot with setval. The commit of a transaction that drew an ID flushes that, and
--- a standby replays it before the commit, so no committed ID comes again. The low 8 bits of that value
--- are a tag of the worker ID, by which a call notices that something else has written it.
+-- Each call stores the start of its cell in the sequence latest_slot, and setval writes that to the WAL. The commit of
+-- a transaction that drew an ID flushes the record, and a standby replays it before the commit, so no committed ID is
+-- issued again. The low 8 bits of the stored value are the worker ID's tag (see state/identity.sql).
 
 CREATE FUNCTION _snowflake.refuse_to_draw(l _snowflake.layout, clock bigint, dated bigint)
     RETURNS void
@@ -74,8 +75,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.refuse_to_draw(_snowflake.layout, bigint, bigint) IS
     'internal: raises the error that says why a call gets no ID';
 
--- Any role can call it with made-up fields, so nothing that protects the state depends on them. A caller
--- that asked for debugging messages and did not read them would stop it while it holds the lock.
+-- Any role can call this with a made-up layout, so the checks that protect the state must hold for any fields in `l`.
+-- client_min_messages is fixed because a client could otherwise ask for debug messages and never read them, which would
+-- block this function while it holds the generator's lock.
 CREATE FUNCTION _snowflake.draw(l _snowflake.layout) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
@@ -88,19 +90,21 @@ DECLARE
     identity bigint;
     tag bigint;
     latest bigint;
-    slot bigint;
-    slot_start bigint;
-    -- How many milliseconds a slot may lie ahead of the clock.
+    cell bigint;
+    cell_start bigint;
+    -- How many milliseconds a cell may lie ahead of the clock.
     max_lead bigint;
     done boolean;
 BEGIN
     LOOP
-        -- The block always ends in an error, and its rollback frees the lock, as a cancel's does.
+        -- The block ends by raising SF000, because rolling it back frees the lock and does not undo setval. A cancel
+        -- frees the lock in the same way. Each EXIT means that no ID can be drawn, and leads to refuse_to_draw.
         BEGIN
-            -- The usual case of lock_generator, which spares a call.
+            -- This is lock_generator written out, to save a call. It is called only to wait for release 1.1.0's lock.
             LOCK _snowflake.generator IN SHARE UPDATE EXCLUSIVE MODE;
             done := NOT (_snowflake.is_alone() OR _snowflake.lock_generator());
-            -- Any new lock can bring in a new identity, so the tag is read before one is taken.
+            -- Taking any lock, even to read a sequence, can make this connection see a newly configured worker ID. So
+            -- read the identity and its tag together, with no lock in between.
             identity := _snowflake.identity();
             tag := _snowflake.tag();
             latest := pg_sequence_last_value('_snowflake.latest_slot');
@@ -122,16 +126,16 @@ BEGIN
                 latest := pg_sequence_last_value('_snowflake.latest_slot');
                 floor_ms := _snowflake.floor_ms();
             END IF;
-            slot := greatest(((latest | 255) - (l.starts << 20)) / width + 1,
+            cell := greatest(((latest | 255) - (l.starts << 20)) / width + 1,
                 greatest(clock - l.starts, floor_ms - l.starts + l.unit - 1) / l.unit << counter_bits);
-            slot_start := (l.starts << 20) + slot * width;
-            EXIT WHEN (slot_start > latest
-                AND slot_start >> 20 < least(l.ends, _snowflake.end_of_time())) IS NOT TRUE;
-            -- A burst may run a second ahead. If the clock has fallen further behind, the lead
-            -- that this call has seen is its limit: IDs go on, and the lead never grows.
+            cell_start := (l.starts << 20) + cell * width;
+            EXIT WHEN (cell_start > latest
+                AND cell_start >> 20 < least(l.ends, _snowflake.end_of_time())) IS NOT TRUE;
+            -- A burst may run a second ahead of the clock. If IDs are already further ahead, as after a step back of
+            -- the clock, the largest lead that this call has seen is the limit. So IDs go on, and the lead never grows.
             max_lead := greatest(max_lead, 1000, (latest >> 20) - clock, floor_ms - clock);
-            IF (slot_start >> 20) - clock <= max_lead THEN
-                done := setval('_snowflake.latest_slot', (slot_start & -256) | tag) IS NOT NULL;
+            IF (cell_start >> 20) - clock <= max_lead THEN
+                done := setval('_snowflake.latest_slot', (cell_start & -256) | tag) IS NOT NULL;
             END IF;
             RAISE SQLSTATE 'SF000';
         EXCEPTION
@@ -139,23 +143,23 @@ BEGIN
             WHEN read_only_sql_transaction OR numeric_value_out_of_range THEN EXIT;
         END;
         IF done THEN
-            RETURN setval('_snowflake.last_id', (slot >> counter_bits << l.time_shift)
+            RETURN setval('_snowflake.last_id', (cell >> counter_bits << l.time_shift)
                 | ((identity >> 31 & 2147483647) << l.datacenter_shift)
                 | ((identity & 2147483647) << l.worker_shift)
-                | ((slot & _snowflake.mask(counter_bits)) << l.sequence_shift));
+                | ((cell & _snowflake.mask(counter_bits)) << l.sequence_shift));
         END IF;
-        PERFORM pg_sleep(least((slot_start >> 20) - clock - max_lead, 50) / 1000.0);
+        PERFORM pg_sleep(least((cell_start >> 20) - clock - max_lead, 50) / 1000.0);
     END LOOP;
-    -- This always raises an error, which frees the lock if it is still held.
-    PERFORM _snowflake.refuse_to_draw(l, clock, slot_start >> 20);
+    -- refuse_to_draw always raises an error, which frees the lock if it is still held.
+    PERFORM _snowflake.refuse_to_draw(l, clock, cell_start >> 20);
     RETURN NULL;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.draw(_snowflake.layout) IS 'internal: a new ID in a layout';
 
--- PL/pgSQL prepares every operator anew in each transaction, which is most of what a lone call
--- costs. So this is the ordinary case of draw, with the numbers of the default layout worked out:
--- slots 256 wide, and an epoch of 1288834974657. Every other case goes to draw.
+-- The fast path. PL/pgSQL prepares every operator anew in each transaction, and that is most of a single call's cost.
+-- So this is the ordinary case of _snowflake.draw with the default layout's numbers worked out: cells are 256 wide, and
+-- IDs are dated from 1288834974657 to before 3487858230209. Other cases go to draw.
 CREATE FUNCTION @extschema@.snowflake_nextval() RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
@@ -164,16 +168,16 @@ DECLARE
     clock CONSTANT bigint := _snowflake.clock_ms();
     identity bigint;
     latest bigint;
-    slot_start bigint;
+    cell_start bigint;
     ms bigint;
     id bigint;
 BEGIN
     BEGIN
-        -- Taking the lock also makes this connection notice a new identity.
+        -- Taking the lock also makes this connection see a newly configured worker ID. Raising SF000 below frees it.
         LOCK _snowflake.generator IN SHARE UPDATE EXCLUSIVE MODE;
         latest := CASE WHEN _snowflake.is_alone() THEN pg_sequence_last_value('_snowflake.latest_slot') END;
-        slot_start := greatest((latest | 255) + 1, clock << 20);
-        ms := slot_start >> 20;
+        cell_start := greatest((latest | 255) + 1, clock << 20);
+        ms := cell_start >> 20;
         identity := CASE WHEN latest & 255 = _snowflake.tag() THEN _snowflake.identity() END;
         IF (identity & ~((31::bigint << 31) | 31)) = (1::bigint << 62)
             AND clock - (latest >> 20) <= _snowflake.longest_pause()
@@ -181,7 +185,7 @@ BEGIN
             AND ms >= _snowflake.offered_ms() AND _snowflake.is_refreshed('_snowflake.origin')
         THEN
             id := ((ms - 1288834974657) << 22) | (((identity >> 26 | identity) & 1023) << 12)
-                | (setval('_snowflake.latest_slot', slot_start | (latest & 255)) >> 8 & 4095);
+                | (setval('_snowflake.latest_slot', cell_start | (latest & 255)) >> 8 & 4095);
         END IF;
         RAISE SQLSTATE 'SF000';
     EXCEPTION WHEN SQLSTATE 'SF000' OR read_only_sql_transaction THEN
@@ -195,7 +199,7 @@ END
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_nextval() IS 'a new ID in the default layout';
 
--- It names nothing without its schema, and so saves the cost of setting search_path.
+-- The body gives every name its schema, so the function can save the cost of SET search_path.
 CREATE FUNCTION @extschema@.snowflake_nextval(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE plpgsql STRICT
     AS $$ BEGIN RETURN _snowflake.draw(_snowflake.layout_of(layout)); END $$;
@@ -212,7 +216,7 @@ CREATE FUNCTION @extschema@.snowflake_id(layout @extschema@.snowflake_layout) RE
 COMMENT ON FUNCTION @extschema@.snowflake_id(@extschema@.snowflake_layout) IS
     'a new ID in the given layout';
 
--- Only nextval makes a sequence the one that lastval() reads.
+-- lastval() reads the sequence on which nextval was last called, so call nextval before setting it to the ID.
 CREATE FUNCTION @extschema@.snowflake_serial(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$

@@ -6,8 +6,8 @@ CREATE FUNCTION _snowflake.trim_separators(typed text) RETURNS text
 COMMENT ON FUNCTION _snowflake.trim_separators(text) IS
     'internal: a part of a layout''s text without the spaces, commas and quotes around it';
 
--- Gives names and values in turn. A value may hold spaces, as in "1 s", so it runs up to the last
--- word before the next equals sign.
+-- Turns 'time=41 unit=1 s' into {time,41,unit,"1 s"}. A value may hold spaces, so it runs until the word before the
+-- next equals sign, which is the next name.
 CREATE FUNCTION _snowflake.split_pairs(typed text) RETURNS text[]
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -104,7 +104,7 @@ BEGIN
         PERFORM _snowflake.refuse_layout('layout is too long',
             format('It has %s bytes; the limit is 1000.', octet_length(typed)));
     END IF;
-    -- A default is read again at each call, so text with single spaces takes a short cut.
+    -- A layout in a column's default is parsed for every ID, so plain pairs with single spaces take a short cut.
     IF plain ~ '^(?:[a-z]+=[0-9][-0-9a-z:.]*(?: |$))+$' THEN
         RETURN _snowflake.layout_from_pairs(string_to_array(replace(rtrim(plain), '=', ' '), ' '));
     END IF;

@@ -1,6 +1,8 @@
--- A layout taken apart. Columns of type snowflake_layout depend on it, through their check.
+-- The record that holds a parsed layout. An update cannot drop it like a helper, because the CHECK of the domain
+-- snowflake_layout, and so the users' columns of that type, depend on it.
 
--- An empty field has no place, so two spellings of one layout are equal. Times are Unix milliseconds.
+-- A field of 0 bits always has shift 0, so that two spellings of one layout give equal records. `unit` is in
+-- milliseconds, and `starts` and `ends` are Unix milliseconds.
 CREATE TYPE _snowflake.layout AS (
     time_bits integer,
     time_shift integer,

@@ -1,5 +1,5 @@
--- Reads a layout's unit and epoch, in lower case. It never guesses: a misread epoch would misdate
--- every ID for good. PostgreSQL's own casts do guess, and depend on the caller's settings.
+-- Parses a layout's unit and epoch, from text that is already in lower case. It refuses what is ambiguous, because a
+-- misread epoch would misdate every ID for good. PostgreSQL's own casts would guess, and depend on settings.
 
 CREATE FUNCTION _snowflake.parse_unit(value text) RETURNS bigint
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
@@ -30,7 +30,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.parse_unit(text) IS 'internal: a layout''s unit in milliseconds';
 
--- As milliseconds these fall before 1977 or after 2590, so the other reading is the likely one.
+-- An epoch that is a bare number means Unix milliseconds. The numbers below would then fall before 1977 or after 2590,
+-- so the user probably meant something else: 2020 as a year, 20200131 as a date, or 1580428800 as Unix seconds.
 CREATE FUNCTION _snowflake.other_reading(number bigint) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN CASE
@@ -47,7 +48,7 @@ CREATE FUNCTION _snowflake.other_reading(number bigint) RETURNS text
 COMMENT ON FUNCTION _snowflake.other_reading(bigint) IS
     'internal: what else an epoch that is a bare number could mean, or NULL';
 
--- Two digits each, with or without colons. A second of 60 is a leap second, and counts as 59.
+-- Parses 12, 12:30, 12:30:45.678 or 123045: two digits a field, colons optional. A leap second (60) counts as 59.
 CREATE FUNCTION _snowflake.parse_clock(value text, last_hour integer) RETURNS bigint
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,4 +1,4 @@
--- Numbers as text of a fixed width. A form is base32, base62 or ULID.
+-- Writing and reading numbers as text of a fixed width. The argument `form` is 'base32', 'base62' or 'ULID'.
 
 CREATE FUNCTION _snowflake.digits_of(form text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -57,7 +57,8 @@ DECLARE
     number numeric := 0;
     fault text;
 BEGIN
-    -- Crockford's hyphens only group digits. One in front is more likely a minus sign.
+    -- Crockford's base32 ignores hyphens and reads O as 0, and I and L as 1. A leading hyphen is kept, and so refused,
+    -- because it is more likely a minus sign.
     IF form <> 'base62' THEN
         plain := translate(upper(left(plain, 1) || replace(substr(plain, 2), '-', '')), 'OIL', '011');
     END IF;

@@ -1,8 +1,8 @@
--- Time in the portable edition: Unix milliseconds, as in the extension's engine.
+-- Conversions of time. The portable edition counts in Unix milliseconds, as the extension's engine does.
 --
--- Bodies that start with RETURN are bound when they are created, and are inlined into their callers.
+-- These functions need no SET search_path, because a RETURN body is bound when it is created. So they can be inlined.
 
--- A numeric, so that it also holds the infinities.
+-- The result is a numeric, so that it can also hold 'infinity' and '-infinity'.
 CREATE FUNCTION _snowflake.exact_ms(at timestamptz) RETURNS numeric
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN extract(epoch FROM at AT TIME ZONE interval '0') * 1000;
@@ -14,13 +14,14 @@ CREATE FUNCTION _snowflake.unix_ms(at timestamptz) RETURNS bigint
     RETURN floor(_snowflake.exact_ms(at))::bigint;
 COMMENT ON FUNCTION _snowflake.unix_ms(timestamptz) IS 'internal: a time in whole Unix milliseconds';
 
--- A double is quicker than a numeric. Half a microsecond makes up for its rounding.
+-- date_part gives a double, which is quicker than the numeric of extract. The double may fall just short of a whole
+-- millisecond, so half a microsecond is added before rounding down.
 CREATE FUNCTION _snowflake.clock_ms() RETURNS bigint
     LANGUAGE sql PARALLEL SAFE
     RETURN floor(date_part('epoch', clock_timestamp()) * 1000 + 0.0005)::bigint;
 COMMENT ON FUNCTION _snowflake.clock_ms() IS 'internal: the clock in whole Unix milliseconds';
 
--- By days, since multiplying an interval rounds after the year 2255.
+-- Whole days are added apart from the seconds. ms * interval '1 ms' would lose precision after the year 2255.
 CREATE FUNCTION _snowflake.time_at(ms bigint) RETURNS timestamptz
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (timestamp '1970-01-01' + make_interval(

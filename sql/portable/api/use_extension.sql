@@ -1,4 +1,4 @@
--- The way from the portable edition to the extension. The way back is in ../load.sql.
+-- Replaces the portable edition with the extension, in place. The move in the other direction is in ../load.sql.
 
 CREATE PROCEDURE @extschema@.snowflake_use_extension()
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
@@ -26,7 +26,8 @@ BEGIN
     members := routines::oid[]
         || '@extschema@.snowflake_layout'::regtype::oid || '@extschema@.snowflake_status'::regclass::oid;
     reattach := @extschema@._snowflake_detach(members::oid[]);
-    -- After the tables' locks, whose holders may still be drawing IDs. This one lasts until the end.
+    -- Lock the generator only after _snowflake_detach has locked the tables: a transaction that holds a table's lock
+    -- may still need to draw IDs, and would deadlock with this one. The generator stays locked until the commit.
     PERFORM _snowflake.lock_generator();
     IF _snowflake.is_offer_unvouched(_snowflake.clock_ms()) THEN
         PERFORM _snowflake.refuse_to_draw(_snowflake.preset('twitter'), _snowflake.clock_ms(), NULL::bigint);
@@ -34,7 +35,7 @@ BEGIN
     PERFORM _snowflake.catch_up(_snowflake.clock_ms(), _snowflake.tag());
     until := _snowflake.issued_until();
 
-    -- Nothing cascades, so any other object of the user's stops the move instead of vanishing.
+    -- There is no CASCADE, so any remaining object that depends on the edition stops the move instead of vanishing.
     BEGIN
         DROP VIEW @extschema@.snowflake_status, _snowflake.generator;
         DROP MATERIALIZED VIEW _snowflake.origin;

@@ -1,4 +1,5 @@
--- An ID in 128 bits, as a UUIDv7 or a ULID: 48 bits of Unix milliseconds, zeros, then its other bits.
+-- An ID as a UUIDv7 or a ULID. The 128 bits are 48 bits of Unix milliseconds, then zeros, then the ID's bits below its
+-- time, which this file calls the "rest".
 
 CREATE FUNCTION _snowflake.widen(id bigint, l _snowflake.layout, OUT ms bigint, OUT rest bigint)
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
@@ -17,7 +18,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.widen(bigint, _snowflake.layout) IS
     'internal: the time of an ID, and its other bits';
 
--- A rest of NULL stands for bits that no ID has.
+-- The caller passes NULL as `rest` for a UUID whose version, variant or padding shows that it was not made from an ID.
 CREATE FUNCTION _snowflake.narrow(
     ms bigint, rest numeric, l _snowflake.layout, subject text, code text
 ) RETURNS bigint
@@ -80,7 +81,7 @@ $$;
 COMMENT ON FUNCTION @extschema@.snowflake_from_uuid(uuid, @extschema@.snowflake_layout) IS
     'the inverse of snowflake_to_uuid';
 
--- The long number in these two is 2 to the power of 80.
+-- In the two ULID functions, 1208925819614629174706176 is 2^80: a ULID has 80 bits below its time.
 CREATE FUNCTION @extschema@.snowflake_to_ulid(
     id bigint, layout @extschema@.snowflake_layout DEFAULT 'twitter'
 ) RETURNS text

@@ -1,4 +1,4 @@
--- The helpers that each edition has its own version of.
+-- The portable edition's version of the helpers that differ between the editions. See also sql/helpers/extension.sql.
 
 CREATE FUNCTION _snowflake.layout_text(layout @extschema@.snowflake_layout) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
@@ -6,13 +6,15 @@ CREATE FUNCTION _snowflake.layout_text(layout @extschema@.snowflake_layout) RETU
 COMMENT ON FUNCTION _snowflake.layout_text(@extschema@.snowflake_layout) IS
     'internal: the canonical text of a layout';
 
--- IDs follow the clock through a leap here.
+-- This is simply the wall clock, because in this edition IDs follow the clock even when it leaps forward.
 CREATE FUNCTION _snowflake.now() RETURNS timestamptz
     LANGUAGE sql VOLATILE PARALLEL RESTRICTED
     RETURN clock_timestamp();
 COMMENT ON FUNCTION _snowflake.now() IS 'internal: the present as the generator sees it';
 
--- See state/clock_routines.sql. Any role may maintain its own tables. For client_min_messages, see draw.
+-- After a possible leap of the clock, this returns the time before the leap (see state/clock_routines.sql). It is
+-- SECURITY DEFINER because it takes the generator's lock, and any role may maintain the partitions of its own tables.
+-- The comment on _snowflake.draw explains client_min_messages.
 CREATE FUNCTION _snowflake.expiry_time() RETURNS timestamptz
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path = pg_catalog, pg_temp SET client_min_messages = warning

@@ -1,8 +1,8 @@
 -- Noticing that the clock may have leapt forward.
 --
--- SQL has no steady clock, so a leap looks like a long time in which nothing happened. IDs follow the
--- clock through such a gap. But what removes data goes by the time before the gap, until the new time has
--- held for a day or the owner has accepted it.
+-- SQL has no steady clock, so a leap looks just like a long time without an ID. More than a day of that is a "gap". IDs
+-- follow the clock across a gap. But the expiry of partitions goes by the time before the gap, until the new time has
+-- held for a day or the owner has called snowflake_accept_clock().
 
 CREATE FUNCTION _snowflake.longest_pause() RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -17,7 +17,8 @@ CREATE FUNCTION _snowflake.note_gap(before bigint, after bigint) RETURNS bigint
 COMMENT ON FUNCTION _snowflake.note_gap(bigint, bigint) IS
     'internal: records a gap, or with equal times that there is none; returns its start';
 
--- It must see each gap before an ID closes it. The caller holds the generator's lock.
+-- This must run before the first ID after a gap is drawn, because that ID moves latest_slot up and so hides the gap.
+-- The caller holds the generator's lock.
 CREATE FUNCTION _snowflake.watch_clock(clock bigint) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -26,7 +27,8 @@ DECLARE
     gap_start CONSTANT bigint := pg_sequence_last_value('_snowflake.gap_start');
     gap_end CONSTANT bigint := pg_sequence_last_value('_snowflake.gap_end');
     latest_id CONSTANT bigint := pg_sequence_last_value('_snowflake.latest_slot') >> 20;
-    -- A time that the clock has since gone back from is no evidence.
+    -- The latest time at which the clock was seen. The end of a gap or an ID that lies over a day ahead of the clock is
+    -- ignored, since it comes from a leap that has been corrected.
     last_seen CONSTANT bigint := greatest(gap_start,
         CASE WHEN gap_end <= clock + pause THEN gap_end END,
         CASE WHEN latest_id <= clock + pause THEN latest_id END);

@@ -1,6 +1,6 @@
--- The generator's lock. Any role can take an advisory lock, but LOCK in SHARE UPDATE EXCLUSIVE mode needs
--- a right, and no mode that a reader gets conflicts with it. It is a view, because VACUUM and ANALYZE
--- would take that mode on a table.
+-- The object that calls lock in order to draw IDs one at a time. An advisory lock would not do, because any role could
+-- take it and stop the generator. LOCK in SHARE UPDATE EXCLUSIVE mode needs a privilege, and conflicts with no lock
+-- that a reader gets. The object is a view, because VACUUM and ANALYZE would take that same mode on a table.
 
 CREATE VIEW _snowflake.generator AS SELECT;
 COMMENT ON VIEW _snowflake.generator IS 'internal: a call locks this while it draws an ID';

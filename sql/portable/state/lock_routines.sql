@@ -1,8 +1,8 @@
 -- Taking the generator's lock.
 --
--- Release 1.1.0 took an advisory lock, whose key spells "snowflak". Its calls can outlast the load that
--- replaces them: a connection in a long statement does not notice new routines. So for as long as
--- _snowflake.identity lets such calls draw, we hold their lock as well as ours.
+-- Release 1.1.0 uses an advisory lock instead, whose key spells "snowflak" in ASCII. Its code can still run after an
+-- upgrade, because a connection in a long statement does not notice new routines. That code can draw IDs for as long as
+-- the sequence _snowflake.identity is set, and for that long each call takes the advisory lock as well.
 
 CREATE FUNCTION _snowflake.is_alone() RETURNS boolean
     LANGUAGE sql
@@ -17,8 +17,8 @@ CREATE FUNCTION _snowflake.retire_old_calls() RETURNS bigint
 COMMENT ON FUNCTION _snowflake.retire_old_calls() IS
     'internal: lets no further call of release 1.1.0 draw an ID';
 
--- A call holds the advisory lock for microseconds. Whoever keeps it for a second is no call, and is
--- never waited for again.
+-- A call of release 1.1.0 holds the advisory lock for microseconds. Whoever keeps it for a second is not drawing an ID.
+-- In that case the old code is shut out for good, so that no call needs the advisory lock again.
 CREATE FUNCTION _snowflake.wait_for_old_calls() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s'
 AS $$
@@ -30,8 +30,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.wait_for_old_calls() IS 'internal: keeps calls of release 1.1.0 out';
 
--- It runs with the caller's rights, so only the owner and the owner's routines get the lock. It names
--- nothing without its schema. The result is a value so that PL/pgSQL can skip the executor.
+-- This runs with the caller's rights, so only the owner and the owner's SECURITY DEFINER routines get the lock. It
+-- needs no SET search_path, as every name has its schema. It returns a boolean so that _snowflake.draw can call it in
+-- an expression, which is quicker than PERFORM.
 CREATE FUNCTION _snowflake.lock_generator() RETURNS boolean
     LANGUAGE plpgsql
 AS $$

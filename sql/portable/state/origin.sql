@@ -1,10 +1,10 @@
--- The note by which a database notices that it may be a copy. See origin_routines.sql.
+-- The origin: a note of where this database was when its worker ID was configured or accepted. See origin_routines.sql.
 --
--- A materialized view is not published to subscribers, and its row is in no dump. A restore refreshes it
--- as its last step, which is the one moment at which our code can run there.
+-- It is a materialized view, because such a view's row is neither dumped nor sent to subscribers. Also, a restore
+-- refreshes the view as its last step, which is the edition's only chance to run code there and set its rights.
 
 CREATE MATERIALIZED VIEW _snowflake.origin AS SELECT * FROM _snowflake.origin_to_keep() WITH NO DATA;
 COMMENT ON MATERIALIZED VIEW _snowflake.origin IS
     'internal: where the database was when its owner last vouched for its worker ID';
--- For scripts that refresh every materialized view concurrently.
+-- REFRESH ... CONCURRENTLY needs a unique index, and some users' scripts run it on every materialized view.
 CREATE UNIQUE INDEX origin_key ON _snowflake.origin (database);

@@ -1,12 +1,13 @@
--- How a database notices that it may be a copy. It notes where it is when it gets its worker ID. A copy
--- of its files inherits that note and finds itself elsewhere, and a restored dump has no note.
+-- How a database notices that it may be a copy. When it gets its worker ID, it notes its "place" (cluster, database and
+-- server) in _snowflake.origin. A copy of its files has that note but another place, and a restored dump has no note.
 
--- It runs as the owner so that every role sees the same. A branch on Neon differs only in its setting.
+-- This is SECURITY DEFINER so that the result does not depend on the caller's rights. A branch on Neon differs from its
+-- parent only in the setting neon.timeline_id.
 CREATE FUNCTION _snowflake.place(OUT cluster bigint, OUT database oid, OUT server text)
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    -- Managed services refuse some of these calls, each with an error of its own.
+    -- Managed services refuse some of these calls, and their error codes vary, so every error is caught.
     BEGIN
         cluster := (pg_control_system()).system_identifier;
     EXCEPTION WHEN OTHERS THEN
@@ -32,7 +33,8 @@ BEGIN
     IF current_setting('snowflake_portable.is_origin', true) = 'on' THEN
         RETURN QUERY SELECT * FROM _snowflake.place();
     ELSE
-        -- A script that refreshes every view changes nothing. A restore finds no row.
+        -- This refresh is not note_origin's, so keep the note as it is. In a restore the view has no row yet, and that
+        -- is the sign, below, to set the rights.
         RETURN QUERY SELECT * FROM _snowflake.origin;
     END IF;
     IF NOT EXISTS (SELECT FROM _snowflake.origin) THEN
@@ -54,8 +56,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.noted_origin() IS 'internal: the note, or NULLs if there is none';
 
--- This is marked IMMUTABLE so that it runs when a call is planned, and costs the call nothing. A refresh
--- of the view that is passed makes each connection plan again.
+-- This reads the catalog, but is marked IMMUTABLE so that it runs once, when its caller is planned, and not for each
+-- ID. The view is an argument so that the plan depends on it: a refresh then makes each connection plan again.
 CREATE FUNCTION _snowflake.is_refreshed(origin regclass) RETURNS boolean
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (SELECT relispopulated FROM pg_class WHERE oid = origin);
@@ -93,7 +95,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.distance_from_origin() IS
     'internal: where else the worker ID was in use, or NULL';
 
--- A call must not go by state that a role other than the owner may have written.
+-- No ID is drawn while another role may have written the state. This finds the two such cases, with a hint for each.
 CREATE FUNCTION _snowflake.doubt(clock bigint, OUT reason text, OUT hint text)
     LANGUAGE plpgsql PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
 AS $$
@@ -113,7 +115,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.doubt(bigint) IS 'internal: why calls distrust the state, or NULLs';
 
--- The refresh waits for transactions that have read snowflake_status, so it is skipped when it can be.
+-- REFRESH waits for open transactions that have read snowflake_status, so it is skipped if the note is already right.
 CREATE FUNCTION _snowflake.note_origin() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
 AS $$
@@ -127,7 +129,7 @@ BEGIN
         REFRESH MATERIALIZED VIEW _snowflake.origin;
         PERFORM set_config('snowflake_portable.is_origin', '', true);
     EXCEPTION WHEN lock_not_available THEN
-        -- A reader must not keep a copy from getting a number of its own.
+        -- Only warn. An error would let any reader of snowflake_status keep a copy from getting its own worker ID.
         RAISE WARNING lock_not_available USING
             MESSAGE = 'snowflake_status will still say that this database may be a copy',
             DETAIL = 'A transaction that has read that view was still open after 5 seconds.',

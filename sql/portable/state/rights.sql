@@ -1,7 +1,8 @@
--- Who may do what. A load is not the only way in which our objects come to be: a restore creates them
--- under its own role's default privileges, which may grant everything to everybody.
+-- Who may do what in the portable edition. Setting rights at load time is not enough: a restore creates the edition's
+-- objects anew, under the restoring role's default privileges, which may grant everything to everybody.
 
--- Calls run as the owner of the routines. Scripts that change owners often leave those out.
+-- The edition's owner is the owner of its routines, because IDs are drawn with that role's rights. The owner of the
+-- schema or the sequences would be a poor guide: scripts that change owners often change those and skip routines.
 CREATE FUNCTION _snowflake.edition_owner() RETURNS regrole
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
     AS $$ SELECT proowner FROM pg_proc WHERE oid = '_snowflake.edition_owner()'::regprocedure $$;
@@ -24,7 +25,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.require_owner(text) IS
     'internal: refuses any role but the edition''s owner, whatever was granted';
 
--- Members of pg_write_all_data can write every sequence and table, so nothing is kept from them.
+-- Members of pg_write_all_data do not count: they can write every sequence and table, and no REVOKE would stop them.
 CREATE FUNCTION _snowflake.others_may_write(sequence regclass) RETURNS boolean
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN EXISTS (
@@ -60,10 +61,11 @@ $$;
 COMMENT ON FUNCTION _snowflake.refuse_foreign_objects() IS
     'internal: raises an error if another role has put something among the helpers';
 
--- Before any other routine is created, because it could be bound to such an object.
+-- Check now, before the load creates further routines, whose bodies could be bound to another role's object.
 SELECT _snowflake.refuse_foreign_objects();
 
--- snowflake_reservation is left as it is. To close it would make us believe what another role put there.
+-- The right to write snowflake_reservation is left as it is. A value there is believed only if no other role may write
+-- it, so a REVOKE would make the generator believe a value that another role had already put there.
 CREATE FUNCTION _snowflake.set_rights() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,6 +1,9 @@
--- Reading and repairing the generator's state. Whoever changes it holds the generator's lock.
+-- Reading and repairing the generator's state. A routine that changes the state needs the generator's lock. Cells are
+-- explained in api/generate.sql. The "offer" is the time in snowflake_reservation, which a restored dump of the
+-- extension or a cut-over tool may set. If the offer can be trusted, it becomes the floor.
 
--- A slot's start overflows in the year 2248, so time ends in 2223, whatever was restored.
+-- A cell's start (milliseconds << 20) overflows a bigint in the year 2248. So all times, even restored ones, are capped
+-- at this value, in 2223.
 CREATE FUNCTION _snowflake.end_of_time() RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN 8000000000000;
@@ -22,15 +25,15 @@ CREATE FUNCTION _snowflake.offered_ms() RETURNS bigint
 COMMENT ON FUNCTION _snowflake.offered_ms() IS
     'internal: the time in snowflake_reservation, which counts only if no other role can have set it';
 
--- The sequence may have been given to another owner. Its value is then passed over at each call.
+-- If the sequence was given to another owner, setval may be denied. The offer then stays, and each call ignores it.
 CREATE FUNCTION _snowflake.discard_offer() RETURNS bigint
     LANGUAGE sql
     RETURN CASE WHEN has_sequence_privilege('@extschema@.snowflake_reservation'::regclass, 'UPDATE')
         THEN setval('@extschema@.snowflake_reservation', 0) END;
 COMMENT ON FUNCTION _snowflake.discard_offer() IS 'internal: empties snowflake_reservation';
 
--- Today's grants do not show who could set it yesterday. So once the database has a worker ID, it is
--- believed only as far ahead as a dump that was just made may be.
+-- The present grants do not show who could set the sequence in the past. So once the database has a worker ID, an offer
+-- is believed only up to two seconds ahead of the clock, as in a fresh dump, or up to the IDs already issued.
 CREATE FUNCTION _snowflake.is_offer_unvouched(clock bigint) RETURNS boolean
     LANGUAGE sql
     RETURN _snowflake.offered_ms() > greatest(clock + 2000, _snowflake.issued_until())
@@ -39,18 +42,18 @@ CREATE FUNCTION _snowflake.is_offer_unvouched(clock bigint) RETURNS boolean
 COMMENT ON FUNCTION _snowflake.is_offer_unvouched(bigint) IS
     'internal: whether snowflake_reservation holds a time that only the owner can accept';
 
--- The ordinary case of a call does not read the floor, so the latest slot moves up with it.
+-- The fast path in snowflake_nextval() does not read the floor, so the latest cell is moved up to just below it.
 CREATE FUNCTION _snowflake.raise_floor(until bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    first_slot CONSTANT bigint :=
+    first_cell CONSTANT bigint :=
         least(greatest(until, _snowflake.floor_ms()), _snowflake.end_of_time()) << 20;
     latest CONSTANT bigint := pg_sequence_last_value('_snowflake.latest_slot');
 BEGIN
-    PERFORM setval('_snowflake.floor', first_slot);
-    IF latest < first_slot THEN
-        PERFORM setval('_snowflake.latest_slot', (first_slot - 256) | (latest & 255));
+    PERFORM setval('_snowflake.floor', first_cell);
+    IF latest < first_cell THEN
+        PERFORM setval('_snowflake.latest_slot', (first_cell - 256) | (latest & 255));
     END IF;
 END
 $$;
@@ -61,9 +64,10 @@ CREATE FUNCTION _snowflake.tag_latest_slot(tag bigint) RETURNS bigint
     RETURN setval('_snowflake.latest_slot', tag | (~255::bigint & greatest(
         pg_sequence_last_value('_snowflake.latest_slot'), (_snowflake.floor_ms() << 20) - 1, 1 << 20)));
 COMMENT ON FUNCTION _snowflake.tag_latest_slot(bigint) IS
-    'internal: marks the latest slot as known to be above every ID of this database';
+    'internal: marks the latest cell as known to be above every ID of this database';
 
--- Takes in whatever has happened to the state from outside.
+-- Brings the state into line with what happened outside the generator: a leap of the clock, an offer, or a value in
+-- latest_slot with another tag.
 CREATE FUNCTION _snowflake.catch_up(clock bigint, tag bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -73,7 +77,7 @@ DECLARE
 BEGIN
     PERFORM _snowflake.watch_clock(clock);
 
-    -- The sequence lies among the user's own, where GRANT ... ON ALL SEQUENCES reaches it.
+    -- snowflake_reservation is in the user's schema, where GRANT ... ON ALL SEQUENCES may have opened it to others.
     IF offered > _snowflake.floor_ms() THEN
         IF _snowflake.others_may_write('@extschema@.snowflake_reservation') THEN
             PERFORM _snowflake.discard_offer();
@@ -85,12 +89,13 @@ BEGIN
     IF tag IS NULL OR _snowflake.is_only_a_schema() THEN
         RETURN;
     END IF;
-    -- Tags are odd. A call of release 1.1.0 writes none, and can be trusted while it has our identity.
+    -- The latest cell is trusted if it has this identity's tag. Tags are odd, so an even value comes from release
+    -- 1.1.0, which writes no tag. That value is trusted too, as long as the old code has the same identity.
     IF (found_tag = tag
         OR found_tag % 2 = 0 AND pg_sequence_last_value('_snowflake.identity') = _snowflake.identity()
     ) IS NOT TRUE THEN
-        -- Either the value is another database's, and ours is lost: then go past the second that a
-        -- burst may have run ahead. Or the latest ID has another worker ID: then its tick ends here.
+        -- There are two possible causes. A tool copied another database's value over this one's, whose lost IDs may be
+        -- dated up to a second ahead: so skip that second. Or the latest ID has another worker ID: so leave its tick.
         PERFORM _snowflake.raise_floor(greatest(clock + 1001, _snowflake.issued_until()));
     END IF;
     PERFORM _snowflake.tag_latest_slot(tag);
@@ -99,7 +104,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.catch_up(bigint, bigint) IS
     'internal: repairs the state after a restore, a copy of the sequences, or a change of worker ID';
 
--- The trigger of _snowflake.restored calls it. The lock refuses any role but the owner.
+-- The trigger of _snowflake.restored calls this. Only the owner gets through, as other roles cannot take the lock.
 CREATE FUNCTION _snowflake.raise_reservation(until bigint) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -117,7 +122,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.raise_reservation(bigint) IS
     'internal: raises the floor to a time in Unix milliseconds; true if it was lower';
 
--- Numbers that lie near each other get different tags, and a new identity never gets the last one's.
+-- Neighbouring worker IDs get different tags. If a new identity would get the current identity's tag, a bit is flipped,
+-- so that calls always notice the change.
 CREATE FUNCTION _snowflake.tag_for(identity bigint) RETURNS bigint
     LANGUAGE sql STABLE
     RETURN (

@@ -1,6 +1,7 @@
--- The generator's time. It is in sequences, because those are not rolled back, are seen at once under
--- any isolation level, and reach standbys and dumps. Their lower limits stop a script that resets every
--- sequence. Tools for cut-overs overwrite them all, which catch_up in routines.sql makes up for.
+-- The generator's state. It is in sequences, because their values are not rolled back, are seen at once under any
+-- isolation level, and reach standbys and dumps. latest_slot holds the latest cell (see api/generate.sql), and its
+-- MINVALUE makes a script fail that sets every sequence to 1. Tools for cut-overs overwrite all these sequences with
+-- another database's values, which catch_up in routines.sql repairs.
 
 CREATE SEQUENCE _snowflake.latest_slot MINVALUE 1048576;
 COMMENT ON SEQUENCE _snowflake.latest_slot IS
@@ -29,7 +30,7 @@ CREATE SEQUENCE _snowflake.last_id MINVALUE 0;
 COMMENT ON SEQUENCE _snowflake.last_id IS
     'internal: its currval is the ID of snowflake_lastval; no ID is drawn from it';
 
--- Each call draws from it before setting it, so it must go on after the largest ID.
+-- snowflake_serial runs nextval and then sets this to the ID. CYCLE keeps nextval from failing after the largest ID.
 CREATE SEQUENCE _snowflake.lastval MINVALUE 0 CYCLE;
 COMMENT ON SEQUENCE _snowflake.lastval IS
     'internal: carries the ID of snowflake_serial to lastval(); no ID is drawn from it';
