@@ -32,9 +32,9 @@ CREATE TABLE _snowflake.migration_tables (
     database text,
     -- How far the table's copy has come, or NULL for a table that has no copy.
     stage text CHECK (stage IN ('created', 'dated', 'copied', 'indexed', 'mirrored', 'swapped')),
-    -- The results of shape() and seal() when the copy was made. If either result changes, the table is copied again.
+    -- The results of shape() and fingerprint() when the copy was made. If either changes, the table is copied again.
     shape text,
-    seal text,
+    fingerprint text,
     pages bigint NOT NULL DEFAULT 0,
     pages_done bigint NOT NULL DEFAULT 0,
     rows_total bigint NOT NULL DEFAULT 0,

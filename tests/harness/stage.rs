@@ -24,11 +24,11 @@ impl Stage {
         Self::at(root.into())
     }
 
-    /// The same PostgreSQL with an earlier release, which `make stage-released` puts there. Tests
+    /// The same PostgreSQL with an earlier release, which the tier `update` puts there. Tests
     /// share it, so none may change its files.
     pub fn released(version: &str) -> Self {
         let root = Self::current().root.join(version);
-        assert!(root.exists(), "{version} is not staged: the make target needs stage-released");
+        assert!(root.exists(), "{version} is not staged: only the tier update stages releases");
         Self::at(root)
     }
 

@@ -83,16 +83,3 @@ fn no_routine_that_is_new_in_this_release_can_be_planted() {
         connect().run(UPDATE);
     }
 }
-
-/// `cargo pgrx install` leaves the old scripts in place, and the control file calls every version trusted.
-#[test]
-fn no_owner_can_run_the_script_of_an_earlier_release() {
-    for version in crate::RELEASES {
-        let installation = Installation::of_release(version);
-        installation.copy_current_control_file();
-        let server = Config::default().stage(installation.stage()).empty().start();
-        let mut owner = server.create_owned_database("shop");
-        let error = owner.fails(&format!("CREATE EXTENSION snowflake_id VERSION '{version}'"));
-        assert!(error.message().contains("earlier snowflake_id releases are refused"), "{error}");
-    }
-}

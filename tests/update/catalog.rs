@@ -49,13 +49,20 @@ fn the_updated_catalog_equals_a_new_one_and_a_dump_keeps_the_users_grants() {
 
 #[test]
 fn an_owner_cannot_go_back_to_an_old_script_once_the_new_files_are_installed() {
-    let installation = Installation::of_release("1.1.0");
-    let server = Config::default().stage(installation.stage()).empty().start();
-    let mut owner = server.create_owned_database("shop");
-    let create = "CREATE EXTENSION snowflake_id VERSION '1.1.0'";
-    owner.run(&format!("{create}; DROP EXTENSION snowflake_id"));
-    installation.install_current();
-    assert!(owner.fails(create).message().contains("no installation script"));
+    for version in crate::RELEASES {
+        let installation = Installation::of_release(version);
+        let server = Config::default().stage(installation.stage()).empty().start();
+        let mut owner = server.create_owned_database("shop");
+        let create = format!("CREATE EXTENSION snowflake_id VERSION '{version}'");
+        server.connect().run(&format!("{create}; DROP EXTENSION snowflake_id"));
+        // `cargo pgrx install` replaces the control file, and leaves the old scripts in place.
+        installation.copy_current_control_file();
+        assert!(
+            owner.fails(&create).message().contains("earlier snowflake_id releases are refused")
+        );
+        installation.install_current();
+        assert!(owner.fails(&create).message().contains("no installation script"));
+    }
 }
 
 #[test]

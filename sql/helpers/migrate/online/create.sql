@@ -144,7 +144,7 @@ COMMENT ON FUNCTION _snowflake.parts_of IS 'internal: a table, its copy, its log
 -- The digest covers each way in which a write could bypass the log. TRUNCATE and a rewrite fire no row trigger, but
 -- change relfilenode. A trigger or a column that was altered has a new xmin in the catalog, even if it was altered
 -- back. A restore gives everything new OIDs.
-CREATE FUNCTION _snowflake.seal(c _snowflake.copy) RETURNS text
+CREATE FUNCTION _snowflake.fingerprint(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT _snowflake.digest(string_agg(ROW(t.oid, relfilenode, relowner,
@@ -158,7 +158,7 @@ AS $$
     )::text, '' ORDER BY place), 32)
     FROM unnest(_snowflake.parts_of(c)) WITH ORDINALITY AS parts(id, place) LEFT JOIN pg_class t ON t.oid = id
 $$;
-COMMENT ON FUNCTION _snowflake.seal IS 'internal: a digest that changes whenever the log may have missed a write';
+COMMENT ON FUNCTION _snowflake.fingerprint IS 'internal: a digest that changes whenever the log may have missed a write';
 
 CREATE FUNCTION _snowflake.log_table_sql(c _snowflake.copy) RETURNS text[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -217,7 +217,7 @@ BEGIN
     END IF;
     UPDATE _snowflake.migration_tables
     SET stage = CASE WHEN c.holds_rows THEN 'created' ELSE 'copied' END,
-        shape = _snowflake.shape(c), seal = _snowflake.seal(c), mirrored_in = NULL, compared_at = NULL,
+        shape = _snowflake.shape(c), fingerprint = _snowflake.fingerprint(c), mirrored_in = NULL, compared_at = NULL,
         pages = size, pages_done = 0, rows_total = density * size, rows_done = 0, indexes_done = 0,
         indexes = (SELECT count(*) FROM _snowflake.twins(c))
     WHERE name = c.name;

@@ -16,7 +16,8 @@ BEGIN
         WHEN 'create' THEN EXISTS (
             SELECT FROM unnest(c.changes) WHERE col IS DISTINCT FROM _snowflake.column_of(c.table_id, (col).name))
             OR NOT EXISTS (SELECT FROM pg_class WHERE (oid, relnamespace) = (c.table_id, c.home))
-        ELSE NOT EXISTS (SELECT FROM _snowflake.migration_tables WHERE (name, seal) = (c.name, _snowflake.seal(c)))
+        ELSE NOT EXISTS (SELECT FROM _snowflake.migration_tables
+            WHERE (name, fingerprint) = (c.name, _snowflake.fingerprint(c)))
     END) THEN
         RETURN 'replan';
     END IF;
@@ -60,7 +61,8 @@ BEGIN
         stamp := _snowflake.catalog_stamp(c);
         are_equal := _snowflake.rows_are_equal(c);
         UPDATE _snowflake.migration_tables
-        SET compared_at = CASE WHEN are_equal THEN stamp END, seal = CASE WHEN are_equal IS NOT FALSE THEN seal END
+        SET compared_at = CASE WHEN are_equal THEN stamp END,
+            fingerprint = CASE WHEN are_equal IS NOT FALSE THEN fingerprint END
         WHERE name = c.name;
         RETURN CASE WHEN NOT are_equal THEN 'unequal' ELSE 'next' END;
     WHEN 'orphans' THEN

@@ -49,16 +49,17 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.online_step IS 'internal: a step, with the usual values filled in';
 
--- The stage is NULL for a copy that must be made, or made again: its seal or shape has changed, or it has an index that
--- the table has lost. If a parent's copy is made again, so are its children's. A parent that has an index which some
--- partitions lack is also made again with any child, or attaching the child's new copy would build that index on it.
+-- The stage is NULL for a copy that must be made, or made again: its fingerprint or shape has changed, or it has an
+-- index that the table has lost. If a parent's copy is made again, so are its children's. A parent that has an index
+-- which some partitions lack is also made again with any child, or attaching the child's new copy would build that
+-- index on it.
 CREATE FUNCTION _snowflake.copy_states(m _snowflake.migration)
     RETURNS TABLE (c _snowflake.copy, stage text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH judged AS MATERIALIZED (
         SELECT c, ordinality, CASE
-            WHEN t.stage IS NULL OR t.seal IS DISTINCT FROM _snowflake.seal(c) THEN NULL
+            WHEN t.stage IS NULL OR t.fingerprint IS DISTINCT FROM _snowflake.fingerprint(c) THEN NULL
             WHEN t.shape <> _snowflake.shape(c) THEN NULL
             WHEN NOT EXISTS (
                 SELECT relname FROM pg_index JOIN pg_class i ON i.oid = indexrelid
