@@ -4,7 +4,10 @@ use pgrx::prelude::*;
 
 // `cargo pgrx` takes the install script from here. `build.rs` has joined it.
 #[cfg(feature = "scripts")]
-include!(concat!(env!("OUT_DIR"), "/install_script.rs"));
+#[allow(long_running_const_eval, reason = "pgrx copies the script byte by byte")]
+mod script {
+    include!(concat!(env!("OUT_DIR"), "/install_script.rs"));
+}
 
 /// Tells an update script which library this process has loaded.
 #[pg_extern(sql = false)]
