@@ -62,6 +62,15 @@ fn a_wrong_layout_gets_an_error_that_names_the_part() {
 }
 
 #[test]
+fn the_sql_knows_the_same_presets_as_the_library() {
+    let server = Server::start();
+    let mut conn = server.connect();
+    let names = conn.text("SELECT array_to_string(_snowflake.preset_names(), ', ')");
+    let error = conn.fails("SELECT 'nonesuch'::snowflake_layout");
+    assert_eq!(error.detail().unwrap(), format!("The presets are {names}."));
+}
+
+#[test]
 fn a_layout_as_its_makers_publish_it_gets_a_hint_that_leads_to_the_right_time() {
     let server = Server::start();
     let mut conn = server.connect();

@@ -26,8 +26,7 @@ AS $$
     SELECT CASE
         WHEN _snowflake.layout_text(layout) IN (
             SELECT _snowflake.layout_text(preset::@extschema@.snowflake_layout)
-            FROM unnest(ARRAY['twitter', 'discord', 'instagram', 'sonyflake', 'sonyflake2',
-                'mastodon', 'pgedge', 'tsid', 'js53', 'daily']) AS preset)
+            FROM unnest(_snowflake.preset_names()) AS preset)
         THEN _snowflake.first_month_limit(layout)
         ELSE _snowflake.min_id(starts_at + interval '1 hour', layout)
     END

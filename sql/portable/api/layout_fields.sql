@@ -75,11 +75,6 @@ $$;
 COMMENT ON FUNCTION _snowflake.new_layout(integer, text[], integer[], bigint, bigint) IS
     'internal: a checked layout from its parts';
 
-CREATE FUNCTION _snowflake.preset_names() RETURNS text[]
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN '{twitter,discord,instagram,sonyflake,mastodon,pgedge,js53,daily,tsid,sonyflake2}'::text[];
-COMMENT ON FUNCTION _snowflake.preset_names() IS 'internal: the names of the presets';
-
 -- In the order of their names. Stored IDs depend on these, so none may ever change.
 CREATE FUNCTION _snowflake.preset(name text) RETURNS _snowflake.layout
     LANGUAGE sql IMMUTABLE PARALLEL SAFE

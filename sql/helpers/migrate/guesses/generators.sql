@@ -25,8 +25,8 @@ CREATE FUNCTION _snowflake.compare_times(
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    presets CONSTANT text[] :=
-        '{twitter,discord,instagram,sonyflake,sonyflake2,mastodon,pgedge,js53,tsid}'::text[];
+    -- No other generator uses the layout of our daily counters.
+    presets CONSTANT text[] := array_remove(_snowflake.preset_names(), 'daily');
     counts bigint[];
 BEGIN
     SELECT _snowflake.sample(key.table_id, 16, ARRAY[

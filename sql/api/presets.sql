@@ -1,0 +1,8 @@
+-- The names of the presets, for both editions. A test compares this list with src/engine/id/layout/presets.rs.
+--
+-- Add a new name at the end, because portable/api/layout_fields.sql finds a preset's fields by its position here.
+
+CREATE FUNCTION _snowflake.preset_names() RETURNS text[]
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN '{twitter,discord,instagram,sonyflake,mastodon,pgedge,js53,daily,tsid,sonyflake2}'::text[];
+COMMENT ON FUNCTION _snowflake.preset_names() IS 'internal: the names of the presets';
