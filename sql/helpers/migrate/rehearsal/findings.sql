@@ -135,10 +135,10 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.outcome_findings IS 'internal: the findings of a rehearsal''s outcomes';
 
--- Re-keying tries its checks and generated columns on all the real new keys, and passes `has_probes`. The
+-- Re-keying tries its checks and generated columns on all the real new keys, and passes `has_own_trials`. The
 -- settings make constants print so that they read back exactly.
 CREATE FUNCTION _snowflake.rehearse(
-    shifts _snowflake.shift[], layout @extschema@.snowflake_layout, has_probes boolean, caller_path text
+    shifts _snowflake.shift[], layout @extschema@.snowflake_layout, has_own_trials boolean, caller_path text
 ) RETURNS SETOF _snowflake.finding
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off SET quote_all_identifiers = off
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3
@@ -160,7 +160,7 @@ BEGIN
     IF FOUND OR EXISTS (SELECT FROM _snowflake.not_owned(_snowflake.tables_of(columns))) THEN
         RETURN;
     END IF;
-    rules := ARRAY(SELECT r FROM _snowflake.row_rules(shifts) r WHERE kind = 'index' OR NOT has_probes);
+    rules := ARRAY(SELECT r FROM _snowflake.row_rules(shifts) r WHERE kind = 'index' OR NOT has_own_trials);
     chosen := _snowflake.choose_trials(shifts, rules, caller_path);
     RETURN QUERY SELECT 'risk', format('This code belongs to other roles and was not tried, so see that it takes IDs: %s.',
         array_to_string(chosen.untried, ', ')) WHERE chosen.untried <> '{}';

@@ -69,7 +69,7 @@ COMMENT ON FUNCTION _snowflake.is_referenced_sql IS
 
 -- No action fires, since the foreign keys are dropped meanwhile. These find the joins that would be
 -- lost all the same, which adding a NOT VALID foreign key again would not show.
-CREATE FUNCTION _snowflake.foreign_key_probes(r _snowflake.rekeying) RETURNS SETOF _snowflake.probe
+CREATE FUNCTION _snowflake.foreign_key_trials(r _snowflake.rekeying) RETURNS SETOF _snowflake.rekey_trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH members AS MATERIALIZED (
@@ -126,11 +126,11 @@ AS $$
         unnest((t).columns, (t).only_in) AS c(name, tables)
     WHERE (t).moves AND name = attname AND tables <> ''
 $$;
-COMMENT ON FUNCTION _snowflake.foreign_key_probes IS 'internal: probes for joins that would be lost';
+COMMENT ON FUNCTION _snowflake.foreign_key_trials IS 'internal: trials for joins that would be lost';
 
 -- PostgreSQL tests every check on each row that it updates, even one that is NOT VALID. The procedure
 -- cannot leave it at that, because an update does not compute a virtual column.
-CREATE FUNCTION _snowflake.check_probes(r _snowflake.rekeying) RETURNS SETOF _snowflake.probe
+CREATE FUNCTION _snowflake.check_trials(r _snowflake.rekeying) RETURNS SETOF _snowflake.rekey_trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH members AS MATERIALIZED (
@@ -187,4 +187,4 @@ AS $$
     FROM members JOIN pg_partitioned_table ON partrelid = member
     WHERE (t).moves AND partdefid = 0
 $$;
-COMMENT ON FUNCTION _snowflake.check_probes IS 'internal: probes for rows that could not be written';
+COMMENT ON FUNCTION _snowflake.check_trials IS 'internal: trials for rows that could not be written';

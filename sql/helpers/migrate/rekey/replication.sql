@@ -25,7 +25,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.published_targets IS 'internal: the publications of updated tables';
 
-CREATE FUNCTION _snowflake.publication_probes(r _snowflake.rekeying) RETURNS SETOF _snowflake.probe
+CREATE FUNCTION _snowflake.publication_trials(r _snowflake.rekeying) RETURNS SETOF _snowflake.rekey_trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH published AS MATERIALIZED (
@@ -58,8 +58,8 @@ AS $$
             (t).table_id, publication)
     FROM published WHERE is_partial
 $$;
-COMMENT ON FUNCTION _snowflake.publication_probes IS
-    'internal: probes for changes that would not reach a subscriber as they are';
+COMMENT ON FUNCTION _snowflake.publication_trials IS
+    'internal: trials for changes that would not reach a subscriber as they are';
 
 -- What a replica identity must cover grows with each version of PostgreSQL: row filters, column
 -- lists, generated columns. EXPLAIN makes it apply its own rules, and changes nothing.

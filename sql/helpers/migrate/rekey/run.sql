@@ -49,10 +49,10 @@ CREATE FUNCTION _snowflake.rekey_findings(
 AS $$
     SELECT _snowflake.load_indexes(table_id, caller_path) FROM unnest(r.targets) WHERE keys_sql <> '';
     SELECT ARRAY(
-        SELECT f FROM _snowflake.probe_findings(r, ARRAY(
-            SELECT _snowflake.foreign_key_probes(r)
-            UNION ALL SELECT _snowflake.check_probes(r)
-            UNION ALL SELECT _snowflake.publication_probes(r)), keys_sql, caller_path) f
+        SELECT f FROM _snowflake.trial_findings(r, ARRAY(
+            SELECT _snowflake.foreign_key_trials(r)
+            UNION ALL SELECT _snowflake.check_trials(r)
+            UNION ALL SELECT _snowflake.publication_trials(r)), keys_sql, caller_path) f
         WHERE keys_sql <> ''
         UNION ALL SELECT _snowflake.replication_findings(r, map, caller_path)
         UNION ALL SELECT _snowflake.rekey_risks(r, d, caller_path))
@@ -173,7 +173,7 @@ BEGIN
         PERFORM _snowflake.require_free_map(map), _snowflake.require_distinct_keys(d);
         keys_sql := _snowflake.new_keys_sql(d, times.earliest, times.latest);
         findings := _snowflake.rekey_findings(r, d, map, keys_sql, caller_path);
-        -- Rows that find no room get stand-ins for keys, which may have tripped a probe.
+        -- Rows that find no room get stand-ins for keys, which may have tripped a trial.
         PERFORM _snowflake.require_room(keys_sql, d.layout)
         WHERE EXISTS (SELECT FROM unnest(findings) WHERE kind = 'blocker');
         PERFORM _snowflake.judge(action, findings);

@@ -1,9 +1,9 @@
 -- Asking what the rows would be like with their new keys, without changing one.
 --
--- A probe is a condition on each row that would change. It sees the row as it is now under the name
+-- A trial is a condition on each row that would change. It sees the row as it is now under the name
 -- _old, and `future_sql` evaluates an expression on the row as it would be.
 
-CREATE TYPE _snowflake.probe AS (
+CREATE TYPE _snowflake.rekey_trial AS (
     -- The target, and the member of it whose rows are looked at.
     target regclass,
     source regclass,
@@ -14,7 +14,7 @@ CREATE TYPE _snowflake.probe AS (
     subject text,
     note text
 );
-COMMENT ON TYPE _snowflake.probe IS 'internal: a question about the rows that re-keying would change';
+COMMENT ON TYPE _snowflake.rekey_trial IS 'internal: a question about the rows that re-keying would change';
 
 CREATE FUNCTION _snowflake.stored_in_sql(alias text, tables text) RETURNS text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
@@ -90,8 +90,8 @@ COMMENT ON FUNCTION _snowflake.scope_sql IS
     'internal: a table with its partitions, but without the tables that inherit from it';
 
 -- The map is computed once, and each table is read once for all of its plain conditions.
-CREATE FUNCTION _snowflake.probes_sql(
-    r _snowflake.rekeying, probes _snowflake.probe[], keys_sql text
+CREATE FUNCTION _snowflake.trials_sql(
+    r _snowflake.rekeying, trials _snowflake.rekey_trial[], keys_sql text
 ) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -102,7 +102,7 @@ AS $$
     FROM (
         SELECT target, source, semi_join, string_agg(format(
             'pg_catalog.max(CASE WHEN %s THEN %s ELSE 0 END)', condition, ordinality), ', ') AS tests
-        FROM unnest(probes) WITH ORDINALITY GROUP BY target, source, semi_join
+        FROM unnest(trials) WITH ORDINALITY GROUP BY target, source, semi_join
     ) AS scans
     JOIN unnest(r.targets) t ON t.table_id = target, LATERAL (
         SELECT string_agg(format('LEFT JOIN _map AS _map%s ON _map%1$s.old_id = _old.%I::bigint AND %s',
@@ -111,40 +111,40 @@ AS $$
         FROM unnest(t.columns, t.only_in) WITH ORDINALITY AS c(name, tables, place)
     ) AS lookups
 $$;
-COMMENT ON FUNCTION _snowflake.probes_sql IS 'internal: a query for the numbers of the probes that hit';
+COMMENT ON FUNCTION _snowflake.trials_sql IS 'internal: a query for the numbers of the trials that hit';
 
 -- The planner cannot tell how many rows the map has, and a nested loop over it would never end.
-CREATE FUNCTION _snowflake.probe_findings(
-    r _snowflake.rekeying, probes _snowflake.probe[], keys_sql text, caller_path text
+CREATE FUNCTION _snowflake.trial_findings(
+    r _snowflake.rekeying, trials _snowflake.rekey_trial[], keys_sql text, caller_path text
 ) RETURNS SETOF _snowflake.finding
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off
 AS $$
 DECLARE
-    half CONSTANT integer := cardinality(probes) / 2;
+    half CONSTANT integer := cardinality(trials) / 2;
     hits integer[];
 BEGIN
-    IF probes = '{}' THEN
+    IF trials = '{}' THEN
         RETURN;
     END IF;
     hits := _snowflake.peek(
-        _snowflake.probes_sql(r, probes, keys_sql), '{}', caller_path, calls_user_code => true)::integer[];
-    RETURN QUERY SELECT DISTINCT 'blocker', (probes[hit]).note FROM unnest(hits) AS hit WHERE hit > 0;
+        _snowflake.trials_sql(r, trials, keys_sql), '{}', caller_path, calls_user_code => true)::integer[];
+    RETURN QUERY SELECT DISTINCT 'blocker', (trials[hit]).note FROM unnest(hits) AS hit WHERE hit > 0;
 EXCEPTION WHEN data_exception OR integrity_constraint_violation OR plpgsql_error
     OR read_only_sql_transaction
 THEN
-    -- The error does not say which expression raised it, so halve the probes until one is left.
+    -- The error does not say which expression raised it, so halve the trials until one is left.
     IF half > 0 THEN
         RETURN QUERY
-        SELECT * FROM _snowflake.probe_findings(r, probes[:half], keys_sql, caller_path)
+        SELECT * FROM _snowflake.trial_findings(r, trials[:half], keys_sql, caller_path)
         UNION
-        SELECT * FROM _snowflake.probe_findings(r, probes[half + 1:], keys_sql, caller_path);
+        SELECT * FROM _snowflake.trial_findings(r, trials[half + 1:], keys_sql, caller_path);
     ELSIF SQLSTATE = '25006' THEN
         RETURN NEXT ('risk'::text, format('New keys were not tried on %s, since it writes and '
-            'this transaction is read-only.', (probes[1]).subject));
+            'this transaction is read-only.', (trials[1]).subject));
     ELSE
         RETURN NEXT ('blocker'::text, format('With new keys, %s fails: %s. Change or drop it first.',
-            (probes[1]).subject, SQLERRM));
+            (trials[1]).subject, SQLERRM));
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _snowflake.probe_findings IS 'internal: the blockers of the probes that hit a row';
+COMMENT ON FUNCTION _snowflake.trial_findings IS 'internal: the blockers of the trials that hit a row';
