@@ -63,25 +63,10 @@ CREATE FUNCTION _snowflake.is_migration_table(relation_name name) RETURNS boolea
 COMMENT ON FUNCTION _snowflake.is_migration_table IS
     'internal: whether an online migration made a table of this name for its own use';
 
-CREATE FUNCTION _snowflake.some_of(names text[]) RETURNS text
-    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT concat(array_to_string(sorted[:5], ', '),
-        ' and ' || nullif(greatest(cardinality(sorted) - 5, 0), 0) || ' more')
-    FROM (SELECT ARRAY(SELECT name FROM unnest(names) WITH ORDINALITY AS listed(name, place)
-        GROUP BY name ORDER BY min(place))) AS listed(sorted)
-$$;
-COMMENT ON FUNCTION _snowflake.some_of IS 'internal: the first few of many names, for a note';
-
 CREATE FUNCTION _snowflake.some_names(relations regclass[]) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
     AS $$ SELECT _snowflake.some_of(ARRAY(SELECT id::text FROM unnest(relations) AS listed(id) ORDER BY listed.id)) $$;
 COMMENT ON FUNCTION _snowflake.some_names IS 'internal: some_of, for relations';
-
-CREATE FUNCTION _snowflake.digest(content text, digits integer) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT left(encode(sha256(convert_to(content, 'UTF8')), 'hex'), digits) $$;
-COMMENT ON FUNCTION _snowflake.digest IS 'internal: a short name that stands for a text';
 
 -- This has no SET clause, so that the planner can inline it and look a name up by index.
 CREATE FUNCTION _snowflake.callables()

@@ -45,7 +45,7 @@ BEGIN
         import := _snowflake.new_import(table_name);
     END IF;
     PERFORM _snowflake.check_past(at, import.layout);
-    tick := _snowflake.encode_id(at, 0, 0, 0::bigint, import.layout);
+    tick := _snowflake.tick_at(at, import.layout);
     millisecond := _snowflake.millisecond(_snowflake.time_of(tick, import.layout));
 
     run := ('(' || _snowflake.setting(_snowflake.run_setting(millisecond)) || ')')::_snowflake.free_run;

@@ -9,8 +9,7 @@ AS $$
             pg_catalog.date_part('epoch', at) - pg_catalog.date_part('epoch',
                 _snowflake.time_of(id, %3$L::%2$s.snowflake_layout))) <= 86400::float8
         END IS TRUE)$sql$,
-        _snowflake.encode_id(ends_at - interval '1 microsecond', 0, 0, 0::bigint, layout)
-            + (_snowflake.tick_width(layout) - 1),
+        _snowflake.id_in_tick(_snowflake.tick_at(ends_at - interval '1 us', layout), _snowflake.tick_width(layout), 0),
         '@extschema@', layout)
     FROM _snowflake.layout_info(layout)
 $$;

@@ -121,7 +121,7 @@ BEGIN
         EXECUTE format($query$
             SELECT min(free) FROM (
                 SELECT taken + 1 AS free, lead(taken) OVER (ORDER BY taken) AS next FROM (
-                    SELECT $1 - 1 - fitting %% $1 FROM (%s) AS stored WHERE fitting IS NOT NULL
+                    SELECT _snowflake.place_of(fitting, $1) FROM (%s) AS stored WHERE fitting IS NOT NULL
                     UNION SELECT $2 - 1
                 ) AS places(taken) WHERE taken >= $2 - 1
             ) AS gaps WHERE next IS NULL OR next - free >= $3
@@ -164,7 +164,7 @@ BEGIN
     END IF;
     -- The tick is -1 for a time that no ID can carry.
     placed := format('SELECT *, CASE WHEN fitting IS NOT NULL OR at > %L THEN NULL WHEN at >= %L '
-            'THEN _snowflake.encode_id(at, 0, 0, 0::bigint, %L) ELSE -1 END AS tick FROM (%s) AS stored',
+            'THEN _snowflake.tick_at(at, %L) ELSE -1 END AS tick FROM (%s) AS stored',
         to_json(_snowflake.now()) #>> '{}', to_json((_snowflake.layout_info(layout)).starts_at) #>> '{}',
         layout, rows_sql);
 
@@ -177,7 +177,7 @@ BEGIN
             DETAIL = coalesce(_snowflake.undatable_row(mv, rows_sql), 'A row had no time that an ID can carry.'),
             HINT = 'Correct the times of such rows, and run the plan again.';
     ELSIF size > 0 THEN
-        start := _snowflake.take_room(mv, first, last + (width - 1), size);
+        start := _snowflake.take_room(mv, first, _snowflake.id_in_tick(last, width, 0), size);
         IF start + size > width THEN
             PERFORM _snowflake.raise_no_room(fullest, start + size - width, layout);
         END IF;
@@ -186,13 +186,13 @@ BEGIN
         EXECUTE format($query$
             INSERT INTO %s
             SELECT id, CASE WHEN tick IS NULL THEN coalesce(fitting, _snowflake.next_id($3))
-                ELSE tick + $1 - rank END
+                ELSE _snowflake.id_in_tick(tick, $1, $4 + rank) END
             FROM (
-                SELECT *, row_number() OVER (PARTITION BY tick ORDER BY at DESC, id DESC) AS rank
+                SELECT *, row_number() OVER (PARTITION BY tick ORDER BY at DESC, id DESC) - 1 AS rank
                 FROM (%s) AS placed
-            ) AS ranked WHERE tick IS NULL OR tick >= 0 AND rank <= $2 %s
+            ) AS ranked WHERE tick IS NULL OR tick >= 0 AND rank < $2 %s
         $query$, mv.map, placed, CASE WHEN NOT is_first THEN 'ON CONFLICT DO NOTHING' END)
-        USING width - start, size, layout;
+        USING width, size, layout, start;
     END IF;
     IF is_first THEN
         PERFORM _snowflake.run_all(ARRAY[

@@ -78,7 +78,7 @@ BEGIN
                 min(id) FILTER (WHERE at NOT BETWEEN $1 AND $2))
         FROM (
             SELECT id, at, CASE WHEN at BETWEEN $1 AND $2
-                THEN id < 0 OR id - id %% $3 <> _snowflake.encode_id(at, 0, 0, 0::bigint, $4) END AS is_misdated
+                THEN id < 0 OR _snowflake.tick_of(id, $3) <> _snowflake.tick_at(at, $4) END AS is_misdated
             FROM (%s) AS stored WHERE is_old OFFSET 0
         ) AS judged$query$, _snowflake.rows_sql(d))
     INTO misdated, earliest, latest, nulls, strays, example
@@ -219,41 +219,35 @@ CREATE FUNCTION _snowflake.new_keys_sql(
 AS $$
     SELECT format($query$
         WITH placed AS (
-            SELECT id, at, is_old, CASE
-                WHEN is_old
-                    THEN _snowflake.encode_id(at, 0, 0, 0::bigint, %4$L::%3$s.snowflake_layout)
-                ELSE id - id %% %2$s
-            END AS tick
+            SELECT id, at, is_old,
+                CASE WHEN is_old THEN _snowflake.tick_at(at, %3$L) ELSE _snowflake.tick_of(id, %2$s) END AS tick
             FROM (%1$s) AS stored
-            WHERE is_old OR id BETWEEN %5$L::bigint AND %6$L::bigint AND id %% %2$s < %7$s
+            WHERE is_old OR id BETWEEN %4$L::bigint AND %5$L::bigint AND _snowflake.place_of(id, %2$s) >= %6$s
         ), ranked AS (
-            -- An old row's rank counts the old rows that come after it. A key that stays is ranked
-            -- by the free IDs above it, and so pushes down every old row of that rank or more.
+            -- An old row's rank is the place that it would get if no key stayed in its tick. A key that stays has
+            -- the rank of the first old row that must go below it, and moves that row and the later ranks down by one.
             SELECT id, tick, is_old, CASE
-                    WHEN is_old THEN row_number() OVER peers - 1
-                    ELSE tick + (%7$s - 1) - id - (row_number() OVER peers - 1)
+                    WHEN is_old THEN %6$s + (row_number() OVER peers - 1)
+                    ELSE _snowflake.place_of(id, %2$s) - (row_number() OVER peers - 1)
                 END AS rank,
-                -- Right at the epoch, what looks like a counter's value may be a key from an
-                -- earlier call. Where all have their row's time, they stay.
-                bool_or(id NOT BETWEEN tick AND tick + (%2$s - 1)) OVER peers AS misdated
+                -- Near the epoch, a key from an earlier re-keying is as small as a counter key. So the old rows of a
+                -- tick keep their keys if all of those keys lie in that tick already.
+                bool_or(id NOT BETWEEN tick AND _snowflake.id_in_tick(tick, %2$s, 0)) OVER peers AS misdated
             FROM placed
             WINDOW peers AS (
                 PARTITION BY tick, is_old ORDER BY CASE WHEN is_old THEN at END DESC, id DESC
                 ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
         ), pushed AS (
             SELECT id, tick, is_old, misdated, rank + count(*) FILTER (WHERE NOT is_old)
-                OVER (PARTITION BY tick ORDER BY rank, is_old ROWS UNBOUNDED PRECEDING) AS from_top
+                OVER (PARTITION BY tick ORDER BY rank, is_old ROWS UNBOUNDED PRECEDING) AS place
             FROM ranked
         )
         SELECT id AS old_id,
-            CASE WHEN from_top < %7$s THEN tick + (%7$s - 1 - from_top) ELSE -1 - tick END AS new_id
+            CASE WHEN place < %2$s THEN _snowflake.id_in_tick(tick, %2$s, place) ELSE -1 - tick END AS new_id
         FROM pushed WHERE is_old AND misdated$query$,
-        _snowflake.rows_sql(d), width || '::bigint', '@extschema@', d.layout,
-        first, last, greatest(width - _snowflake.used_room(first, last), 0) || '::bigint')
-    FROM _snowflake.tick_width(d.layout) AS width, LATERAL (
-        SELECT _snowflake.encode_id(earliest, 0, 0, 0::bigint, d.layout),
-            _snowflake.encode_id(latest, 0, 0, 0::bigint, d.layout) + (width - 1)
-    ) AS range(first, last)
+        _snowflake.rows_sql(d), width || '::bigint', d.layout, first, last, _snowflake.used_room(first, last))
+    FROM _snowflake.tick_width(d.layout) AS width, _snowflake.tick_at(earliest, d.layout) AS first,
+        _snowflake.id_in_tick(_snowflake.tick_at(latest, d.layout), width, 0) AS last
 $$;
 COMMENT ON FUNCTION _snowflake.new_keys_sql IS 'internal: a query for old and new keys';
 
@@ -278,7 +272,6 @@ CREATE FUNCTION _snowflake.fill_map(map regclass, d _snowflake.dating, caller_pa
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET jit = off
 AS $$
 DECLARE
-    width CONSTANT bigint := _snowflake.tick_width(d.layout);
     times record;
 BEGIN
     PERFORM _snowflake.lock_room();
@@ -287,8 +280,8 @@ BEGIN
     times := _snowflake.check_times(d);
     EXECUTE format('INSERT INTO %s %s', map, _snowflake.new_keys_sql(d, times.earliest, times.latest));
     PERFORM _snowflake.require_room(format('TABLE %s', map), d.layout);
-    EXECUTE format('INSERT INTO _snowflake.past_ids SELECT min(new_id), max(new_id), max($1 - new_id %% $1) '
-        'FROM %s HAVING count(*) > 0', map) USING width;
+    EXECUTE format('INSERT INTO _snowflake.past_ids SELECT min(new_id), max(new_id), '
+        'max(_snowflake.place_of(new_id, $1)) + 1 FROM %s HAVING count(*) > 0', map) USING _snowflake.tick_width(d.layout);
 END
 $$;
 COMMENT ON FUNCTION _snowflake.fill_map IS 'internal: gives each old key a new one';

@@ -1,13 +1,5 @@
 -- What the size of a key means in a layout.
 
-CREATE FUNCTION _snowflake.tick_width(layout @extschema@.snowflake_layout) RETURNS bigint
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT _snowflake.min_id(starts_at + interval '1 microsecond', layout)
-    FROM _snowflake.layout_info(layout)
-$$;
-COMMENT ON FUNCTION _snowflake.tick_width IS 'internal: how many IDs of a layout share one time';
-
 CREATE FUNCTION _snowflake.first_month_limit(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

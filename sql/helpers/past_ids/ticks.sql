@@ -1,0 +1,31 @@
+-- The arithmetic of IDs for rows of the past. Re-keying, the online migration and snowflake_id_at all use it.
+--
+-- The IDs that share one time are consecutive numbers. A `tick` is written as the first of those IDs, and `width` is
+-- how many there are. An ID's `place` counts down from the top of its tick. With a width of 8, the tick 16 holds the
+-- IDs 16 to 23, of which 23 has place 0.
+--
+-- The functions with a RETURN body run once for each row. They have no SET clause, so that the planner inlines them.
+
+CREATE FUNCTION _snowflake.tick_width(layout @extschema@.snowflake_layout) RETURNS bigint
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT _snowflake.min_id(starts_at + interval '1 microsecond', layout)
+    FROM _snowflake.layout_info(layout)
+$$;
+COMMENT ON FUNCTION _snowflake.tick_width IS 'internal: how many IDs of a layout share one time';
+
+CREATE FUNCTION _snowflake.tick_at(at timestamptz, layout @extschema@.snowflake_layout) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN _snowflake.encode_id(at, 0, 0, 0::bigint, layout);
+COMMENT ON FUNCTION _snowflake.tick_at IS 'internal: the first ID of the tick that holds a time';
+
+CREATE FUNCTION _snowflake.tick_of(id bigint, width bigint) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN id - id % width;
+COMMENT ON FUNCTION _snowflake.tick_of IS 'internal: the first ID of the tick that holds an ID';
+
+CREATE FUNCTION _snowflake.place_of(id bigint, width bigint) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN width - 1 - id % width;
+COMMENT ON FUNCTION _snowflake.place_of IS 'internal: how many IDs of the same tick lie above an ID';
+
+CREATE FUNCTION _snowflake.id_in_tick(tick bigint, width bigint, place bigint) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN tick + (width - 1 - place);
+COMMENT ON FUNCTION _snowflake.id_in_tick IS 'internal: the ID at a place of a tick, where place 0 is the last ID';
