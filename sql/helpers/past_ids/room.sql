@@ -13,19 +13,14 @@ CREATE FUNCTION _snowflake.used_room(first bigint, last bigint) RETURNS bigint
     AS $$ SELECT coalesce(max(used), 0) FROM _snowflake.past_ids WHERE first_id <= last AND last_id >= first $$;
 COMMENT ON FUNCTION _snowflake.used_room IS 'internal: how many of each time''s IDs are taken in a range';
 
-CREATE FUNCTION _snowflake.raise_no_room(tick bigint, left_over bigint, layout @extschema@.snowflake_layout)
-    RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION _snowflake.no_room(tick bigint, left_over bigint, layout @extschema@.snowflake_layout)
+    RETURNS _snowflake.refusal
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    width CONSTANT bigint := _snowflake.tick_width(layout);
-BEGIN
-    RAISE program_limit_exceeded USING
-        MESSAGE = format('too many rows have the time %s', _snowflake.time_of(tick, layout)),
-        DETAIL = format('Layout "%s" has %s IDs for one time%s. Rows left without one: %s.',
-            layout, width, CASE WHEN EXISTS (TABLE _snowflake.past_ids) THEN ', which all dated tables share' END,
-            left_over),
-        HINT = 'Nothing was changed. Pass a column with finer times, or spread these rows out.';
-END
+    SELECT 'program_limit_exceeded', format('too many rows have the time %s', _snowflake.time_of(tick, layout)),
+        format('Layout "%s" has %s IDs for one time%s. Rows left without one: %s.',
+            layout, _snowflake.tick_width(layout),
+            CASE WHEN EXISTS (TABLE _snowflake.past_ids) THEN ', which all dated tables share' END, left_over),
+        'Pass a column with finer times, or spread these rows out.'
 $$;
-COMMENT ON FUNCTION _snowflake.raise_no_room IS 'internal: refuses a time with more rows than IDs';
+COMMENT ON FUNCTION _snowflake.no_room IS 'internal: the refusal of a time that has more rows than IDs';

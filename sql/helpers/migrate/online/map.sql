@@ -179,7 +179,7 @@ BEGIN
     ELSIF size > 0 THEN
         start := _snowflake.take_room(mv, first, _snowflake.id_in_tick(last, width, 0), size);
         IF start + size > width THEN
-            PERFORM _snowflake.raise_no_room(fullest, start + size - width, layout);
+            PERFORM _snowflake.raise_refusal(_snowflake.no_room(fullest, start + size - width, layout));
         END IF;
     END IF;
     IF size IS NOT NULL THEN

@@ -57,7 +57,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.rows_sql IS 'internal: a query that tells old rows from the others';
 
 CREATE FUNCTION _snowflake.check_times(
-    d _snowflake.dating, OUT misdated bigint, OUT earliest timestamptz, OUT latest timestamptz
+    d _snowflake.dating, OUT misdated bigint, OUT earliest timestamptz, OUT latest timestamptz,
+    OUT refusal _snowflake.refusal
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -85,29 +86,24 @@ BEGIN
     USING info.starts_at, present, _snowflake.tick_width(d.layout), d.layout;
 
     IF nulls > 0 THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('%s is null in rows that need a new key', label),
-            DETAIL = format('Rows without a time: %s. One has the key %s.', nulls, example),
-            HINT = 'Nothing was changed. Give those rows a time first.';
+        refusal := ('invalid_parameter_value', format('%s is null in rows that need a new key', label),
+            format('Rows without a time: %s. One has the key %s.', nulls, example), 'Give those rows a time first.');
     ELSIF strays > 0 THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('%s has times %s', label, CASE
-                WHEN earliest < info.starts_at
-                    THEN format('before the epoch of layout "%s"', d.layout)
+        refusal := ('invalid_parameter_value', format('%s has times %s', label, CASE
+                WHEN earliest < info.starts_at THEN format('before the epoch of layout "%s"', d.layout)
                 WHEN latest > _snowflake.now() THEN 'in the future of the generator'
                 ELSE format('past the end of layout "%s"', d.layout)
             END),
-            DETAIL = format('Times run from %s to %s, and must lie from %s to %s. '
-                'Rows outside: %s. One has the key %s.',
+            format('Times run from %s to %s, and must lie from %s to %s. Rows outside: %s. One has the key %s.',
                 earliest, latest, info.starts_at, present, strays, example),
-            HINT = 'Nothing was changed. Correct those times, or pass another time column.';
+            'Correct those times, or pass another time column.');
     END IF;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.check_times IS
-    'internal: counts the keys that lack their row''s time; refuses times that no ID can carry';
+    'internal: counts the keys that lack their row''s time, and gives the refusal of times that no ID can carry';
 
-CREATE FUNCTION _snowflake.require_distinct_keys(d _snowflake.dating) RETURNS void
+CREATE FUNCTION _snowflake.check_distinct_keys(d _snowflake.dating, OUT refusal _snowflake.refusal)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -125,14 +121,13 @@ BEGIN
         'HAVING count(*) > 1 AND bool_or(is_old) LIMIT 1', _snowflake.rows_sql(d))
     INTO repeated;
     IF repeated IS NOT NULL THEN
-        RAISE unique_violation USING
-            MESSAGE = format('%s is not unique', _snowflake.label(key)),
-            DETAIL = format('Several rows have the key %s, and it maps to one ID.', repeated),
-            HINT = 'Nothing was changed. Give those rows different keys first.';
+        refusal := ('unique_violation', format('%s is not unique', _snowflake.label(key)),
+            format('Several rows have the key %s, and it maps to one ID.', repeated),
+            'Give those rows different keys first.');
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _snowflake.require_distinct_keys IS 'internal: refuses an old key that repeats';
+COMMENT ON FUNCTION _snowflake.check_distinct_keys IS 'internal: the refusal of an old key that repeats, or NULL';
 
 CREATE FUNCTION _snowflake.map_name(table_name regclass, given text) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -171,27 +166,23 @@ CREATE FUNCTION _snowflake.map_schema(map text) RETURNS regnamespace
 COMMENT ON FUNCTION _snowflake.map_schema IS 'internal: the schema in a map table''s name, or NULL';
 
 -- The map is always a new table: one that is there may be anyone's, and have any triggers.
-CREATE FUNCTION _snowflake.require_free_map(map text) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION _snowflake.check_map(map text) RETURNS _snowflake.refusal
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    home CONSTANT regnamespace := _snowflake.map_schema(map);
-BEGIN
-    IF (parse_ident(map))[1] <> 'pg_temp' AND has_schema_privilege(home, 'CREATE') IS NOT TRUE THEN
-        RAISE USING
-            ERRCODE = CASE WHEN home IS NULL THEN '3F000' ELSE '42501' END,
-            MESSAGE = format('cannot create map table %s', map),
-            DETAIL = 'Its schema does not exist, or the caller may not create in it.',
-            HINT = 'Pass a map_table in another schema.';
-    ELSIF to_regclass(map) IS NOT NULL THEN
-        RAISE duplicate_table USING
-            MESSAGE = format('map table %s already exists', map),
-            DETAIL = 'The old and new keys go into a new table.',
-            HINT = 'Pass another map_table, or none to get a free name.';
-    END IF;
-END
+    SELECT CASE
+        WHEN (parse_ident(map))[1] <> 'pg_temp'
+            AND (has_schema_privilege(home, 'CREATE') AND has_schema_privilege(home, 'USAGE')) IS NOT TRUE
+        THEN (CASE WHEN home IS NULL THEN 'invalid_schema_name' ELSE 'insufficient_privilege' END,
+            format('cannot create map table %s', map), 'Its schema does not exist, or the caller may not create in it.',
+            'Pass a map_table in another schema.')::_snowflake.refusal
+        WHEN to_regclass(map) IS NOT NULL
+        THEN ('duplicate_table', format('map table %s already exists', map),
+            'The old and new keys go into a new table.',
+            'Pass another map_table, or none to get a free name.')::_snowflake.refusal
+    END
+    FROM _snowflake.map_schema(map) AS home
 $$;
-COMMENT ON FUNCTION _snowflake.require_free_map IS 'internal: refuses a map table that cannot be made';
+COMMENT ON FUNCTION _snowflake.check_map IS 'internal: the refusal of a map table that cannot be made, or NULL';
 
 -- With the policy, whoever may read the map sees the pairs of just those rows that they see in the table.
 CREATE FUNCTION _snowflake.close_map(map regclass, table_id regclass, key_name name, caller_path text)
@@ -251,21 +242,22 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.new_keys_sql IS 'internal: a query for old and new keys';
 
-CREATE FUNCTION _snowflake.require_room(keys_sql text, layout @extschema@.snowflake_layout) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION _snowflake.check_room(
+    keys_sql text, layout @extschema@.snowflake_layout, OUT refusal _snowflake.refusal
+) LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    lowest bigint;
+    tick bigint;
     left_over bigint;
 BEGIN
-    EXECUTE format('SELECT min(new_id), count(*) FROM (%s) AS map WHERE new_id < 0', keys_sql)
-    INTO lowest, left_over;
+    EXECUTE format('SELECT -1 - min(new_id), count(*) FROM (%s) AS map WHERE new_id < 0', keys_sql)
+    INTO tick, left_over;
     IF left_over > 0 THEN
-        PERFORM _snowflake.raise_no_room(-1 - lowest, left_over, layout);
+        refusal := _snowflake.no_room(tick, left_over, layout);
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _snowflake.require_room IS 'internal: refuses a time with more rows than IDs';
+COMMENT ON FUNCTION _snowflake.check_room IS 'internal: the refusal of a time with more rows than IDs, or NULL';
 
 -- The SET clause puts the time zone back on return.
 CREATE FUNCTION _snowflake.fill_map(map regclass, d _snowflake.dating, caller_path text) RETURNS void
@@ -278,8 +270,9 @@ BEGIN
     PERFORM set_config('TimeZone', d.time_zone, true);
     PERFORM _snowflake.load_indexes(d.table_id, caller_path);
     times := _snowflake.check_times(d);
+    PERFORM _snowflake.raise_refusal(times.refusal);
     EXECUTE format('INSERT INTO %s %s', map, _snowflake.new_keys_sql(d, times.earliest, times.latest));
-    PERFORM _snowflake.require_room(format('TABLE %s', map), d.layout);
+    PERFORM _snowflake.raise_refusal(_snowflake.check_room(format('TABLE %s', map), d.layout));
     EXECUTE format('INSERT INTO _snowflake.past_ids SELECT min(new_id), max(new_id), '
         'max(_snowflake.place_of(new_id, $1)) + 1 FROM %s HAVING count(*) > 0', map) USING _snowflake.tick_width(d.layout);
 END

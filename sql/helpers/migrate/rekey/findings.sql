@@ -1,0 +1,111 @@
+-- All the checks of a re-keying, in the one order that both the plan and the procedure follow.
+
+CREATE FUNCTION _snowflake.rekey_risks(
+    r _snowflake.rekeying, d _snowflake.dating, caller_path text
+) RETURNS SETOF _snowflake.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT * FROM _snowflake.rehearse(
+        ARRAY(SELECT (col, col = r.key, true, NULL)::_snowflake.shift FROM unnest(r.linked) col),
+        d.layout, true, caller_path)
+    UNION ALL
+    SELECT * FROM _snowflake.reference_findings(ARRAY[(r.key, true, true, NULL)::_snowflake.shift], r.linked,
+        'Update it from the map table afterwards.', caller_path)
+    UNION ALL
+    SELECT 'risk', format('%s may still hold old keys afterwards. Refresh it.', relation)
+    FROM unnest(_snowflake.dependents(r.linked || r.derived)) JOIN pg_class c ON c.oid = relation
+    WHERE kind = 'view' AND relkind = 'm' AND relispopulated
+    UNION ALL
+    SELECT 'risk', format('%s is generated, and may change with the keys.', _snowflake.label(col))
+    FROM _snowflake.topmost(r.derived) col
+    UNION ALL
+    SELECT 'risk', format('Keys of %s that agree with %I only in the preset "%s" come from another '
+        'generator, and are replaced too.', d.table_id, d.time_name, d.former_preset)
+    WHERE d.former_preset IS NOT NULL
+$$;
+COMMENT ON FUNCTION _snowflake.rekey_risks IS
+    'internal: what a re-keying would do to code, and to references that it does not follow';
+
+-- The trials are built from the printed text of checks and partition bounds. The settings make the constants in that
+-- text read back exactly.
+CREATE FUNCTION _snowflake.try_new_keys(r _snowflake.rekeying, keys_sql text, caller_path text)
+    RETURNS _snowflake.finding[]
+    LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp
+    SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3
+AS $$
+    SELECT _snowflake.load_indexes(table_id, caller_path) FROM unnest(r.targets);
+    SELECT ARRAY(SELECT _snowflake.trial_findings(r, ARRAY(
+        SELECT _snowflake.foreign_key_trials(r)
+        UNION ALL SELECT _snowflake.check_trials(r)
+        UNION ALL SELECT _snowflake.publication_trials(r)), keys_sql, caller_path))
+$$;
+COMMENT ON FUNCTION _snowflake.try_new_keys IS 'internal: the findings of all trials of the rows with their new keys';
+
+-- A plan shows `findings`, which has each refusal as a blocker. The procedure first raises `refusal`, so that its
+-- caller gets that refusal's own SQLSTATE. `has_work` is false if the catalog forbids re-keying or no key must change.
+CREATE FUNCTION _snowflake.rekey_findings(
+    r _snowflake.rekeying, time_column name, layout @extschema@.snowflake_layout, map_table text, is_plan boolean,
+    caller_path text, OUT findings _snowflake.finding[], OUT refusal _snowflake.refusal, OUT has_work boolean,
+    OUT d _snowflake.dating, OUT map text, OUT misdated bigint
+) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    key CONSTANT _snowflake.column := r.key;
+    times record;
+    keys_sql text;
+    tried _snowflake.finding[];
+    bad_times _snowflake.refusal;
+    bad_map _snowflake.refusal;
+    repeated_key _snowflake.refusal;
+    full_tick _snowflake.refusal;
+BEGIN
+    has_work := false;
+    map := _snowflake.map_name(key.table_id, map_table);
+    time_column := (_snowflake.time_column(key.table_id, time_column)).name;
+    findings := ARRAY(SELECT _snowflake.rekey_blockers(r));
+    IF findings <> '{}' THEN
+        RETURN;
+    END IF;
+    layout := _snowflake.column_layout(key.table_id, key.name, layout, NULL);
+    d := (key.table_id, key.name, time_column, current_setting('TimeZone'), layout,
+        (_snowflake.compare_times(key, time_column, layout, caller_path)).preset);
+
+    -- The procedure has lifted row security by now, which a plan must not do.
+    findings := ARRAY(
+        SELECT ('risk', format('No row was checked, since the caller cannot see all of %s. The '
+            'procedure checks them, but these statements do not.', table_id))::_snowflake.finding
+        FROM unnest(r.targets) WHERE is_plan AND NOT _snowflake.may_read(table_id));
+    IF findings = '{}' THEN
+        PERFORM _snowflake.load_indexes(key.table_id, caller_path);
+        times := _snowflake.check_times(d);
+        misdated := times.misdated;
+        bad_times := times.refusal;
+        IF misdated = 0 AND bad_times IS NULL THEN
+            RETURN;
+        END IF;
+        repeated_key := _snowflake.check_distinct_keys(d);
+        IF coalesce(bad_times, repeated_key) IS NULL THEN
+            keys_sql := _snowflake.new_keys_sql(d, times.earliest, times.latest);
+        END IF;
+    END IF;
+    has_work := true;
+    bad_map := _snowflake.check_map(map);
+
+    -- The procedure keeps the application waiting for its locks, so it looks no further once it has a refusal.
+    IF is_plan OR coalesce(bad_times, bad_map, repeated_key) IS NULL THEN
+        tried := _snowflake.try_new_keys(r, keys_sql, caller_path);
+        findings := findings || ARRAY(SELECT _snowflake.replication_findings(r, map, caller_path))
+            || ARRAY(SELECT _snowflake.rekey_risks(r, d, caller_path));
+        -- This check sorts all rows. If the procedure goes on, fill_map makes the same check without another sort.
+        IF is_plan OR EXISTS (SELECT FROM unnest(findings || tried) WHERE kind = 'blocker') THEN
+            full_tick := _snowflake.check_room(keys_sql, layout);
+        END IF;
+    END IF;
+    refusal := coalesce(bad_times, bad_map, repeated_key, full_tick);
+    -- Rows of a full tick were tried with negative numbers for keys, so the trials prove nothing in that case.
+    findings := findings || CASE WHEN full_tick IS NULL THEN tried END || ARRAY(
+        SELECT ('blocker', format('%s. %s %s', message, detail, advice))::_snowflake.finding
+        FROM unnest(ARRAY[bad_times, bad_map, repeated_key, full_tick]) WHERE code IS NOT NULL);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.rekey_findings IS 'internal: all findings of a re-keying, and what its steps need';
