@@ -49,7 +49,7 @@ AS $$
             UNION ALL
             SELECT unnest(triggered || named) FROM routines WHERE is_tried
             UNION ALL
-            SELECT id FROM changed, _snowflake.users_of('pg_class', id, true) u
+            SELECT id FROM changed, _snowflake.users_of('pg_class', id, NULL, true) u
             WHERE (u.catalog, u.object_id) IN (SELECT (d).catalog, (d).object_id FROM dependents))
         UNION
         -- A rule is made on its own table, even if that does not change.
