@@ -1,17 +1,17 @@
--- What the size of a key means in a layout.
+-- Telling counter keys from IDs by their size. A counter key is small, so it decodes to a time just after the epoch.
 
 CREATE FUNCTION _snowflake.first_month_limit(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- 30 days, whatever the time zone. In the default layout that is all keys below 10^16.
+    -- 720 hours are 30 days in every time zone. In the default layout they cover the keys below about 10^16.
     SELECT _snowflake.min_id(starts_at + interval '720 hours', layout)
     FROM _snowflake.layout_info(layout)
 $$;
 COMMENT ON FUNCTION _snowflake.first_month_limit IS
     'internal: keys below this decode so near the epoch that they may come from a counter';
 
--- The library has the same rule in Layout::counter_limit. A preset's epoch lies years back, but the
--- epoch of a user's own layout may be the day of its first real IDs.
+-- A preset's epoch lies years back, so no true ID is dated in its first 30 days. The epoch of a user's own layout may
+-- be the day of its first IDs, so only its first hour is given up. Layout::counter_limit in Rust has the same rule.
 CREATE FUNCTION _snowflake.counter_limit(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

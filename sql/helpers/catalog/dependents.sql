@@ -113,7 +113,7 @@ AS $$
             SELECT classid, objid FROM pg_depend
             WHERE (refclassid, refobjid, refobjsubid)
                 = ('pg_class'::regclass, col.table_id, col.number)
-            -- This keeps the lookup by column, which is quicker than any join of the whole catalog.
+            -- OFFSET 0 makes the planner look each column up by index, which is quicker than joining all of pg_depend.
             OFFSET 0
         ) AS uses
         WHERE classid = catalog ORDER BY objid)

@@ -1,8 +1,7 @@
--- From the table and column that a caller names to the column in the catalog.
+-- Finding the column in the catalog that a caller means by a table and a name.
 --
--- Adopting and re-keying run with the caller's rights. Every internal function fixes its
--- search_path, so no other role's function can stand in for a built-in one, and a regclass prints
--- quoted and with its schema.
+-- Adoption and re-keying run with the caller's rights. Every internal function fixes its search_path, so that no other
+-- role's function can take the place of a built-in one. Under that path a regclass also prints with its schema.
 
 CREATE TYPE _snowflake.column AS (table_id regclass, number smallint, name name, base_type regtype);
 COMMENT ON TYPE _snowflake.column IS 'internal: a column, with the type under its domains';
@@ -36,7 +35,7 @@ DECLARE
     spelling name;
     col _snowflake.column;
 BEGIN
-    -- As it is stored, or else as SQL would read it.
+    -- Try the name exactly as given. Then try it as SQL reads a name: without its quotes, or else in lower case.
     FOREACH spelling IN ARRAY ARRAY[
         column_name,
         coalesce(replace(substring(typed FROM '^"(.*)"$'), '""', '"'), lower(typed))::name
@@ -66,7 +65,8 @@ DECLARE
     whole name[];
     uuids name[];
 BEGIN
-    -- A partitioned table's primary key often holds a time or a tenant beside the ID.
+    -- A primary key may have a time or a tenant beside the ID, as that of a partitioned table often does. So prefer a
+    -- column that is filled automatically, then an integer, then a UUID.
     SELECT array_agg(attname),
         array_agg(attname) FILTER (
             WHERE attidentity <> '' OR pg_get_expr(adbin, adrelid) LIKE '%nextval%'

@@ -11,8 +11,8 @@ AS $$
         ELSE upper(type COLLATE "C")
     END || ' ' || identity
     FROM pg_identify_object(catalog, object_id, sub_id)
-    -- pg_identify_object raises an internal error for a table that is no catalog of objects.
-    -- PostgreSQL 14 has rows of type p that name no catalog.
+    -- pg_identify_object raises an internal error unless `catalog` is a catalog of objects, which shows in pg_depend.
+    -- The rows of type p, which only PostgreSQL 14 has, name no catalog.
     WHERE EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND deptype <> 'p')
 $$;
 COMMENT ON FUNCTION _snowflake.object_name IS 'internal: an object as DROP and COMMENT name it';
@@ -41,7 +41,7 @@ DECLARE
 BEGIN
     SELECT relname, relnamespace INTO stem, schema FROM pg_class WHERE oid = beside;
     LOOP
-        -- PostgreSQL would cut a long name at its end, which is what tells it from the table's.
+        -- PostgreSQL would cut a long name at its end, and so lose the suffix. Shorten the table's name instead.
         WHILE stem <> ''
             AND octet_length(stem || suffix) > current_setting('max_identifier_length')::integer
         LOOP

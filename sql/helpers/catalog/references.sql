@@ -1,7 +1,7 @@
--- The columns that hold a key's values: by foreign key or by inheritance.
+-- Following foreign keys and inheritance: the columns that hold a key's values, and the tables under a table.
 
--- A partition with a foreign key of its own can be updated alone, but can change a column's type
--- only together with its parent and siblings. `with_parents` takes those in.
+-- A partition with a foreign key of its own can be updated alone. But a column's type can change only in the parent and
+-- all partitions together, so a caller that changes types passes `with_parents` to include them.
 CREATE FUNCTION _snowflake.linked_columns(key _snowflake.column, with_parents boolean)
     RETURNS _snowflake.column[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -75,3 +75,19 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.with_children IS
     'internal: tables or indexes with all their partitions and children, which lie deeper';
+
+-- PostgreSQL's pg_partition_tree is not used, because it locks every partition.
+CREATE FUNCTION _snowflake.with_partitions(tables regclass[])
+    RETURNS TABLE (top regclass, member regclass)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE tree(top, member) AS (
+        SELECT DISTINCT id, id::oid FROM unnest(tables) AS id
+        UNION ALL
+        SELECT top, inhrelid FROM tree
+        JOIN pg_partitioned_table ON partrelid = member JOIN pg_inherits ON inhparent = member
+    )
+    SELECT top, member::regclass FROM tree
+$$;
+COMMENT ON FUNCTION _snowflake.with_partitions IS
+    'internal: each table with itself and with each partition under it';

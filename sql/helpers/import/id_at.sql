@@ -1,12 +1,13 @@
--- Keys for rows of the past.
+-- The body of snowflake_id_at, which gives keys to imported rows of the past. See also lanes.sql and runs.sql.
 
 CREATE FUNCTION _snowflake.check_past(at timestamptz, layout @extschema@.snowflake_layout) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     lifetime CONSTANT record := _snowflake.layout_info(layout);
-    -- A minute is the largest max_lead, and so the furthest step back that a generator absorbs. It
-    -- also leaves room for servers whose clocks are behind, and for inserts that are under way.
+    -- The time must be one that no generator can still reach. A generator goes on working after its clock steps back by
+    -- up to max_lead, which is at most a minute. The minute also allows for servers whose clocks are behind, and for
+    -- inserts that are under way.
     latest CONSTANT timestamptz := _snowflake.now() - interval '1 minute';
 BEGIN
     IF at < lifetime.starts_at OR (at >= lifetime.ends_at AND at <= latest) THEN
@@ -28,7 +29,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.check_past IS
     'internal: refuses a time that no ID can carry, or that a generator could still reach';
 
--- Left to choose, PostgreSQL would plan some of these statements anew for every row.
+-- Generic plans are forced because PostgreSQL would otherwise plan some of these statements again for every row.
 CREATE FUNCTION _snowflake.draw_past_id(table_name regclass, at timestamptz, path text)
     RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
@@ -62,7 +63,7 @@ BEGIN
                 import.stretches := import.stretches || _snowflake.lock_lane(import, tick, path);
                 PERFORM set_config(import_setting, import::text, true);
             END IF;
-            -- This looks after the lock was granted, and so sees all that its last holder wrote.
+            -- This query runs after the lane's lock was granted, so it sees all rows that the last holder wrote.
             free := _snowflake.first_free_ids(import,
                 coalesce(run.last_drawn + 1, tick + lower(import.stretches[run.stretch])),
                 tick + (upper(import.stretches[run.stretch]) - 1), path);

@@ -1,8 +1,8 @@
--- How importers keep out of each other's way.
+-- How transactions that import into one table at the same time avoid drawing the same ID.
 --
--- An importer cannot see the rows of another's open transaction. So the IDs of every tick are cut
--- into 64 equal lanes, and a transaction draws only from lanes on which it holds an advisory lock.
--- One lock covers its lane in all ticks, so a table never has more than 64, whatever is imported.
+-- An importer cannot see the rows of another open transaction. So the IDs of every tick are cut into 64 equal lanes,
+-- and a transaction draws only from the lanes on which it holds an advisory lock. One lock covers its lane in all
+-- ticks, so a table never needs more than 64 locks, however many rows are imported.
 
 CREATE TYPE _snowflake.import AS (
     table_id regclass,
@@ -10,7 +10,8 @@ CREATE TYPE _snowflake.import AS (
     layout @extschema@.snowflake_layout,
     -- How many IDs share one time.
     width bigint,
-    -- What the transaction has locked, as offsets into a tick, in the order in which it uses them.
+    -- The parts of a tick that the transaction has locked, as offsets from the tick's first ID, in the order of use. A
+    -- lane gives two stretches: from a starting point to the lane's end, and from its beginning to that point.
     stretches int8range[]
 );
 COMMENT ON TYPE _snowflake.import IS 'internal: what a transaction knows of a table that it fills';
@@ -48,7 +49,8 @@ BEGIN
     END IF;
 
     import.table_id := table_name;
-    -- This refuses a view, and a partition, whose importers would not meet those of its table.
+    -- key_column refuses a view or a partition. Locks are taken by table, so an importer into a partition would not see
+    -- the locks of an importer into its parent.
     import.key := (_snowflake.key_column(table_name, generated[1])).name;
     import.layout := _snowflake.default_layout(table_name, import.key);
     import.width := _snowflake.tick_width(import.layout);
@@ -58,8 +60,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.new_import IS 'internal: finds the key and the layout to import with';
 
--- With row_security off, a policy that would hide taken keys raises an error instead. The caller's
--- search_path is appended because planning expands the SQL functions in the table's indexes.
+-- With row_security off, a policy that would hide taken keys raises an error instead. The caller's search_path is
+-- appended because the planner expands the SQL functions in the table's indexes, and their bodies may need that path.
 CREATE FUNCTION _snowflake.first_free_ids(
     import _snowflake.import, lowest bigint, highest bigint, path text, OUT first_id bigint,
     OUT last_id bigint
@@ -92,8 +94,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.first_free_ids IS
     'internal: the first run of IDs between two bounds that no visible row has, or NULLs';
 
--- Each turn of the sequence names a lane and a place in it, and no two turns within a tick's worth
--- name the same. So IDs that one transaction drew and never inserted are the last to come again.
+-- Each value of the sequence import_turn, called a turn, picks a lane and a starting point in that lane. The same pair
+-- comes again only after as many turns as a tick has IDs. So if a transaction drew IDs and never inserted them, the
+-- next importers start elsewhere and are unlikely to draw the same IDs.
 CREATE FUNCTION _snowflake.lock_lane(import _snowflake.import, tick bigint, path text)
     RETURNS int8range[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -101,7 +104,7 @@ AS $$
 DECLARE
     lanes CONSTANT integer := least(import.width, 64);
     size CONSTANT bigint := import.width / lanes;
-    -- Steps of the golden ratio leave the most room between the places. An odd one reaches them all.
+    -- A step of the golden ratio keeps successive starting points far apart. An odd step reaches every point.
     step CONSTANT numeric := (size * 0.618034)::bigint | 1;
     -- This is "snow" in ASCII, to keep clear of the small numbers that applications lock.
     first_lock CONSTANT integer := 1936617335;
@@ -119,7 +122,7 @@ BEGIN
             lane := turn % lanes;
             CONTINUE WHEN lane = ANY (tried);
             tried := tried || lane::bigint;
-            -- A lane that is full at this time is left to those who import other times.
+            -- Do not lock a lane that is full in this tick, because an importer of other times may need it.
             CONTINUE WHEN (_snowflake.first_free_ids(
                 import, tick + lane * size, tick + lane * size + (size - 1), path)).first_id IS NULL;
             EXIT search WHEN pg_try_advisory_xact_lock(table_lock, first_lock + lane);
@@ -134,7 +137,7 @@ BEGIN
                     _snowflake.layout_text(import.layout), import.width),
                 HINT = 'Pass finer times, or spread these rows out.';
         ELSIF cardinality(import.stretches) > 0 THEN
-            -- Two importers that each waited for the other's lanes would deadlock.
+            -- Only an importer that holds no lane may wait. Two that waited for each other's lanes would deadlock.
             RAISE lock_not_available USING
                 MESSAGE = format('other importers hold the IDs that %s has left for the time %s',
                     import.table_id, _snowflake.time_of(tick, import.layout)),

@@ -1,9 +1,11 @@
--- How a transaction remembers the IDs that it has drawn, which need not be in the table yet.
+-- How a transaction remembers the IDs that it has drawn, which may not be in the table yet.
 --
--- For each table and tick it keeps a run of free IDs. Runs live in settings that are local to the
--- transaction, because nothing else in SQL can be changed as quickly. A rollback to a savepoint
--- undoes them together with the locks. A connection never forgets a setting's name, so there is a
--- fixed number of them, and a run that loses its setting to another moves to a temporary table.
+-- For each table and tick, the transaction keeps a run: a range of free IDs, and the last one that it drew. Runs are
+-- kept in settings that are local to the transaction, because SQL can change nothing else as quickly. A rollback to a
+-- savepoint undoes the settings together with the locks on the lanes.
+--
+-- A connection never frees the name of a setting, so only a fixed number of names is used. When two runs need the same
+-- setting, the older run moves to a temporary table.
 
 CREATE TYPE _snowflake.free_run AS (
     last_drawn bigint,
@@ -16,8 +18,8 @@ CREATE TYPE _snowflake.free_run AS (
 );
 COMMENT ON TYPE _snowflake.free_run IS 'internal: free IDs of one table and tick, and how many are drawn';
 
--- The SQL functions here are bound when they are created. So they need no SET clause, and the
--- planner can inline them.
+-- The names in a RETURN body are looked up when the function is created. So the functions below need no SET clause, and
+-- the planner can inline them.
 CREATE FUNCTION _snowflake.millisecond(at timestamptz) RETURNS bigint
     LANGUAGE sql STABLE
     RETURN (least(greatest(date_part('epoch', at) + 1::float8, 0), 9e12) * 1e6::float8)::bigint
@@ -25,14 +27,15 @@ CREATE FUNCTION _snowflake.millisecond(at timestamptz) RETURNS bigint
 COMMENT ON FUNCTION _snowflake.millisecond IS
     'internal: numbers the milliseconds from a second before 1970, without overflow at either end';
 
--- The tag changes with each statement, which so looks at the table again before it uses a run.
+-- A run is trusted only while its tag matches. The tag changes with each statement, so a new statement first checks the
+-- table for keys that were inserted in the meantime.
 CREATE FUNCTION _snowflake.run_tag(table_name regclass, millisecond bigint) RETURNS bigint
     LANGUAGE sql STABLE
     RETURN millisecond
         # hashfloat8extended(date_part('epoch', statement_timestamp()), table_name::oid::bigint);
 COMMENT ON FUNCTION _snowflake.run_tag IS 'internal: one number for a table, a tick and a statement';
 
--- The divisor is a prime, so 1,021 days, hours or seconds in a row all get settings of their own.
+-- The divisor is a prime, so that 1,021 consecutive days, hours or seconds all get different settings.
 CREATE FUNCTION _snowflake.run_setting(millisecond bigint) RETURNS text
     LANGUAGE sql IMMUTABLE
     RETURN '_snowflake.r'::text || (millisecond % 1021::bigint)::text;
@@ -51,7 +54,8 @@ CREATE FUNCTION _snowflake.run_text(run _snowflake.free_run) RETURNS text
         run.tag, run.last_free, run.table_id, run.millisecond, run.stretch));
 COMMENT ON FUNCTION _snowflake.run_text IS 'internal: a run as its setting holds it';
 
--- The table has no statistics, and any plan but the index's would read all of it for every row.
+-- The temporary table has no statistics, so the planner is forced to use the index. Any other plan would read the whole
+-- table for every imported row.
 CREATE FUNCTION _snowflake.swap_run(evicted _snowflake.free_run, table_name regclass, wanted bigint)
     RETURNS _snowflake.free_run
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -60,7 +64,7 @@ AS $$
 DECLARE
     found_run _snowflake.free_run;
 BEGIN
-    -- Asking for the owner keeps a SECURITY DEFINER function from using a table of its caller's.
+    -- The owner is checked so that a SECURITY DEFINER function never trusts a table that its caller has made.
     IF NOT EXISTS (
         SELECT FROM pg_class
         WHERE oid = to_regclass('pg_temp.snowflake_id_at_runs')
@@ -69,8 +73,8 @@ BEGIN
         CREATE TEMPORARY TABLE snowflake_id_at_runs OF _snowflake.free_run ON COMMIT DROP;
         CREATE INDEX ON pg_temp.snowflake_id_at_runs (table_id, millisecond, stretch, last_drawn);
     END IF;
-    -- Updating a row again and again in one transaction would get slower each time. A later run
-    -- sorts after the earlier ones of its tick, so inserting is enough.
+    -- Runs are inserted and never updated, because each update of one row in a transaction is slower than the last. The
+    -- latest run of a tick sorts after the earlier ones, so the query below finds it.
     INSERT INTO pg_temp.snowflake_id_at_runs VALUES (evicted.*);
     SELECT * INTO found_run FROM pg_temp.snowflake_id_at_runs
     WHERE table_id = table_name AND millisecond = wanted

@@ -1,7 +1,10 @@
--- Keeping the IDs of past rows distinct across the tables of a database.
+-- Keeping the IDs that migrations give to past rows distinct across all tables of a database.
 --
--- The IDs that share a time are handed out from the top down. Each migration or re-keying starts below
--- the earlier ones whose times overlap with its own, and takes as many as its fullest time needs.
+-- A tick's IDs are handed out from the top down. A generator counts up from sequence 0, so the top IDs are the least
+-- likely to have been issued, perhaps to a client that has not inserted them yet.
+--
+-- The table past_ids records, for each re-keying or online migration, its range of IDs and how many places of each tick
+-- are used. A later one whose range overlaps starts below those places, and takes as many as its fullest tick needs.
 
 CREATE FUNCTION _snowflake.lock_room() RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp

@@ -1,5 +1,5 @@
--- A layout's fields, the presets, and the canonical text. The rules are those of
--- src/engine/id/layout, and the conformance suite holds the two to each other.
+-- A layout's fields, the fields of the presets, and a layout's canonical text. The rules are those of
+-- src/engine/id/layout, and the conformance tests check that both editions give the same answers.
 
 CREATE FUNCTION _snowflake.refuse_layout(message text, detail text, hint text DEFAULT NULL)
     RETURNS void
@@ -19,7 +19,7 @@ CREATE FUNCTION _snowflake.excerpt(typed text) RETURNS text
     RETURN CASE WHEN length(left(typed, 81)) > 80 THEN left(typed, 80) || '...' ELSE typed END;
 COMMENT ON FUNCTION _snowflake.excerpt(text) IS 'internal: the start of a text, to quote in an error';
 
--- The fields below the time run from high bits to low.
+-- `fields` and `bits` list the fields that follow the time, from the high bits to the low bits.
 CREATE FUNCTION _snowflake.new_layout(
     time_bits integer, fields text[], bits integer[], unit bigint, starts bigint
 ) RETURNS _snowflake.layout
@@ -75,7 +75,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.new_layout(integer, text[], integer[], bigint, bigint) IS
     'internal: a checked layout from its parts';
 
--- In the order of their names. Stored IDs depend on these, so none may ever change.
+-- The layouts are in the order of preset_names(). Stored IDs depend on these numbers, so none may ever change.
 CREATE FUNCTION _snowflake.preset(name text) RETURNS _snowflake.layout
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (ARRAY[
@@ -100,7 +100,8 @@ DECLARE
     name text;
     epoch CONSTANT text := _snowflake.iso_time(l.starts);
 BEGIN
-    -- The later presets print as their fields, as they did before they had names.
+    -- Only the first eight presets print as their names. The later ones printed as their fields before they had names,
+    -- and a tool that compares a column's default with a model would take a new spelling for a change.
     FOREACH name IN ARRAY (_snowflake.preset_names())[:8] LOOP
         IF NOT spelled_out AND _snowflake.preset(name) = l THEN
             RETURN name;

@@ -1,4 +1,5 @@
--- From 1.1.0, before the routines are replaced. It waits for no transaction that has drawn an ID.
+-- The first step of the update from 1.1.0, which runs before the routines are replaced. It takes no lock that would
+-- make it wait for a transaction that has drawn an ID.
 
 CREATE SEQUENCE _snowflake.floor MINVALUE 0;
 COMMENT ON SEQUENCE _snowflake.floor IS

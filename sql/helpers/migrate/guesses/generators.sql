@@ -1,7 +1,7 @@
--- Keys that come from somewhere else: stored ones from another generator, and future ones from a
--- trigger, a sequence or the application.
+-- Guessing whether keys come from another source. Stored keys may have been made by another generator, and future keys
+-- may be set by a trigger, a sequence or the application.
 
--- A day's slack covers any time zone, and a column of type date.
+-- The two times may differ by a day, which allows for any time zone and for a column of type date.
 CREATE FUNCTION _snowflake.agrees_sql(layout @extschema@.snowflake_layout) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -16,8 +16,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.agrees_sql IS
     'internal: a condition that holds where `id` is dated within a day of `at`';
 
--- Only keys too large for a counter are sampled. `preset` is the one under which at least half of
--- those that disagree with the time column would agree with it.
+-- Only keys that are too large to be counter keys are sampled. `preset` is the preset that best explains the keys which
+-- disagree with the time column. It is NULL unless at least half of those keys agree with the column in it.
 CREATE FUNCTION _snowflake.compare_times(
     key _snowflake.column, time_column name, layout @extschema@.snowflake_layout, caller_path text,
     OUT sampled bigint, OUT disagreeing bigint, OUT preset text
@@ -83,7 +83,7 @@ BEGIN
                 _snowflake.bigint_or_null_sql(quote_ident(key.name))),
             format(') AS stored WHERE id >= %s', _snowflake.first_month_limit(layout))
         ], caller_path)::bigint;
-        -- Keys from the layout's future are a blocker already.
+        -- A key that decodes to a future time is reported elsewhere, as a blocker.
         IF example < _snowflake.min_id(_snowflake.now(), layout) THEN
             RETURN NEXT format('Keys in %s may come from another generator: layout "%s" dates %s to '
                 '%s, and no time column agrees. If that is wrong, pass the layout that made them.',
@@ -115,7 +115,7 @@ AS $$
     ), routines AS MATERIALIZED (
         SELECT * FROM _snowflake.user_routines()
     ), setters AS MATERIALIZED (
-        -- 7 is a BEFORE INSERT trigger for each row.
+        -- Type 7 is a BEFORE INSERT trigger for each row. The pattern finds an assignment to the key of NEW.
         SELECT t.oid, label FROM keys CROSS JOIN unnest(family) col
         JOIN pg_trigger t ON tgrelid = col.table_id JOIN routines ON routine = tgfoid
         WHERE tgtype & 7 = 7 AND tgparentid = 0 AND tgenabled <> 'D'
@@ -132,7 +132,8 @@ AS $$
         AND label NOT IN (SELECT label FROM setters)
     UNION ALL
     SELECT f.* FROM sequences, _snowflake.shared_risk(format('Sequence %%s steps by %s, as it does for an ORM that '
-        'calls it by name. Have the application leave the key to its default.', seqincrement), seqrelid::regclass::text) f
+        'calls it by name. Have the application leave the key to its default.', seqincrement),
+        seqrelid::regclass::text) f
     WHERE seqincrement <> 1
     UNION ALL
     SELECT 'risk', format('Function %s uses sequence %s, which will give no more keys. Use INSERT ... RETURNING there.',
@@ -140,10 +141,12 @@ AS $$
     FROM routines, _snowflake.words_in(code) AS word
     JOIN (SELECT unnest(ARRAY[name, table_name]) AS mentioned, * FROM sequences) AS s ON mentioned = word
     WHERE code ~ 'nextval|currval|setval|lastval|pg_get_serial_sequence|sequence'
-        AND (word = name OR code ~ 'pg_get_serial_sequence' OR code ~ 'lastval ?[(]' AND generator <> 'snowflake_serial')
+        AND (word = name OR code ~ 'pg_get_serial_sequence'
+            OR code ~ 'lastval ?[(]' AND generator <> 'snowflake_serial')
     GROUP BY routine
     UNION ALL
-    -- With no other sequence to answer from, lastval() fails aloud.
+    -- This is a risk only if the database has another sequence. Without one, lastval() raises an error, and so cannot
+    -- return a wrong number unnoticed.
     SELECT f.* FROM sequences, _snowflake.shared_risk('Clients that read a new key of %s with lastval(), as PDO and '
         'Doctrine do, would get another table''s number. Pass generator => ''snowflake_serial''.', label) f
     WHERE generator <> 'snowflake_serial'

@@ -1,6 +1,6 @@
 -- The objects that go when a table is dropped, and that must be made again for its copy.
 
--- The functions that write steps and blockers for dependents were made for snowflake_adopt, and take an adoption.
+-- The functions that write the steps and blockers for dependents are shared with snowflake_adopt, and take an adoption.
 -- So this describes the swap as an adoption in which every copied table has to be widened.
 CREATE FUNCTION _snowflake.replacement(copies _snowflake.copy[]) RETURNS _snowflake.adoption
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -24,7 +24,8 @@ BEGIN
         SELECT member FROM _snowflake.with_partitions(ARRAY(
             SELECT unnest(ARRAY[conrelid, confrelid])::regclass FROM pg_constraint WHERE oid = ANY (a.foreign_keys)))
         GROUP BY member ORDER BY bool_or(member <> top), member);
-    -- A query locks a view before what lies under it, and a parent before its partitions.
+    -- The tables are locked in the order in which queries lock them, to avoid deadlocks: a view before the tables that
+    -- it reads, and a parent before its partitions.
     a.relations := ARRAY(
         SELECT relation FROM (
             SELECT relation, CASE kind WHEN 'view' THEN depth ELSE -10000 END
@@ -32,7 +33,8 @@ BEGIN
             UNION ALL
             SELECT table_id, -depth FROM unnest(copies)
             UNION ALL
-            -- The caller must own a table to add a foreign key to it, but not to refer to it.
+            -- Only the referencing side of a foreign key is listed. The caller must own every listed table, and need
+            -- not own a table to refer to it.
             SELECT conrelid, -10000 FROM pg_constraint WHERE oid = ANY (a.foreign_keys)
         ) AS touched(relation, rank)
         GROUP BY relation ORDER BY max(rank) DESC, relation);

@@ -1,9 +1,11 @@
--- The map of a key that gets new values: which ID each old key becomes.
+-- The map of a key that gets new values: a table that says which ID each old key becomes.
 --
--- Stored rows are dated in one sort. From then on the table's trigger enters each new key with an
--- ordinary ID. A second pass dates the rows that came in between, and those of any new partition.
+-- A first pass gives all stored rows IDs of their own times, in one sort. From then on the table's trigger adds each
+-- new key to the map, with a newly generated ID. A second pass dates the rows that were written between those two
+-- moments, and the rows of any new partition.
 
--- Where row security binds the owner, the triggers must still see all of our table.
+-- A part is a table that the migration makes for its own use, such as a map or a log. If row security applies even to
+-- the owner, a policy lets the migration's triggers see all rows of the part.
 CREATE FUNCTION _snowflake.close_part(part regclass, sources regclass[], is_log boolean, caller_path text)
     RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -14,8 +16,8 @@ DECLARE
 BEGIN
     PERFORM _snowflake.run(format('ALTER TABLE %s OWNER TO %s', part, owner), path);
     PERFORM _snowflake.run_all(_snowflake.close_table_sql(part, sources), path);
-    -- A log has the policy in any case, because a script that forces row security on every table would
-    -- otherwise make the application's writes fail.
+    -- A log always gets the policy. Otherwise a user's script that forces row security on every table would make the
+    -- trigger fail, and with it the application's writes.
     IF is_log OR (_snowflake.row_security_of(sources)).is_forced THEN
         PERFORM _snowflake.run(format('CREATE POLICY for_triggers ON %s TO %s '
             'USING (pg_catalog.pg_trigger_depth() OPERATOR(pg_catalog.>) 0)', part, owner), path);
@@ -38,7 +40,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.create_map IS 'internal: makes a key''s map, still without its index';
 
--- A key that is an ID of its row's time already keeps its value.
+-- A key keeps its value if it is already an ID dated within a day of its row's time. Such a key is called fitting.
 CREATE FUNCTION _snowflake.fitting_id(id bigint, at timestamptz, layout text) RETURNS bigint
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -63,7 +65,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.fitting_id_sql IS 'internal: fitting_id, for a column that can hold IDs';
 
--- A reference may be written before the row that it refers to, or refer to none.
+-- A stray is a referencing value that the map lacks. It was written before the row that it refers to, or there is no
+-- such row.
 CREATE FUNCTION _snowflake.map_stray(map text, equals text, old_id anyelement, layout text) RETURNS bigint
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
@@ -109,7 +112,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.undatable_row IS 'internal: names a row whose time no ID can carry, or NULL';
 
--- The keys that stay may lie anywhere among the IDs of their time, so this takes the first gap between them.
+-- This reserves `size` consecutive places in every tick from `first` to `last`, and returns the first place. Fitting
+-- keys keep their values and may be at any place, so the query looks for the first gap between them that is wide
+-- enough. If the places run past the end of the tick, nothing is reserved and the caller must refuse.
 CREATE FUNCTION _snowflake.take_room(mv _snowflake.move, first bigint, last bigint, size bigint) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -133,8 +138,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.take_room IS 'internal: reserves IDs of every time, and says how far from the top';
 
--- Rows that are dated in the future get ordinary IDs. A row that comes between the two statements, at a
--- time whose room is full, is left for the next pass.
+-- The first query finds the fullest tick, to reserve room, and the second fills the map. A row that is written between
+-- the two may not fit the reserved room, and is then left for the next pass. A row whose time is in the future gets a
+-- newly generated ID.
 CREATE FUNCTION _snowflake.date_keys(mv _snowflake.move, source text, caller_path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off
 AS $$
@@ -162,7 +168,7 @@ BEGIN
         rows_sql := format('SELECT id, min(at) AS at, min(fitting) AS fitting FROM (%s) AS stored GROUP BY id',
             rows_sql);
     END IF;
-    -- The tick is -1 for a time that no ID can carry.
+    -- The tick is NULL for a row that needs no past ID, and -1 for a row whose time no ID can carry.
     placed := format('SELECT *, CASE WHEN fitting IS NOT NULL OR at > %L THEN NULL WHEN at >= %L '
             'THEN _snowflake.tick_at(at, %L) ELSE -1 END AS tick FROM (%s) AS stored',
         to_json(_snowflake.now()) #>> '{}', to_json((_snowflake.layout_info(layout)).starts_at) #>> '{}',

@@ -1,7 +1,7 @@
--- Choosing what to rehearse, and saying what it has shown.
+-- Choosing the code that a rehearsal tries, and turning the outcomes of the trials into findings.
 
--- Parsing a definition can run its owner's code, such as the check of a domain. The tables' owners are
--- trusted that far, since their checks and indexes run in any case.
+-- Parsing a definition can run code of its owner, such as the check of a domain, with the caller's rights. The owners
+-- of the migrated tables are trusted with that, because the migration runs their checks and indexes in any case.
 CREATE FUNCTION _snowflake.is_trusted(role_id oid, owners oid[]) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -10,14 +10,15 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.is_trusted IS 'internal: whether a role''s code may be tried with the caller''s rights';
 
--- Only the tables that a trial needs get a stand-in, since each takes a few locks.
+-- A table gets a stand-in only if a trial needs it, because each stand-in takes a few of the server's limited locks.
 CREATE FUNCTION _snowflake.choose_trials(
     shifts _snowflake.shift[], rules _snowflake.row_rule[], caller_path text,
     OUT tables _snowflake.stand_in[], OUT trials _snowflake.trial[], OUT untried text[]
 ) LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     WITH changed AS MATERIALIZED (
-        SELECT oid::regclass AS id, relname, relowner FROM pg_class WHERE oid IN (SELECT (col).table_id FROM unnest(shifts))
+        SELECT oid::regclass AS id, relname, relowner FROM pg_class
+        WHERE oid IN (SELECT (col).table_id FROM unnest(shifts))
     ), facts AS MATERIALIZED (
         SELECT ARRAY(SELECT DISTINCT relowner FROM changed) AS owners,
             (SELECT bool_or((col).base_type <> 'bigint'::regtype) FROM unnest(shifts)) AS are_remade
@@ -31,7 +32,8 @@ AS $$
             SELECT FROM pg_trigger WHERE (tableoid, oid) = (catalog, object_id) AND tgqual IS NULL)
     ), relations AS MATERIALIZED (
         SELECT id, relname FROM changed
-        UNION SELECT oid, relname FROM dependents JOIN pg_class ON oid = (d).relation WHERE (d).kind = 'view' AND is_tried
+        UNION SELECT oid, relname FROM dependents JOIN pg_class ON oid = (d).relation
+        WHERE (d).kind = 'view' AND is_tried
     ), triggers AS MATERIALIZED (
         SELECT tgfoid AS routine, array_agg(DISTINCT id) AS triggered FROM relations JOIN pg_trigger ON tgrelid = id
         WHERE NOT tgisinternal AND tgparentid = 0 GROUP BY tgfoid
@@ -40,7 +42,8 @@ AS $$
         FROM facts, _snowflake.user_routines() JOIN pg_proc p ON p.oid = routine LEFT JOIN triggers USING (routine)
         LEFT JOIN (
             SELECT routine, array_agg(id) AS named
-            FROM _snowflake.user_routines(), _snowflake.words_in(code) AS word JOIN relations ON relname = word GROUP BY 1
+            FROM _snowflake.user_routines(), _snowflake.words_in(code) AS word
+            JOIN relations ON relname = word GROUP BY 1
         ) AS mentions USING (routine)
         WHERE triggered IS NOT NULL OR named IS NOT NULL OR routine IN (SELECT (d).object_id FROM dependents)
     ), needed AS MATERIALIZED (
@@ -52,7 +55,7 @@ AS $$
             SELECT id FROM changed, _snowflake.users_of('pg_class', id, NULL, true) u
             WHERE (u.catalog, u.object_id) IN (SELECT (d).catalog, (d).object_id FROM dependents))
         UNION
-        -- A rule is made on its own table, even if that does not change.
+        -- A rule can only be tried on its own table, so that table needs a stand-in even if it does not change.
         SELECT oid FROM dependents JOIN pg_class ON oid = (d).relation
         WHERE (d).catalog = 'pg_rewrite'::regclass AND is_tried AND oid NOT IN (SELECT id FROM relations)
     ), stand_ins AS MATERIALIZED (
@@ -63,7 +66,8 @@ AS $$
         SELECT (SELECT coalesce(jsonb_object_agg(spelling, quote_ident(name)), '{}') FROM stand_ins) AS names,
             (SELECT jsonb_object_agg((col).name, true) FROM unnest(shifts)) AS columns
     )
-    SELECT ARRAY(SELECT s::_snowflake.stand_in FROM stand_ins s WHERE catalog = 'pg_class'::regclass AND id IN (TABLE needed)),
+    SELECT ARRAY(SELECT s::_snowflake.stand_in FROM stand_ins s
+            WHERE catalog = 'pg_class'::regclass AND id IN (TABLE needed)),
         ARRAY(
             (SELECT t FROM dependents, _snowflake.dependent_trials(d, names) WITH ORDINALITY
                     AS listed(subject, kind, statement, is_kept, result_sql, path, turn),
@@ -77,13 +81,14 @@ AS $$
         ARRAY(
             SELECT pg_describe_object('pg_proc'::regclass, routine, 0) FROM routines WHERE NOT is_tried
             UNION
-            SELECT pg_describe_object((d).catalog, (d).object_id, 0) FROM dependents, facts WHERE NOT (is_tried OR are_remade)
-            ORDER BY 1)
+            SELECT pg_describe_object((d).catalog, (d).object_id, 0) FROM dependents, facts
+            WHERE NOT (is_tried OR are_remade) ORDER BY 1)
     FROM lookups
 $$;
 COMMENT ON FUNCTION _snowflake.choose_trials IS 'internal: the stand-ins and the trials of a rehearsal';
 
--- A routine that names no table may still be given a key, as one that formats a number is.
+-- A routine that names no table may still be called with a key, for example to format it. So the routines to which the
+-- first trials passed a key are tried as well.
 CREATE FUNCTION _snowflake.callee_trials(outcomes _snowflake.outcome[], tables regclass[], caller_path text)
     RETURNS _snowflake.trial[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -100,8 +105,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.callee_trials IS 'internal: the trials of the routines that were seen to be given keys';
 
--- Each object is named once for what stops it, and once for what it would get wrong. Routines that fail
--- in the same way share a line.
+-- An object gets at most two findings: one for its worst failure, and one hazard for all wrong results that it would
+-- give. Routines that fail in the same way share one finding.
 CREATE FUNCTION _snowflake.outcome_findings(trials _snowflake.trial[], outcomes _snowflake.outcome[])
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -130,13 +135,14 @@ AS $$
     SELECT (_snowflake.hazard(note, note)).* FROM (
         SELECT format('%s %s. Change it first.', subject,
             string_agg(DISTINCT what COLLATE "C", ', and ' ORDER BY what COLLATE "C"))
-        FROM seen WHERE effect = 'wrong' AND subject NOT IN (SELECT subject FROM worst WHERE is_blocker) GROUP BY subject
+        FROM seen WHERE effect = 'wrong' AND subject NOT IN (SELECT subject FROM worst WHERE is_blocker)
+        GROUP BY subject
     ) AS hazards(note)
 $$;
 COMMENT ON FUNCTION _snowflake.outcome_findings IS 'internal: the findings of a rehearsal''s outcomes';
 
--- Re-keying tries its checks and generated columns on all the real new keys, and passes `has_own_trials`. The
--- settings make constants print so that they read back exactly.
+-- Re-keying passes `has_own_trials`, because it tries checks and generated columns on the real new keys (see
+-- rekey/trials.sql). The settings make the constants in printed definitions read back exactly.
 CREATE FUNCTION _snowflake.rehearse(
     shifts _snowflake.shift[], layout @extschema@.snowflake_layout, has_own_trials boolean, caller_path text
 ) RETURNS SETOF _snowflake.finding
@@ -146,7 +152,7 @@ AS $$
 DECLARE
     columns CONSTANT _snowflake.column[] := ARRAY(SELECT col FROM unnest(shifts));
     ends_at CONSTANT timestamptz := (_snowflake.layout_info(layout)).ends_at;
-    -- IDs of the layout's last day and of today.
+    -- The trials use two sample IDs: one from the layout's last day, and one from the present.
     ids CONSTANT bigint[] := ARRAY(
         SELECT _snowflake.min_id(at, layout) + _snowflake.tick_width(layout) / 2
         FROM unnest(ARRAY[ends_at - interval '24 hours', _snowflake.now()]) AS at WHERE at < ends_at - interval '1 s');
@@ -155,15 +161,15 @@ DECLARE
     callees _snowflake.trial[];
     outcomes _snowflake.outcome[];
 BEGIN
-    -- A trial could call another role's overload in place of a check's own function.
+    -- Stop if another role has an overload that a trial could call in place of a check's own function.
     RETURN QUERY SELECT * FROM _snowflake.overload_blockers(_snowflake.tables_of(columns), columns);
     IF FOUND OR EXISTS (SELECT FROM _snowflake.not_owned(_snowflake.tables_of(columns))) THEN
         RETURN;
     END IF;
     rules := ARRAY(SELECT r FROM _snowflake.row_rules(shifts) r WHERE kind = 'index' OR NOT has_own_trials);
     chosen := _snowflake.choose_trials(shifts, rules, caller_path);
-    RETURN QUERY SELECT 'risk', format('This code belongs to other roles and was not tried, so see that it takes IDs: %s.',
-        array_to_string(chosen.untried, ', ')) WHERE chosen.untried <> '{}';
+    RETURN QUERY SELECT 'risk', format('This code belongs to other roles and was not tried, so see that it takes '
+        'IDs: %s.', array_to_string(chosen.untried, ', ')) WHERE chosen.untried <> '{}';
     IF chosen.trials = '{}' THEN
         RETURN;
     END IF;
@@ -172,8 +178,8 @@ BEGIN
         SELECT (place, 'refuses', why, NULL)::_snowflake.outcome
         FROM (SELECT (col).table_id, array_agg(s) AS own FROM unnest(shifts) s GROUP BY 1) AS tables
         JOIN unnest(rules) r USING (table_id)
-        JOIN (SELECT subject, min(ordinality)::integer AS place FROM unnest(chosen.trials) WITH ORDINALITY GROUP BY 1) AS places
-            USING (subject),
+        JOIN (SELECT subject, min(ordinality)::integer AS place FROM unnest(chosen.trials) WITH ORDINALITY
+            GROUP BY 1) AS places USING (subject),
         _snowflake.row_failure(r, own, ids, caller_path) AS why
         WHERE kind <> 'default' AND why IS NOT NULL);
     IF current_setting('transaction_read_only')::boolean THEN

@@ -1,4 +1,4 @@
--- What forbids re-keying: in the catalog, and in the rows as they would become.
+-- What forbids a re-keying: the blockers that the catalog shows, and the trials that look for blockers in the rows.
 
 CREATE FUNCTION _snowflake.rekey_blockers(r _snowflake.rekeying) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -41,7 +41,8 @@ CREATE FUNCTION _snowflake.target_members(r _snowflake.rekeying)
     RETURNS TABLE (member regclass, t _snowflake.rekey_target)
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- Each row would otherwise carry the list of all its siblings.
+    -- The target's list of members is left out. Otherwise the row of each partition would carry a list of all
+    -- partitions.
     SELECT member, (table_id, NULL, columns, only_in, moves)::_snowflake.rekey_target
     FROM unnest(r.targets), unnest(members) AS member
 $$;
@@ -67,8 +68,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.is_referenced_sql IS
     'internal: a condition that some row references this one through a foreign key';
 
--- No action fires, since the foreign keys are dropped meanwhile. These find the joins that would be
--- lost all the same, which adding a NOT VALID foreign key again would not show.
+-- These trials find rows that would no longer match through a foreign key. The foreign keys are dropped while the keys
+-- change, so PostgreSQL does not notice. It would not notice afterwards either if the foreign key is NOT VALID.
 CREATE FUNCTION _snowflake.foreign_key_trials(r _snowflake.rekeying) RETURNS SETOF _snowflake.rekey_trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -83,7 +84,7 @@ AS $$
             format('foreign key %I of %s', conname, conrelid::regclass) AS subject
         FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
     ), incoming AS MATERIALIZED (
-        -- The referenced table is a member of a target, or has a whole target as a partition.
+        -- The referenced table is either a member of a target, or a partitioned table that has a target as a partition.
         SELECT keys.*, t, m.member
         FROM keys
         JOIN _snowflake.with_partitions(ARRAY(
@@ -128,8 +129,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.foreign_key_trials IS 'internal: trials for joins that would be lost';
 
--- PostgreSQL tests every check on each row that it updates, even one that is NOT VALID. The procedure
--- cannot leave it at that, because an update does not compute a virtual column.
+-- PostgreSQL tests every check on each row that it updates, even a check that is NOT VALID. The procedure still needs
+-- these trials, because an update does not compute a virtual column, and so would not show that the column fails.
 CREATE FUNCTION _snowflake.check_trials(r _snowflake.rekeying) RETURNS SETOF _snowflake.rekey_trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -151,13 +152,13 @@ AS $$
         format('constraint %I of %s', conname, member) AS subject
     WHERE (contype = 'c' OR contype = 'n' AND NOT convalidated)
         AND (conislocal OR member = (t).table_id)
-        -- Such a check cannot be tried from its text, and is left to the update.
+        -- The printed text of a check with a hidden operator may mean something else. Only the update tests that check.
         AND _snowflake.hidden_operator(conbin::text, pg_get_expr(conbin, conrelid)) IS NULL
         AND (to_jsonb(c) ->> 'conenforced') IS DISTINCT FROM 'false'
         AND (NOT convalidated OR (t).moves AND member <> (t).table_id OR EXISTS (
             SELECT FROM unnest(conkey) AS used WHERE used = 0 OR (conrelid, used) IN (TABLE changed)))
     UNION ALL
-    -- Computing the value is the test: a generated column may overflow, and a domain has checks.
+    -- Computing the new value may itself fail: a generated column can overflow, and a domain can have checks.
     SELECT (t).table_id, (t).table_id,
         format('CASE WHEN %s THEN pg_catalog.num_nulls(%s) > %s END', _snowflake.ends_in_sql(t, member),
             _snowflake.future_sql(t, member, quote_ident(attname)), (NOT attnotnull)::integer),
@@ -165,7 +166,7 @@ AS $$
         format('%s.%I would become null. Change its expression first.', member, attname)
     FROM members JOIN pg_attribute ON attrelid = member
     WHERE (attrelid, attnum) IN (TABLE changed) AND (attgenerated <> '' OR atttypid <> 'bigint'::regtype)
-        -- A partition may have an expression of its own.
+        -- A partition needs a trial of its own only if it generates the column with a different expression.
         AND (member = (t).table_id OR _snowflake.default_sql(member, attname)
             <> _snowflake.default_sql((t).table_id, attname) AND attgenerated <> '')
     UNION ALL

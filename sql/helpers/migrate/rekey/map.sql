@@ -19,7 +19,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.time_column IS 'internal: the named column, checked to hold times';
 
--- The fields are names and not numbers, so that a plan's statement can carry one to another server.
+-- A plan prints this value in a statement, which may be run on another server. So the fields hold the names of columns,
+-- and not their numbers.
 CREATE TYPE _snowflake.dating AS (
     table_id regclass,
     key_name name,
@@ -32,9 +33,14 @@ CREATE TYPE _snowflake.dating AS (
 );
 COMMENT ON TYPE _snowflake.dating IS 'internal: how the rows of a table get their new keys';
 
--- A query for each row's key and time, and whether the key is an old one. Those from a counter are
--- tiny. A bigger one that is dated near the epoch may be a true ID of a young layout, and then it
--- agrees with its row's time to within a day, whatever the column's type and zone.
+-- The query gives each row's key as `id`, its time as `at`, and `is_old`, which says that the key is to be replaced.
+--
+-- A key that decodes to the layout's first 30 days is probably a counter key. Below 2^32 it is always taken for one.
+-- Above that it may be a true ID of a layout with a recent epoch, so it stays unless the row's time is missing or more
+-- than a day later than the key's time. The day allows for time zones and for columns of type date.
+--
+-- A larger key is replaced only if it comes from another generator: it agrees with the row's time in `former_preset`,
+-- and not in the table's layout.
 CREATE FUNCTION _snowflake.rows_sql(d _snowflake.dating) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -144,7 +150,7 @@ BEGIN
     BEGIN
         parts := parse_ident(given);
     EXCEPTION WHEN invalid_parameter_value THEN
-        -- Its own error has no hint, and quotes the text however long it is.
+        -- The error of parse_ident has no hint, and quotes the text however long it is. Ours follows below.
         parts := '{}';
     END;
     parts := CASE cardinality(parts) WHEN 1 THEN home || parts ELSE parts END;
@@ -165,7 +171,8 @@ CREATE FUNCTION _snowflake.map_schema(map text) RETURNS regnamespace
     AS $$ SELECT to_regnamespace(quote_ident((parse_ident(map))[1])) $$;
 COMMENT ON FUNCTION _snowflake.map_schema IS 'internal: the schema in a map table''s name, or NULL';
 
--- The map is always a new table: one that is there may be anyone's, and have any triggers.
+-- The map must be a new table. An existing table could belong to another role, whose triggers would then run with the
+-- caller's rights.
 CREATE FUNCTION _snowflake.check_map(map text) RETURNS _snowflake.refusal
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -184,7 +191,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.check_map IS 'internal: the refusal of a map table that cannot be made, or NULL';
 
--- With the policy, whoever may read the map sees the pairs of just those rows that they see in the table.
+-- The policy lets a role see the old and new keys of only those rows that the role can see in the re-keyed table.
 CREATE FUNCTION _snowflake.close_map(map regclass, table_id regclass, key_name name, caller_path text)
     RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -197,12 +204,11 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.close_map IS 'internal: makes a map show no row that its table hides';
 
--- The IDs that share a time are handed out from the top down. A generator counts up from sequence
--- 0, so the top is where it is least likely ever to have been: its IDs may be in hands that have
--- not inserted them yet. The top lies below all that past rows of any table have got. Only sorts are
--- used, which spill to disk.
+-- The old rows of a tick get its highest IDs in the order of their times, below the places that earlier migrations have
+-- used (see past_ids/room.sql). They skip any ID that a row of the table already has. The query uses only sorts, which
+-- can spill to disk, so it works for a table of any size.
 --
--- A row whose tick is full gets `-1 - tick`, so that the caller can report that time.
+-- A row that finds its tick full gets the negative number `-1 - tick`, from which check_room reads the time.
 CREATE FUNCTION _snowflake.new_keys_sql(
     d _snowflake.dating, earliest timestamptz, latest timestamptz
 ) RETURNS text
@@ -259,7 +265,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.check_room IS 'internal: the refusal of a time with more rows than IDs, or NULL';
 
--- The SET clause puts the time zone back on return.
+-- The clause SET TimeZone makes PostgreSQL restore the caller's time zone on return, after the body has changed it.
 CREATE FUNCTION _snowflake.fill_map(map regclass, d _snowflake.dating, caller_path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET jit = off
 AS $$
@@ -270,11 +276,13 @@ BEGIN
     PERFORM set_config('TimeZone', d.time_zone, true);
     PERFORM _snowflake.load_indexes(d.table_id, caller_path);
     times := _snowflake.check_times(d);
+    -- The statements of a plan may be run long after the plan's own checks.
     PERFORM _snowflake.raise_refusal(times.refusal);
     EXECUTE format('INSERT INTO %s %s', map, _snowflake.new_keys_sql(d, times.earliest, times.latest));
     PERFORM _snowflake.raise_refusal(_snowflake.check_room(format('TABLE %s', map), d.layout));
     EXECUTE format('INSERT INTO _snowflake.past_ids SELECT min(new_id), max(new_id), '
-        'max(_snowflake.place_of(new_id, $1)) + 1 FROM %s HAVING count(*) > 0', map) USING _snowflake.tick_width(d.layout);
+        'max(_snowflake.place_of(new_id, $1)) + 1 FROM %s HAVING count(*) > 0', map)
+    USING _snowflake.tick_width(d.layout);
 END
 $$;
 COMMENT ON FUNCTION _snowflake.fill_map IS 'internal: gives each old key a new one';

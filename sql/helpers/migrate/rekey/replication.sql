@@ -1,7 +1,7 @@
 -- Re-keying under logical replication. A subscriber must end up with the same rows and keys.
 
--- One row for each table that a publication lists and each target that has rows in it. The listed
--- table is a partition of the target, the target itself, or a table above it.
+-- This gives one row for each pair of a table that a publication lists and a target that shares rows with that table.
+-- The listed table is a partition of the target, the target itself, or a table that has the target as a partition.
 CREATE FUNCTION _snowflake.published_targets(r _snowflake.rekeying)
     RETURNS TABLE (
         publication name, t _snowflake.rekey_target, member regclass, leaves regclass[],
@@ -61,8 +61,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.publication_trials IS
     'internal: trials for changes that would not reach a subscriber as they are';
 
--- What a replica identity must cover grows with each version of PostgreSQL: row filters, column
--- lists, generated columns. EXPLAIN makes it apply its own rules, and changes nothing.
+-- PostgreSQL refuses to update a published table whose replica identity lacks certain columns, and the rules differ in
+-- each version. So this asks PostgreSQL itself: EXPLAIN UPDATE applies those rules, and changes nothing.
 CREATE FUNCTION _snowflake.identity_blocker(t _snowflake.rekey_target, caller_path text)
     RETURNS SETOF _snowflake.finding
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -112,7 +112,8 @@ AS $$
         'a subscription is refreshed or the map is edited, drop it or create it on the subscribers.', map)
     WHERE _snowflake.would_publish(map)
     UNION ALL
-    -- A table that is also published may be replicated both ways, and then its publisher follows.
+    -- A subscribed table that is also published may be replicated both ways, and its publisher would then get the new
+    -- keys too. That case is only a risk, as is a disabled subscription.
     SELECT DISTINCT CASE WHEN subenabled AND (t).table_id NOT IN (SELECT (t).table_id FROM published)
             THEN 'blocker' ELSE 'risk' END,
         format('%s gets its rows from subscription %I, whose changes would miss rows that have new '

@@ -1,12 +1,13 @@
--- What re-keying changes, and which foreign keys could notice. Nothing here takes a lock.
+-- The tables and columns that a re-keying changes, and the foreign keys that could react. Nothing here takes a lock.
 
 CREATE TYPE _snowflake.rekey_target AS (
-    -- A partitioned table with all that is under it, or one ordinary table without its children.
+    -- A target is a partitioned table with all of its partitions, or one ordinary table without the tables that inherit
+    -- from it. `members` lists the table and those partitions.
     table_id regclass,
     members regclass[],
     columns name[],
-    -- For each column, the members in which it holds the key, or '' for all of them. A partition
-    -- can have a foreign key that its siblings lack.
+    -- For each column, the members in which that column refers to the key, or '' for all members. The members can
+    -- differ, because one partition can have a foreign key that the other partitions lack.
     only_in text[],
     -- Whether one of the columns is in a partition key, so that rows may change their partition.
     moves boolean
@@ -19,28 +20,12 @@ CREATE TYPE _snowflake.rekeying AS (
     -- The generated columns that PostgreSQL computes anew.
     derived _snowflake.column[],
     targets _snowflake.rekey_target[],
-    -- Each foreign key whose action could fire. All are dropped while the keys change.
+    -- Each foreign key whose ON UPDATE or ON DELETE action could fire. These are dropped while the keys change.
     foreign_keys oid[],
     -- Every table to lock.
     relations regclass[]
 );
 COMMENT ON TYPE _snowflake.rekeying IS 'internal: everything that re-keying one key touches';
-
--- pg_partition_tree would lock them.
-CREATE FUNCTION _snowflake.with_partitions(tables regclass[])
-    RETURNS TABLE (top regclass, member regclass)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    WITH RECURSIVE tree(top, member) AS (
-        SELECT DISTINCT id, id::oid FROM unnest(tables) AS id
-        UNION ALL
-        SELECT top, inhrelid FROM tree
-        JOIN pg_partitioned_table ON partrelid = member JOIN pg_inherits ON inhparent = member
-    )
-    SELECT top, member::regclass FROM tree
-$$;
-COMMENT ON FUNCTION _snowflake.with_partitions IS
-    'internal: each table with itself and with each partition under it';
 
 CREATE FUNCTION _snowflake.rekey_targets(linked _snowflake.column[])
     RETURNS _snowflake.rekey_target[]
@@ -57,14 +42,15 @@ AS $$
             ELSE array_agg(member ORDER BY member)::text END AS only_in
         FROM members JOIN unnest(linked) ON table_id = member GROUP BY top, name
     ), partition_keys AS (
-        -- Only the columns of a partition key depend on their own table.
+        -- PostgreSQL records each column of a partition key as an internal dependent of its own table. No other column
+        -- has such a record.
         SELECT top, attname AS name
         FROM members
         JOIN pg_depend ON (classid, objid, refclassid, refobjid, deptype)
             = ('pg_class'::regclass, member, 'pg_class'::regclass, member, 'i')
         JOIN pg_attribute ON (attrelid, attnum) = (objid, objsubid)
         UNION
-        -- A key that uses the whole row records no column.
+        -- A partition key that uses the whole row has no such records, and any column may affect it.
         SELECT top, name FROM members JOIN pg_partitioned_table ON partrelid = member
         JOIN columns USING (top) WHERE partexprs::text LIKE '%:varattno 0 %'
     )
@@ -87,19 +73,20 @@ AS $$
         FROM unnest(r.targets) t CROSS JOIN unnest(t.members) AS member
         JOIN pg_attribute ON attrelid = member AND attgenerated <> ''
         JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
-        -- In a row that moves, all are computed anew.
+        -- When a row moves to another partition, all of its generated columns are computed again.
         WHERE t.moves OR EXISTS (
             SELECT FROM pg_depend
             JOIN pg_attribute used ON (used.attrelid, used.attnum) = (refobjid, refobjsubid)
             WHERE refclassid = 'pg_class'::regclass AND refobjid = member
                 AND used.attname = ANY (t.columns)
-                -- PostgreSQL 14 records the column as the dependent, and later ones its expression.
+                -- PostgreSQL 14 records the generated column as the dependent. Later versions record its expression.
                 AND (classid, objid, objsubid) IN ((d.tableoid, d.oid, 0), (refclassid, adrelid, adnum))))
 $$;
 COMMENT ON FUNCTION _snowflake.derived_columns IS
     'internal: the generated columns that change with the linked ones';
 
--- A foreign key to a partitioned table has a copy for each partition, and the copy is what acts.
+-- A foreign key to a partitioned table has a child constraint for each partition, and the child is what fires. Only the
+-- topmost constraint can be dropped, so the query climbs from each child to that one.
 CREATE FUNCTION _snowflake.exposed_foreign_keys(r _snowflake.rekeying) RETURNS oid[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -107,9 +94,10 @@ AS $$
         SELECT oid, conparentid FROM pg_constraint, unnest(confkey) AS referenced
         WHERE contype = 'f' AND (
             (confrelid, referenced) IN (SELECT table_id::oid, number FROM unnest(r.linked || r.derived))
-            -- A row that moves is deleted from its partition.
+            -- A row that moves is deleted from its old partition, which fires any foreign key to that partition.
             OR confrelid IN (SELECT unnest(members)::oid FROM unnest(r.targets) WHERE moves)
-            -- A BEFORE UPDATE trigger for each row (19) may set any column, and these still fire.
+            -- An ENABLE ALWAYS trigger still fires during re-keying. If it is a BEFORE UPDATE trigger for each row
+            -- (type 19), it may change any column, and so fire the action of any foreign key to its table.
             OR confupdtype IN ('c', 'n', 'd') AND confrelid IN (
                 SELECT tgrelid FROM unnest(r.linked) JOIN pg_trigger ON tgrelid = table_id
                 WHERE tgenabled = 'A' AND tgtype & 19 = 19))
@@ -121,8 +109,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.exposed_foreign_keys IS
     'internal: the foreign keys that reference a row or a column which may change';
 
--- In PostgreSQL 14 only a superuser may disable a partition's copy of a trigger. The owner can drop
--- the original, and make it again.
+-- In PostgreSQL 14 only a superuser may disable a partition's copy of a trigger. The table's owner can instead drop the
+-- original trigger, and make it again afterwards.
 CREATE FUNCTION _snowflake.triggers_to_drop(tables regclass[]) RETURNS SETOF pg_trigger
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -154,8 +142,9 @@ BEGIN
             SELECT unnest(ARRAY[conrelid, confrelid])::regclass
             FROM unnest(r.foreign_keys) AS id JOIN pg_constraint ON oid = id
             UNION
-            -- A row that moves is inserted, and its own references are checked again. A wait for
-            -- one of those rows, half-way through, could deadlock with the application.
+            -- A row that moves is inserted into its new partition, and its foreign keys then lock the rows that it
+            -- refers to. Waiting for such a row half-way through could deadlock with the application, so the referenced
+            -- tables are locked beforehand.
             SELECT confrelid FROM unnest(r.targets) t CROSS JOIN unnest(t.members) AS member
             JOIN pg_constraint ON conrelid = member AND contype = 'f' WHERE t.moves
             UNION

@@ -22,7 +22,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.deferred_check_steps IS 'internal: run_deferred_checks, if there are any';
 
--- The procedure runs `opening` before it looks at any row, and `closing` even if none needs a key.
+-- The procedure runs `opening` before it reads any row, so that row security hides none. It must therefore run
+-- `closing` even if no row needs a new key.
 CREATE FUNCTION _snowflake.rekey_frame(
     r _snowflake.rekeying, OUT opening _snowflake.step[], OUT closing _snowflake.step[]
 ) LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -35,8 +36,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.rekey_frame IS 'internal: the first and the last steps of a re-keying';
 
--- A subscriber stops at the first row of a table that it lacks. Logical decoding sends nothing of an
--- unlogged table, nor of the rewrite that makes it a logged one, which then survives a crash.
+-- A subscriber stops with an error when it is sent a row of a table that it lacks, such as the map. So a map that would
+-- be published is filled as an unlogged table, whose rows are not sent. SET LOGGED then makes the map survive a crash,
+-- and sends no rows either.
 CREATE FUNCTION _snowflake.map_steps(d _snowflake.dating, map text) RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -67,7 +69,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.map_steps IS 'internal: makes and fills the table of old and new keys';
 
--- This comes after the frame's closing, when the table's row security is as it will stay.
+-- The map copies the table's row security. So this step comes after rekey_frame's `closing`, which restores that.
 CREATE FUNCTION _snowflake.close_map_step(d _snowflake.dating, map text) RETURNS _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -78,11 +80,11 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.close_map_step IS 'internal: the last step of a re-keying';
 
--- A new key is no change to the row: it must not move updated_at, fill an audit log or be turned
--- into something else by a rule. Triggers marked ENABLE ALWAYS ask to see even such changes.
+-- Triggers and rules are disabled, because to the application a new key is not an edit of the row. It must not move an
+-- updated_at column or fill an audit log. Triggers marked ENABLE ALWAYS stay on, since they ask to see every change.
 --
--- Left in place, a foreign key would run its action and keep an event in memory for every row. Added
--- anew, it is checked by a single join.
+-- Foreign keys are dropped for speed. Left in place, a foreign key would run its action and keep an event in memory for
+-- every row. When it is added again, a single join checks it.
 CREATE FUNCTION _snowflake.rekey_pauses(r _snowflake.rekeying)
     RETURNS TABLE (pause _snowflake.step, resume _snowflake.step[])
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -101,7 +103,7 @@ AS $$
         SELECT catalog, id, _snowflake.firing_sql(table_id, kind, name, 'D'), lock,
             ARRAY[_snowflake.new_step(_snowflake.firing_sql(table_id, kind, name, state), lock)]
         FROM (
-            -- Not only those on UPDATE: a row that moves to another partition is deleted and inserted.
+            -- Triggers on all events are disabled, because a row that changes partition is deleted and inserted.
             SELECT tableoid, oid, tgrelid, 'TRIGGER', tgname, tgenabled, 'SHARE ROW EXCLUSIVE'
             FROM pg_trigger
             WHERE tgenabled IN ('O', 'R') AND NOT tgisinternal AND oid NOT IN (TABLE dropped)

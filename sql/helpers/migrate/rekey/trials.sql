@@ -1,16 +1,17 @@
--- Asking what the rows would be like with their new keys, without changing one.
+-- Trials find out what would go wrong once the rows have their new keys, without changing a row.
 --
--- A trial is a condition on each row that would change. It sees the row as it is now under the name
--- _old, and `future_sql` evaluates an expression on the row as it would be.
+-- A trial is a condition that is tested on each row that would change. The condition sees the present row under the
+-- name _old, and uses `future_sql` to evaluate an expression on the row with its new keys. These trials read the real
+-- rows, whereas those in rehearsal/ try code on empty temporary tables.
 
 CREATE TYPE _snowflake.rekey_trial AS (
-    -- The target, and the member of it whose rows are looked at.
+    -- `source` is the table whose rows are read. It is the target itself or one of the target's partitions.
     target regclass,
     source regclass,
     condition text,
-    -- A further condition with a subquery, kept apart so that it can be planned as a join.
+    -- A second condition, which has a subquery. It goes into the WHERE clause, where PostgreSQL can plan it as a join.
     semi_join text,
-    -- What is tested, and the blocker if any row meets the conditions.
+    -- `subject` names the object that is tested. `note` is the blocker to report if any row meets the conditions.
     subject text,
     note text
 );
@@ -26,7 +27,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.stored_in_sql IS
     'internal: a condition that a row is in one of an array of tables; true for an empty string';
 
--- The row has the name and the columns of `member`, so any expression of that table can be used.
+-- The subquery builds the future row with the name and the columns of `member`. So any expression that PostgreSQL
+-- prints for that table, such as a check, can be evaluated on it.
 CREATE FUNCTION _snowflake.future_sql(t _snowflake.rekey_target, member regclass, expression text)
     RETURNS text
     LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
@@ -89,7 +91,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.scope_sql IS
     'internal: a table with its partitions, but without the tables that inherit from it';
 
--- The map is computed once, and each table is read once for all of its plain conditions.
+-- One query runs all trials, so that the map is computed only once. The trials without a semi-join share one scan of
+-- their table.
 CREATE FUNCTION _snowflake.trials_sql(
     r _snowflake.rekeying, trials _snowflake.rekey_trial[], keys_sql text
 ) RETURNS text
@@ -113,7 +116,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.trials_sql IS 'internal: a query for the numbers of the trials that hit';
 
--- The planner cannot tell how many rows the map has, and a nested loop over it would never end.
+-- Nested loops are turned off because the planner cannot estimate the size of the map. A nested loop would read the
+-- whole map again for each row.
 CREATE FUNCTION _snowflake.trial_findings(
     r _snowflake.rekeying, trials _snowflake.rekey_trial[], keys_sql text, caller_path text
 ) RETURNS SETOF _snowflake.finding
@@ -132,7 +136,8 @@ BEGIN
 EXCEPTION WHEN data_exception OR integrity_constraint_violation OR plpgsql_error
     OR read_only_sql_transaction
 THEN
-    -- The error does not say which expression raised it, so halve the trials until one is left.
+    -- An expression of the user's has failed on a new key, and the error does not say which one. So try each half of
+    -- the trials by itself, until a single trial is left.
     IF half > 0 THEN
         RETURN QUERY
         SELECT * FROM _snowflake.trial_findings(r, trials[:half], keys_sql, caller_path)

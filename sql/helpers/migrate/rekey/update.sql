@@ -1,9 +1,10 @@
 -- The routines that the steps of a re-keying call: they write the new keys, and check the result.
 
--- Each column's new value is `lookup`, with %s for its present one. No value that it yields may be
--- one that it changes: an updated row can move to a page that is still to come.
+-- `lookup` is an expression for a column's new value, with %s in place of the present value. It gives NULL for a value
+-- that stays. It must never give a value that it would change again, because an updated row can land on a page that a
+-- later batch visits.
 --
--- The statements run under the caller's search_path, for the sake of triggers and checks, so they
+-- The statements run under the caller's search_path, which the user's triggers and checks may need. So the statements
 -- name the schema of every operator.
 CREATE FUNCTION _snowflake.update_table(
     table_id regclass, columns name[], only_in text[], lookup text, caller_path text
@@ -27,7 +28,7 @@ BEGIN
     INTO pages, has_triggers FROM _snowflake.with_partitions(ARRAY[table_id]);
     batch := greatest(1024, pages / 100 + 1);
 
-    -- All of a row's columns change at once, so a check that compares them sees no half-way state.
+    -- One UPDATE sets all of a row's columns, so a check that compares two of them never sees one old and one new key.
     SELECT string_agg(format('%1$I = coalesce(%2$s, target.%1$I)', name, new_value), ', '),
         string_agg(new_value || ' IS NOT NULL', ' OR ')
     INTO assignments, is_due
@@ -48,7 +49,7 @@ BEGIN
         RAISE NOTICE 'updating %: % %% done, % rows changed', table_id, done * 100 / pages, changed;
     END LOOP;
 
-    -- A trigger can skip a row, put its old key back, or drop it on its way to another partition.
+    -- An ENABLE ALWAYS trigger can skip a row, put its old key back, or discard it as it moves to another partition.
     IF has_triggers AND (changed < due OR _snowflake.peek(
         format('SELECT EXISTS (SELECT FROM %s WHERE %s)', scope, is_due), '{}', caller_path)::boolean)
     THEN
@@ -68,7 +69,7 @@ CREATE FUNCTION _snowflake.apply_map(
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    -- CASE spares most rows that stay a look into the map.
+    -- The CASE avoids a lookup in the map for values outside the range of the old keys.
     template CONSTANT text := '(CASE WHEN %%1$s OPERATOR(pg_catalog.>=) ''%s''::bigint '
         'AND %%1$s OPERATOR(pg_catalog.<=) ''%s''::bigint THEN (SELECT %s FROM %s AS map WHERE '
         'map.old_id OPERATOR(pg_catalog.=) (%%1$s OPERATOR(pg_catalog.-) ''%s''::bigint)) END)';
@@ -95,8 +96,8 @@ BEGIN
                     'that differ in their foreign keys.',
                 HINT = 'Nothing was changed. Declare the foreign keys on the partitioned table.';
         END IF;
-        -- One row's new key is another's old one, and a unique index looks at each row as it
-        -- changes. So the old keys first move out of the way, above all others.
+        -- One row's new key is another row's old key, and a unique index would refuse that as soon as the first row
+        -- changes. So a first pass adds `shift` to the old keys, which lifts them above all other values.
         SELECT greatest(top, highest, max(_snowflake.peek(
             format('SELECT max(%I) FROM %s', name, table_id), ARRAY[table_id], caller_path)::bigint))
             + 1 - lowest
@@ -112,15 +113,15 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.apply_map IS 'internal: replaces each old key in a table by its new one';
 
--- The updates walk the pages of each table. This reads the tables as an application would, and so also
--- sees rows that another extension keeps elsewhere, or has kept from changing.
+-- update_table finds rows by their pages, and so misses rows that another extension stores elsewhere or keeps from
+-- changing. This check reads the table with an ordinary query, as the application would.
 CREATE FUNCTION _snowflake.require_new_keys(
     map regclass, table_id regclass, column_name name, is_key boolean, caller_path text
 ) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    -- One row's old key may be another's new one.
+    -- An old key that is still stored proves nothing if it is also the new key of another row.
     missed bigint := _snowflake.peek(format(
         'SELECT min(old_id) FROM %1$s AS map WHERE old_id IN (SELECT stored.%3$I FROM %2$s AS stored) '
         'AND NOT EXISTS (SELECT FROM %1$s AS other WHERE other.new_id = map.old_id)',
@@ -143,13 +144,13 @@ $$;
 COMMENT ON FUNCTION _snowflake.require_new_keys IS
     'internal: refuses a column that still has an old key, or a key that lacks a new one';
 
--- ALTER TABLE refuses a table with checks still deferred. There may be some from the caller's own
--- work, and a row that this transaction has written queues them again at any update.
+-- ALTER TABLE refuses a table that has deferred checks pending. The caller's transaction may have left some. Our own
+-- update can queue more, because PostgreSQL checks a row again if the same transaction wrote it.
 CREATE FUNCTION _snowflake.run_deferred_checks(tables regclass[], caller_path text) RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     WITH deferrables AS (
-        -- SET CONSTRAINTS reaches every constraint of that name in the schema.
+        -- SET CONSTRAINTS affects every constraint of that name in the schema, so the constraints are grouped by name.
         SELECT format('SET CONSTRAINTS %s.%I ', connamespace::regnamespace, conname) AS command,
             bool_and(condeferred) AS deferred
         FROM pg_constraint
@@ -163,8 +164,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.run_deferred_checks IS
     'internal: runs the deferred checks of tables now, and defers later ones again';
 
--- No generator may come to the time of a new key later on. That is a concern only for rows of the
--- last moments, or with a clock that is wrong.
+-- A generator that later issues IDs for the time of a new key could repeat that key. This can happen only if some rows
+-- are dated in the last few moments, or if a clock is wrong.
 CREATE FUNCTION _snowflake.leave_behind(latest timestamptz, layout @extschema@.snowflake_layout)
     RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -172,13 +173,13 @@ AS $$
 DECLARE
     generated_at timestamptz;
 BEGIN
-    -- Up to a second for the rest of the tick, and one for servers whose clocks lag.
+    -- Wait up to one second for the tick to end, and one more for other servers whose clocks are behind.
     PERFORM pg_sleep(least(2, extract(epoch FROM latest + interval '2s' - _snowflake.now())))
     WHERE latest IS NOT NULL;
     IF _snowflake.layout_text(layout) = 'daily' OR _snowflake.cannot_generate(layout) IS NOT NULL THEN
         RETURN;
     END IF;
-    -- This server's later IDs are above this one, wherever its clock goes.
+    -- Draw one ID as proof. All later IDs of this server are greater than that one, even if its clock steps back.
     generated_at := _snowflake.time_of(_snowflake.next_id(layout), layout);
     IF generated_at <= latest THEN
         RAISE invalid_parameter_value USING
