@@ -41,34 +41,43 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.try_new_keys IS 'internal: the findings of all trials of the rows with their new keys';
 
--- A plan shows `findings`, which has each refusal as a blocker. The procedure first raises `refusal`, so that its
--- caller gets that refusal's own SQLSTATE. `has_work` is false if the catalog forbids re-keying or no key must change.
+CREATE TYPE _snowflake.rekey_verdict AS (
+    -- A plan shows these. They include each refusal, as a blocker.
+    findings _snowflake.finding[],
+    -- The procedure raises this first refusal before it looks at the findings, to give the refusal's own SQLSTATE.
+    refusal _snowflake.refusal,
+    -- The rest is NULL if the catalog forbids re-keying, or if no key has to change. There are no steps in those cases.
+    dating _snowflake.dating,
+    map text,
+    misdated bigint
+);
+COMMENT ON TYPE _snowflake.rekey_verdict IS 'internal: all findings of a re-keying, and what its steps need';
+
 CREATE FUNCTION _snowflake.rekey_findings(
     r _snowflake.rekeying, time_column name, layout @extschema@.snowflake_layout, map_table text, is_plan boolean,
-    caller_path text, OUT findings _snowflake.finding[], OUT refusal _snowflake.refusal, OUT has_work boolean,
-    OUT d _snowflake.dating, OUT map text, OUT misdated bigint
-) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    caller_path text
+) RETURNS _snowflake.rekey_verdict
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     key CONSTANT _snowflake.column := r.key;
-    times record;
+    map CONSTANT text := _snowflake.map_name(key.table_id, map_table);
+    time_name CONSTANT name := (_snowflake.time_column(key.table_id, time_column)).name;
+    findings _snowflake.finding[] := ARRAY(SELECT _snowflake.rekey_blockers(r));
+    d _snowflake.dating;
+    times _snowflake.old_times;
     keys_sql text;
     tried _snowflake.finding[];
-    bad_times _snowflake.refusal;
     bad_map _snowflake.refusal;
     repeated_key _snowflake.refusal;
     full_tick _snowflake.refusal;
 BEGIN
-    has_work := false;
-    map := _snowflake.map_name(key.table_id, map_table);
-    time_column := (_snowflake.time_column(key.table_id, time_column)).name;
-    findings := ARRAY(SELECT _snowflake.rekey_blockers(r));
     IF findings <> '{}' THEN
-        RETURN;
+        RETURN (findings, NULL, NULL, NULL, NULL)::_snowflake.rekey_verdict;
     END IF;
     layout := _snowflake.column_layout(key.table_id, key.name, layout, NULL);
-    d := (key.table_id, key.name, time_column, current_setting('TimeZone'), layout,
-        (_snowflake.compare_times(key, time_column, layout, caller_path)).preset);
+    d := (key.table_id, key.name, time_name, current_setting('TimeZone'), layout,
+        (_snowflake.compare_times(key, time_name, layout, caller_path)).preset);
 
     -- The procedure has lifted row security by now, which a plan must not do.
     findings := ARRAY(
@@ -78,21 +87,18 @@ BEGIN
     IF findings = '{}' THEN
         PERFORM _snowflake.load_indexes(key.table_id, caller_path);
         times := _snowflake.check_times(d);
-        misdated := times.misdated;
-        bad_times := times.refusal;
-        IF misdated = 0 AND bad_times IS NULL THEN
-            RETURN;
+        IF times.misdated = 0 AND times.refusal IS NULL THEN
+            RETURN (findings, NULL, NULL, NULL, NULL)::_snowflake.rekey_verdict;
         END IF;
         repeated_key := _snowflake.check_distinct_keys(d);
-        IF coalesce(bad_times, repeated_key) IS NULL THEN
+        IF coalesce(times.refusal, repeated_key) IS NULL THEN
             keys_sql := _snowflake.new_keys_sql(d, times.earliest, times.latest);
         END IF;
     END IF;
-    has_work := true;
     bad_map := _snowflake.check_map(map);
 
     -- The procedure keeps the application waiting for its locks, so it looks no further once it has a refusal.
-    IF is_plan OR coalesce(bad_times, bad_map, repeated_key) IS NULL THEN
+    IF is_plan OR coalesce(times.refusal, bad_map, repeated_key) IS NULL THEN
         tried := _snowflake.try_new_keys(r, keys_sql, caller_path);
         findings := findings || ARRAY(SELECT _snowflake.replication_findings(r, map, caller_path))
             || ARRAY(SELECT _snowflake.rekey_risks(r, d, caller_path));
@@ -101,11 +107,11 @@ BEGIN
             full_tick := _snowflake.check_room(keys_sql, layout);
         END IF;
     END IF;
-    refusal := coalesce(bad_times, bad_map, repeated_key, full_tick);
     -- Rows of a full tick were tried with negative numbers for keys, so the trials prove nothing in that case.
     findings := findings || CASE WHEN full_tick IS NULL THEN tried END || ARRAY(
         SELECT ('blocker', format('%s. %s %s', message, detail, advice))::_snowflake.finding
-        FROM unnest(ARRAY[bad_times, bad_map, repeated_key, full_tick]) WHERE code IS NOT NULL);
+        FROM unnest(ARRAY[times.refusal, bad_map, repeated_key, full_tick]) WHERE code IS NOT NULL);
+    RETURN (findings, coalesce(times.refusal, bad_map, repeated_key, full_tick), d, map, times.misdated);
 END
 $$;
-COMMENT ON FUNCTION _snowflake.rekey_findings IS 'internal: all findings of a re-keying, and what its steps need';
+COMMENT ON FUNCTION _snowflake.rekey_findings IS 'internal: runs all checks of a re-keying';

@@ -62,10 +62,14 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.rows_sql IS 'internal: a query that tells old rows from the others';
 
-CREATE FUNCTION _snowflake.check_times(
-    d _snowflake.dating, OUT misdated bigint, OUT earliest timestamptz, OUT latest timestamptz,
-    OUT refusal _snowflake.refusal
-) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+-- `misdated` counts the old keys that lack their row's time. `earliest` and `latest` span the times of those rows.
+CREATE TYPE _snowflake.old_times AS (
+    misdated bigint, earliest timestamptz, latest timestamptz, refusal _snowflake.refusal
+);
+COMMENT ON TYPE _snowflake.old_times IS 'internal: a summary of the times of the rows that need a new key';
+
+CREATE FUNCTION _snowflake.check_times(d _snowflake.dating, OUT times _snowflake.old_times)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     label CONSTANT text := format('%s.%I', d.table_id, d.time_name);
@@ -88,20 +92,20 @@ BEGIN
                 THEN id < 0 OR _snowflake.tick_of(id, $3) <> _snowflake.tick_at(at, $4) END AS is_misdated
             FROM (%s) AS stored WHERE is_old OFFSET 0
         ) AS judged$query$, _snowflake.rows_sql(d))
-    INTO misdated, earliest, latest, nulls, strays, example
+    INTO times.misdated, times.earliest, times.latest, nulls, strays, example
     USING info.starts_at, present, _snowflake.tick_width(d.layout), d.layout;
 
     IF nulls > 0 THEN
-        refusal := ('invalid_parameter_value', format('%s is null in rows that need a new key', label),
+        times.refusal := ('invalid_parameter_value', format('%s is null in rows that need a new key', label),
             format('Rows without a time: %s. One has the key %s.', nulls, example), 'Give those rows a time first.');
     ELSIF strays > 0 THEN
-        refusal := ('invalid_parameter_value', format('%s has times %s', label, CASE
-                WHEN earliest < info.starts_at THEN format('before the epoch of layout "%s"', d.layout)
-                WHEN latest > _snowflake.now() THEN 'in the future of the generator'
+        times.refusal := ('invalid_parameter_value', format('%s has times %s', label, CASE
+                WHEN times.earliest < info.starts_at THEN format('before the epoch of layout "%s"', d.layout)
+                WHEN times.latest > _snowflake.now() THEN 'in the future of the generator'
                 ELSE format('past the end of layout "%s"', d.layout)
             END),
             format('Times run from %s to %s, and must lie from %s to %s. Rows outside: %s. One has the key %s.',
-                earliest, latest, info.starts_at, present, strays, example),
+                times.earliest, times.latest, info.starts_at, present, strays, example),
             'Correct those times, or pass another time column.');
     END IF;
 END
@@ -270,7 +274,7 @@ CREATE FUNCTION _snowflake.fill_map(map regclass, d _snowflake.dating, caller_pa
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET jit = off
 AS $$
 DECLARE
-    times record;
+    times _snowflake.old_times;
 BEGIN
     PERFORM _snowflake.lock_room();
     PERFORM set_config('TimeZone', d.time_zone, true);

@@ -1,4 +1,4 @@
--- Giving old rows IDs that carry their own time: the plan, and the procedure that runs it.
+-- Re-keying gives old rows IDs that carry their own time. This file has its plan and its procedure.
 
 -- A plan has no statements while it has a blocker, or a hazard that is not accepted. Someone might run the statements
 -- all the same, and lose the data that the finding warns of.
@@ -7,9 +7,10 @@ CREATE FUNCTION _snowflake.rekey_preview(
     column_name name, caller_path text, OUT findings _snowflake.finding[], OUT steps _snowflake.step[]
 ) LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    SELECT f.findings, CASE WHEN has_work AND NOT EXISTS (SELECT FROM _snowflake.obstacles(f.findings))
+    SELECT f.findings, CASE WHEN map IS NOT NULL AND NOT EXISTS (SELECT FROM _snowflake.obstacles(f.findings))
         THEN ARRAY(SELECT _snowflake.lock_steps(r.relations)) || opening
-            || ARRAY(SELECT _snowflake.rekey_changes(r, d, map)) || closing || _snowflake.close_map_step(d, map) END
+            || ARRAY(SELECT _snowflake.rekey_changes(r, dating, map))
+            || closing || _snowflake.close_map_step(dating, map) END
     FROM _snowflake.rekeying_of(table_name, column_name) r, _snowflake.rekey_frame(r),
         _snowflake.rekey_findings(r, time_column, layout, map_table, true, caller_path) f
 $$;
@@ -41,17 +42,17 @@ DECLARE
     action CONSTANT text := 're-key ' || label;
     frame CONSTANT record := _snowflake.rekey_frame(r);
     closing _snowflake.step[] := frame.closing;
-    checked record;
+    checked _snowflake.rekey_verdict;
     d _snowflake.dating;
 BEGIN
     PERFORM _snowflake.run_steps(action, frame.opening, caller_path);
     checked := _snowflake.rekey_findings(r, time_column, layout, map_table, false, caller_path);
     PERFORM _snowflake.raise_refusal(checked.refusal);
     PERFORM _snowflake.judge(action, checked.findings);
-    IF NOT checked.has_work THEN
+    IF checked.map IS NULL THEN
         RAISE NOTICE '% has no keys without a time', label;
     ELSE
-        d := checked.d;
+        d := checked.dating;
         RAISE NOTICE 're-keying %: dating % rows by %', label, checked.misdated,
             quote_ident(d.time_name) || CASE (_snowflake.column_of(table_name, d.time_name)).base_type
                 WHEN 'timestamptz'::regtype THEN '' ELSE ', read in time zone ' || d.time_zone END;
