@@ -19,7 +19,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.time_column IS 'internal: the named column, checked to hold times';
 
--- The fields are names and not numbers, so that a plan's statement can carry one to another server.
+-- A plan prints this value in a statement, which may be run on another server. So the fields hold the names of columns,
+-- and not their numbers.
 CREATE TYPE _snowflake.dating AS (
     table_id regclass,
     key_name name,
@@ -32,9 +33,14 @@ CREATE TYPE _snowflake.dating AS (
 );
 COMMENT ON TYPE _snowflake.dating IS 'internal: how the rows of a table get their new keys';
 
--- A query for each row's key and time, and whether the key is an old one. Those from a counter are
--- tiny. A bigger one that is dated near the epoch may be a true ID of a young layout, and then it
--- agrees with its row's time to within a day, whatever the column's type and zone.
+-- The query gives each row's key as `id`, its time as `at`, and `is_old`, which says that the key is to be replaced.
+--
+-- A key that decodes to the layout's first 30 days is probably a counter key. Below 2^32 it is always taken for one.
+-- Above that it may be a true ID of a layout with a recent epoch, so it stays unless the row's time is missing or more
+-- than a day later than the key's time. The day allows for time zones and for columns of type date.
+--
+-- A larger key is replaced only if it comes from another generator: it agrees with the row's time in `former_preset`,
+-- and not in the table's layout.
 CREATE FUNCTION _snowflake.rows_sql(d _snowflake.dating) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -56,9 +62,14 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.rows_sql IS 'internal: a query that tells old rows from the others';
 
-CREATE FUNCTION _snowflake.check_times(
-    d _snowflake.dating, OUT misdated bigint, OUT earliest timestamptz, OUT latest timestamptz
-) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+-- `misdated` counts the old keys that lack their row's time. `earliest` and `latest` span the times of those rows.
+CREATE TYPE _snowflake.old_times AS (
+    misdated bigint, earliest timestamptz, latest timestamptz, refusal _snowflake.refusal
+);
+COMMENT ON TYPE _snowflake.old_times IS 'internal: a summary of the times of the rows that need a new key';
+
+CREATE FUNCTION _snowflake.check_times(d _snowflake.dating, OUT times _snowflake.old_times)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     label CONSTANT text := format('%s.%I', d.table_id, d.time_name);
@@ -78,36 +89,31 @@ BEGIN
                 min(id) FILTER (WHERE at NOT BETWEEN $1 AND $2))
         FROM (
             SELECT id, at, CASE WHEN at BETWEEN $1 AND $2
-                THEN id < 0 OR id - id %% $3 <> _snowflake.encode_id(at, 0, 0, 0::bigint, $4) END AS is_misdated
+                THEN id < 0 OR _snowflake.tick_of(id, $3) <> _snowflake.tick_at(at, $4) END AS is_misdated
             FROM (%s) AS stored WHERE is_old OFFSET 0
         ) AS judged$query$, _snowflake.rows_sql(d))
-    INTO misdated, earliest, latest, nulls, strays, example
+    INTO times.misdated, times.earliest, times.latest, nulls, strays, example
     USING info.starts_at, present, _snowflake.tick_width(d.layout), d.layout;
 
     IF nulls > 0 THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('%s is null in rows that need a new key', label),
-            DETAIL = format('Rows without a time: %s. One has the key %s.', nulls, example),
-            HINT = 'Nothing was changed. Give those rows a time first.';
+        times.refusal := ('invalid_parameter_value', format('%s is null in rows that need a new key', label),
+            format('Rows without a time: %s. One has the key %s.', nulls, example), 'Give those rows a time first.');
     ELSIF strays > 0 THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('%s has times %s', label, CASE
-                WHEN earliest < info.starts_at
-                    THEN format('before the epoch of layout "%s"', d.layout)
-                WHEN latest > _snowflake.now() THEN 'in the future of the generator'
+        times.refusal := ('invalid_parameter_value', format('%s has times %s', label, CASE
+                WHEN times.earliest < info.starts_at THEN format('before the epoch of layout "%s"', d.layout)
+                WHEN times.latest > _snowflake.now() THEN 'in the future of the generator'
                 ELSE format('past the end of layout "%s"', d.layout)
             END),
-            DETAIL = format('Times run from %s to %s, and must lie from %s to %s. '
-                'Rows outside: %s. One has the key %s.',
-                earliest, latest, info.starts_at, present, strays, example),
-            HINT = 'Nothing was changed. Correct those times, or pass another time column.';
+            format('Times run from %s to %s, and must lie from %s to %s. Rows outside: %s. One has the key %s.',
+                times.earliest, times.latest, info.starts_at, present, strays, example),
+            'Correct those times, or pass another time column.');
     END IF;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.check_times IS
-    'internal: counts the keys that lack their row''s time; refuses times that no ID can carry';
+    'internal: counts the keys that lack their row''s time, and gives the refusal of times that no ID can carry';
 
-CREATE FUNCTION _snowflake.require_distinct_keys(d _snowflake.dating) RETURNS void
+CREATE FUNCTION _snowflake.check_distinct_keys(d _snowflake.dating, OUT refusal _snowflake.refusal)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -125,14 +131,13 @@ BEGIN
         'HAVING count(*) > 1 AND bool_or(is_old) LIMIT 1', _snowflake.rows_sql(d))
     INTO repeated;
     IF repeated IS NOT NULL THEN
-        RAISE unique_violation USING
-            MESSAGE = format('%s is not unique', _snowflake.label(key)),
-            DETAIL = format('Several rows have the key %s, and it maps to one ID.', repeated),
-            HINT = 'Nothing was changed. Give those rows different keys first.';
+        refusal := ('unique_violation', format('%s is not unique', _snowflake.label(key)),
+            format('Several rows have the key %s, and it maps to one ID.', repeated),
+            'Give those rows different keys first.');
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _snowflake.require_distinct_keys IS 'internal: refuses an old key that repeats';
+COMMENT ON FUNCTION _snowflake.check_distinct_keys IS 'internal: the refusal of an old key that repeats, or NULL';
 
 CREATE FUNCTION _snowflake.map_name(table_name regclass, given text) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -149,7 +154,7 @@ BEGIN
     BEGIN
         parts := parse_ident(given);
     EXCEPTION WHEN invalid_parameter_value THEN
-        -- Its own error has no hint, and quotes the text however long it is.
+        -- The error of parse_ident has no hint, and quotes the text however long it is. Ours follows below.
         parts := '{}';
     END;
     parts := CASE cardinality(parts) WHEN 1 THEN home || parts ELSE parts END;
@@ -170,30 +175,27 @@ CREATE FUNCTION _snowflake.map_schema(map text) RETURNS regnamespace
     AS $$ SELECT to_regnamespace(quote_ident((parse_ident(map))[1])) $$;
 COMMENT ON FUNCTION _snowflake.map_schema IS 'internal: the schema in a map table''s name, or NULL';
 
--- The map is always a new table: one that is there may be anyone's, and have any triggers.
-CREATE FUNCTION _snowflake.require_free_map(map text) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+-- The map must be a new table. An existing table could belong to another role, whose triggers would then run with the
+-- caller's rights.
+CREATE FUNCTION _snowflake.check_map(map text) RETURNS _snowflake.refusal
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    home CONSTANT regnamespace := _snowflake.map_schema(map);
-BEGIN
-    IF (parse_ident(map))[1] <> 'pg_temp' AND has_schema_privilege(home, 'CREATE') IS NOT TRUE THEN
-        RAISE USING
-            ERRCODE = CASE WHEN home IS NULL THEN '3F000' ELSE '42501' END,
-            MESSAGE = format('cannot create map table %s', map),
-            DETAIL = 'Its schema does not exist, or the caller may not create in it.',
-            HINT = 'Pass a map_table in another schema.';
-    ELSIF to_regclass(map) IS NOT NULL THEN
-        RAISE duplicate_table USING
-            MESSAGE = format('map table %s already exists', map),
-            DETAIL = 'The old and new keys go into a new table.',
-            HINT = 'Pass another map_table, or none to get a free name.';
-    END IF;
-END
+    SELECT CASE
+        WHEN (parse_ident(map))[1] <> 'pg_temp'
+            AND (has_schema_privilege(home, 'CREATE') AND has_schema_privilege(home, 'USAGE')) IS NOT TRUE
+        THEN (CASE WHEN home IS NULL THEN 'invalid_schema_name' ELSE 'insufficient_privilege' END,
+            format('cannot create map table %s', map), 'Its schema does not exist, or the caller may not create in it.',
+            'Pass a map_table in another schema.')::_snowflake.refusal
+        WHEN to_regclass(map) IS NOT NULL
+        THEN ('duplicate_table', format('map table %s already exists', map),
+            'The old and new keys go into a new table.',
+            'Pass another map_table, or none to get a free name.')::_snowflake.refusal
+    END
+    FROM _snowflake.map_schema(map) AS home
 $$;
-COMMENT ON FUNCTION _snowflake.require_free_map IS 'internal: refuses a map table that cannot be made';
+COMMENT ON FUNCTION _snowflake.check_map IS 'internal: the refusal of a map table that cannot be made, or NULL';
 
--- With the policy, whoever may read the map sees the pairs of just those rows that they see in the table.
+-- The policy lets a role see the old and new keys of only those rows that the role can see in the re-keyed table.
 CREATE FUNCTION _snowflake.close_map(map regclass, table_id regclass, key_name name, caller_path text)
     RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -206,12 +208,11 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.close_map IS 'internal: makes a map show no row that its table hides';
 
--- The IDs that share a time are handed out from the top down. A generator counts up from sequence
--- 0, so the top is where it is least likely ever to have been: its IDs may be in hands that have
--- not inserted them yet. The top lies below all that past rows of any table have got. Only sorts are
--- used, which spill to disk.
+-- The old rows of a tick get its highest IDs in the order of their times, below the places that earlier migrations have
+-- used (see past_ids/room.sql). They skip any ID that a row of the table already has. The query uses only sorts, which
+-- can spill to disk, so it works for a table of any size.
 --
--- A row whose tick is full gets `-1 - tick`, so that the caller can report that time.
+-- A row that finds its tick full gets the negative number `-1 - tick`, from which check_room reads the time.
 CREATE FUNCTION _snowflake.new_keys_sql(
     d _snowflake.dating, earliest timestamptz, latest timestamptz
 ) RETURNS text
@@ -219,76 +220,73 @@ CREATE FUNCTION _snowflake.new_keys_sql(
 AS $$
     SELECT format($query$
         WITH placed AS (
-            SELECT id, at, is_old, CASE
-                WHEN is_old
-                    THEN _snowflake.encode_id(at, 0, 0, 0::bigint, %4$L::%3$s.snowflake_layout)
-                ELSE id - id %% %2$s
-            END AS tick
+            SELECT id, at, is_old,
+                CASE WHEN is_old THEN _snowflake.tick_at(at, %3$L) ELSE _snowflake.tick_of(id, %2$s) END AS tick
             FROM (%1$s) AS stored
-            WHERE is_old OR id BETWEEN %5$L::bigint AND %6$L::bigint AND id %% %2$s < %7$s
+            WHERE is_old OR id BETWEEN %4$L::bigint AND %5$L::bigint AND _snowflake.place_of(id, %2$s) >= %6$s
         ), ranked AS (
-            -- An old row's rank counts the old rows that come after it. A key that stays is ranked
-            -- by the free IDs above it, and so pushes down every old row of that rank or more.
+            -- An old row's rank is the place that it would get if no key stayed in its tick. A key that stays has
+            -- the rank of the first old row that must go below it, and moves that row and the later ranks down by one.
             SELECT id, tick, is_old, CASE
-                    WHEN is_old THEN row_number() OVER peers - 1
-                    ELSE tick + (%7$s - 1) - id - (row_number() OVER peers - 1)
+                    WHEN is_old THEN %6$s + (row_number() OVER peers - 1)
+                    ELSE _snowflake.place_of(id, %2$s) - (row_number() OVER peers - 1)
                 END AS rank,
-                -- Right at the epoch, what looks like a counter's value may be a key from an
-                -- earlier call. Where all have their row's time, they stay.
-                bool_or(id NOT BETWEEN tick AND tick + (%2$s - 1)) OVER peers AS misdated
+                -- Near the epoch, a key from an earlier re-keying is as small as a counter key. So the old rows of a
+                -- tick keep their keys if all of those keys lie in that tick already.
+                bool_or(id NOT BETWEEN tick AND _snowflake.id_in_tick(tick, %2$s, 0)) OVER peers AS misdated
             FROM placed
             WINDOW peers AS (
                 PARTITION BY tick, is_old ORDER BY CASE WHEN is_old THEN at END DESC, id DESC
                 ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
         ), pushed AS (
             SELECT id, tick, is_old, misdated, rank + count(*) FILTER (WHERE NOT is_old)
-                OVER (PARTITION BY tick ORDER BY rank, is_old ROWS UNBOUNDED PRECEDING) AS from_top
+                OVER (PARTITION BY tick ORDER BY rank, is_old ROWS UNBOUNDED PRECEDING) AS place
             FROM ranked
         )
         SELECT id AS old_id,
-            CASE WHEN from_top < %7$s THEN tick + (%7$s - 1 - from_top) ELSE -1 - tick END AS new_id
+            CASE WHEN place < %2$s THEN _snowflake.id_in_tick(tick, %2$s, place) ELSE -1 - tick END AS new_id
         FROM pushed WHERE is_old AND misdated$query$,
-        _snowflake.rows_sql(d), width || '::bigint', '@extschema@', d.layout,
-        first, last, greatest(width - _snowflake.used_room(first, last), 0) || '::bigint')
-    FROM _snowflake.tick_width(d.layout) AS width, LATERAL (
-        SELECT _snowflake.encode_id(earliest, 0, 0, 0::bigint, d.layout),
-            _snowflake.encode_id(latest, 0, 0, 0::bigint, d.layout) + (width - 1)
-    ) AS range(first, last)
+        _snowflake.rows_sql(d), width || '::bigint', d.layout, first, last, _snowflake.used_room(first, last))
+    FROM _snowflake.tick_width(d.layout) AS width, _snowflake.tick_at(earliest, d.layout) AS first,
+        _snowflake.id_in_tick(_snowflake.tick_at(latest, d.layout), width, 0) AS last
 $$;
 COMMENT ON FUNCTION _snowflake.new_keys_sql IS 'internal: a query for old and new keys';
 
-CREATE FUNCTION _snowflake.require_room(keys_sql text, layout @extschema@.snowflake_layout) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION _snowflake.check_room(
+    keys_sql text, layout @extschema@.snowflake_layout, OUT refusal _snowflake.refusal
+) LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    lowest bigint;
+    tick bigint;
     left_over bigint;
 BEGIN
-    EXECUTE format('SELECT min(new_id), count(*) FROM (%s) AS map WHERE new_id < 0', keys_sql)
-    INTO lowest, left_over;
+    EXECUTE format('SELECT -1 - min(new_id), count(*) FROM (%s) AS map WHERE new_id < 0', keys_sql)
+    INTO tick, left_over;
     IF left_over > 0 THEN
-        PERFORM _snowflake.raise_no_room(-1 - lowest, left_over, layout);
+        refusal := _snowflake.no_room(tick, left_over, layout);
     END IF;
 END
 $$;
-COMMENT ON FUNCTION _snowflake.require_room IS 'internal: refuses a time with more rows than IDs';
+COMMENT ON FUNCTION _snowflake.check_room IS 'internal: the refusal of a time with more rows than IDs, or NULL';
 
--- The SET clause puts the time zone back on return.
+-- The clause SET TimeZone makes PostgreSQL restore the caller's time zone on return, after the body has changed it.
 CREATE FUNCTION _snowflake.fill_map(map regclass, d _snowflake.dating, caller_path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET jit = off
 AS $$
 DECLARE
-    width CONSTANT bigint := _snowflake.tick_width(d.layout);
-    times record;
+    times _snowflake.old_times;
 BEGIN
     PERFORM _snowflake.lock_room();
     PERFORM set_config('TimeZone', d.time_zone, true);
     PERFORM _snowflake.load_indexes(d.table_id, caller_path);
     times := _snowflake.check_times(d);
+    -- The statements of a plan may be run long after the plan's own checks.
+    PERFORM _snowflake.raise_refusal(times.refusal);
     EXECUTE format('INSERT INTO %s %s', map, _snowflake.new_keys_sql(d, times.earliest, times.latest));
-    PERFORM _snowflake.require_room(format('TABLE %s', map), d.layout);
-    EXECUTE format('INSERT INTO _snowflake.past_ids SELECT min(new_id), max(new_id), max($1 - new_id %% $1) '
-        'FROM %s HAVING count(*) > 0', map) USING width;
+    PERFORM _snowflake.raise_refusal(_snowflake.check_room(format('TABLE %s', map), d.layout));
+    EXECUTE format('INSERT INTO _snowflake.past_ids SELECT min(new_id), max(new_id), '
+        'max(_snowflake.place_of(new_id, $1)) + 1 FROM %s HAVING count(*) > 0', map)
+    USING _snowflake.tick_width(d.layout);
 END
 $$;
 COMMENT ON FUNCTION _snowflake.fill_map IS 'internal: gives each old key a new one';
