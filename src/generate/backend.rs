@@ -16,11 +16,11 @@ use crate::sys::server;
 pub static BACKEND: Local<Backend> = Local::new(Backend::new());
 pub static DAILY_BACKEND: Local<DailyBackend> = Local::new(DailyBackend::new());
 
-/// Shared memory, on a primary, with the current settings in it.
+/// Returns the generator's shared memory, after refusing a standby and publishing any reloaded settings.
 pub fn ready() -> Result<&'static Shared, Refusal> {
     thread_local!(static HAS_JOINED: Cell<bool> = const { Cell::new(false) });
     let shared = SHARED.get();
-    // One look is enough, because a primary never becomes a standby while it runs.
+    // One check is enough, because a primary never becomes a standby while it runs.
     if !HAS_JOINED.get() {
         if server::is_standby() {
             return Err(Refusal::Standby);
@@ -35,7 +35,7 @@ pub fn ready() -> Result<&'static Shared, Refusal> {
     Ok(shared)
 }
 
-/// Has PostgreSQL report the changes that outdate what this connection knows of the reservation.
+/// Registers, once, the callbacks for DDL on the reservation's sequence and for the end of a transaction.
 pub fn listen() {
     thread_local!(static IS_LISTENING: Cell<bool> = const { Cell::new(false) });
     if !IS_LISTENING.replace(true) {
@@ -56,7 +56,7 @@ impl Callbacks for Postgres {
     }
 }
 
-/// Sends this backend's next call down the path that checks everything.
+/// Drops this backend's permits, so that its next call checks everything again.
 pub fn forget_permits(thread: MainThread) {
     BACKEND.on(thread).forget_permits();
     DAILY_BACKEND.on(thread).forget_permit();

@@ -10,14 +10,14 @@ use crate::sys::entry::export_function;
 use crate::sys::local::MainThread;
 use crate::sys::report::OrRaise;
 
-// These two are `snowflake_id` as well.
+// The SQL function `snowflake_id` is declared with these two symbols as well.
 export_function!("snowflake_nextval", without_argument, quickly, carefully);
 export_function!("snowflake_nextval_in", with_layout, quickly, carefully);
-// Setting `lastval()` can fail, so these have no quick way.
+// Setting `lastval()` can fail, and a quick way must not, so these two always take the careful way.
 export_function!("snowflake_serial", without_argument, |_, _| None, serial);
 export_function!("snowflake_serial_in", with_layout, |_, _| None, serial);
 
-/// Nearly every call ends here.
+/// Draws an ID with this backend's permit, which serves nearly every call.
 #[inline(always)]
 fn quickly(thread: MainThread, layout: &PackedLayout) -> Option<i64> {
     BACKEND.on(thread).draw_quickly(SHARED.attached()?, &Postgres, layout)

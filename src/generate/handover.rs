@@ -1,4 +1,4 @@
-//! Carries the generator's last time across a shutdown, so that the next start need not wait.
+//! Carries the time of the last ID across a shutdown in a file, so that the next start need not wait.
 //!
 //! Only the postmaster outlives every process that draws IDs, so this needs preloading. The file
 //! also holds a copy of `pg_control`, which every start changes. If that still matches, nothing has
@@ -17,13 +17,13 @@ const CONTROL_FILE: &str = "global/pg_control";
 
 thread_local!(static RECEIVED: Cell<Option<Handover>> = const { Cell::new(None) });
 
-/// What the postmaster found as it started this incarnation.
+/// The handover that the postmaster read from the file as it started this incarnation.
 pub fn received() -> Option<Handover> {
     RECEIVED.get()
 }
 
 pub fn receive() {
-    // A server that replays another's log will hold IDs that the file knows nothing of.
+    // Recovery may replay another server's WAL, and so bring in IDs that the file does not cover.
     let is_recovering = ["standby.signal", "recovery.signal"].iter().any(|f| Path::new(f).exists());
     RECEIVED.set(read().filter(|_| !is_recovering));
     let _ = fs::remove_file(FILE);
@@ -39,7 +39,7 @@ fn read() -> Option<Handover> {
     })
 }
 
-/// A failure costs only the wait, so it is not reported.
+/// Writes the file. A failure is not reported, as it only makes the first call after the next start wait.
 pub fn leave(Handover { incarnation, high_water }: Handover) {
     let numbers = [incarnation, high_water.0].map(i64::to_le_bytes).concat();
     let _ = fs::read(CONTROL_FILE).and_then(|control| fs::write(FILE, [numbers, control].concat()));

@@ -27,7 +27,7 @@ pub fn random_bytes<const N: usize>() -> [u8; N] {
     bytes
 }
 
-/// This process. As a [`Database`], it must be inside a transaction.
+/// The current PostgreSQL process. The methods of [`Database`] must be called inside a transaction.
 pub struct Postgres;
 
 impl Host for Postgres {

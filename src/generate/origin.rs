@@ -1,5 +1,5 @@
-//! The note in the data directory by which a server notices that it may be a copy. The rule is in
-//! `engine::lease::origin`.
+//! Keeps a note in the data directory of where the server runs, and with which worker ID. A copied server
+//! finds the note of its original, and warns. `engine::lease::origin` compares the notes.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -12,12 +12,12 @@ use engine::lease::origin::{OriginNote, SuspectedCopy};
 use crate::settings;
 use crate::sys::{report, server};
 
-/// Every process of the server runs in the data directory.
+/// The path is relative to the data directory, in which every process of the server runs.
 const FILE: &str = "snowflake_id.origin";
-/// Linux gives this fixed number to the namespace that holds the machine's own host name.
+/// Linux gives this fixed number to the machine's own host-name namespace. A container has another.
 const MACHINES_NAMES: &str = "uts:[4026531838]";
 
-/// Logs a suspicion, or else brings the note up to date. Call it when the settings take effect.
+/// Logs a warning if the server may be a copy, or else updates the note. Call it when settings take effect.
 pub fn check(settings: &Settings) {
     let Some(own) = own_note(settings) else { return };
     let found = read();
@@ -26,7 +26,7 @@ pub fn check(settings: &Settings) {
     }
     match found.and_then(|found| found.suspect(&own)) {
         Some(copy) => report::log(&copy),
-        // A full disk must not stop IDs for the sake of a warning.
+        // The note serves only for a warning, so a full disk is logged and does not stop IDs.
         None => write(&own).unwrap_or_else(|error| report::log(&error)),
     }
 }
@@ -43,7 +43,7 @@ pub fn suspicion(settings: &Settings) -> Option<SuspectedCopy> {
     read()?.suspect(&own)
 }
 
-/// Makes this server the one that the note is about.
+/// Overwrites the note with this server's own, which ends the warning that the server may be a copy.
 pub fn accept(settings: &Settings) -> Result<(), AcceptError> {
     write(&own_note(settings).ok_or(AcceptError::NoFixedWorker)?)
 }
@@ -60,15 +60,15 @@ fn own_note(settings: &Settings) -> Option<OriginNote> {
     })
 }
 
-/// Outside a container a new host name always counts: a virtual machine that was cloned with its
-/// memory differs in nothing else.
+/// Identifies the volume, so that a container that was created again under a new host name is not taken for a
+/// copy. `None` outside a container: a virtual machine cloned with its memory differs only in its name.
 fn volume_in_container(device: u64) -> Option<String> {
     fs::read_link("/proc/self/ns/uts").ok().filter(|names| names != Path::new(MACHINES_NAMES))?;
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     Some(format!("{} {device}", boot.trim()))
 }
 
-/// A note that a crash has torn counts as none.
+/// A file that a crash has left half written counts as no note.
 fn read() -> Option<OriginNote> {
     serde_json::from_slice(&fs::read(FILE).ok()?).ok()
 }

@@ -1,8 +1,8 @@
 //! Carries the settings from the processes that read them to shared memory, where they count.
 //!
-//! Each process reads the configuration at a moment of its own, and without preloading none is
-//! always there. So a process that has just read it publishes what it saw, unless it may know less
-//! than shared memory does.
+//! Each process reloads the configuration at its own moment, and without preloading no process of the
+//! extension is always running. So any process that has just reloaded publishes its values, unless they may
+//! be older than those in shared memory, or may not be the server's.
 
 use std::cell::Cell;
 
@@ -27,11 +27,11 @@ const SIGNALLING_MS: i64 = 1000;
 shareable! {
     /// Who last published the settings in shared memory, and when.
     struct Publication {
-        /// How often a process has vouched for the published settings, changing them or not.
+        /// How often a process has published its settings, or found them equal to the published ones.
         vouched: Atom,
-        /// When the process that last changed them had read its configuration, by its wall clock.
+        /// When the process that last changed the settings had read its configuration, by the wall clock.
         loaded_at: Atom,
-        /// When that process changed them, by the steady clock.
+        /// When the published settings last changed, by the steady clock.
         changed_at: Atom,
     }
 }
@@ -39,7 +39,7 @@ shareable! {
 shareable! {
     /// Where daily counter values come from, as published.
     struct CounterSource {
-        /// One is added, so that new memory holds no source.
+        /// The `Source`'s number plus one, so that the zero in new memory means "not published yet".
         plus_one: Atom,
     }
 }
@@ -78,7 +78,7 @@ pub fn note_reload() {
     HAS_NEWS.set(true);
 }
 
-/// Brings shared memory up to date with this process's settings. Nearly always there is no news.
+/// Publishes this process's settings if it has reloaded them since it last did so, which is rare.
 pub fn publish() -> Result<(), Refusal> {
     if !HAS_NEWS.get() {
         return Ok(());
@@ -96,7 +96,7 @@ pub fn publish() -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Whether this process disagrees with another, and cannot tell which of them has missed a reload.
+/// Whether this process may have missed a reload, and its settings differ from the published ones.
 fn may_be_outdated() -> bool {
     let Publication { vouched, .. } = PUBLICATION.get();
     guc::may_miss_reloads() && vouched.get() > 0 && !agrees_with_published()
@@ -109,7 +109,8 @@ fn try_to_publish() -> bool {
     let _lock = PUBLICATION.lock();
     let is_first = vouched.get() == 0;
     if is_first || !agrees_with_published() {
-        // The other process's time orders the two readings only if the clock has not gone back.
+        // Do not overwrite what a process with a later reload has just published. If that reload is dated in
+        // the future, the wall clock has gone back, and the two times cannot be compared.
         let now = Timestamptz::from(UnixMs(Postgres.wall_ns() / NS_PER_MS + 1));
         let is_overtaken = (guc::loaded_at().0 + 1..=now.0).contains(&loaded_at.get())
             && Postgres.steady() - SteadyMs(changed_at.get()) < SIGNALLING_MS;
@@ -120,7 +121,7 @@ fn try_to_publish() -> bool {
             let error = LeaseError::new(Cause::NotPreloaded, "the library is not preloaded");
             shared.set_lease_error(&Postgres, Some(&error));
         }
-        // Before the change, which voids the permits that name the old source.
+        // Set the source first, so that the permits which `configure` voids are renewed with the new one.
         source.set(own_source().0 + 1);
         shared.configure(&Postgres, mine);
         loaded_at.set(guc::loaded_at().0);
@@ -131,12 +132,12 @@ fn try_to_publish() -> bool {
     true
 }
 
-/// Has a new child of the postmaster publish. It sees the server's settings and nothing else, even
-/// those from the command line, which reading the files again would miss.
+/// Has the settings probe publish, and says whether it did. As a new child of the postmaster, the probe has
+/// exactly the server's settings, even those from the command line, which rereading the files would miss.
 fn ask_probe() -> bool {
     let Publication { vouched, changed_at, .. } = PUBLICATION.get();
     let before = vouched.get();
-    // A probe that a reload has overtaken publishes nothing, so start another a little later.
+    // A probe publishes nothing if a newer reload comes while it starts, so try again a little later.
     for _ in 0..3 {
         if !settings_probe::run() || vouched.get() > before {
             break;
@@ -147,7 +148,7 @@ fn ask_probe() -> bool {
     vouched.get() > before
 }
 
-/// All that the probe's process does.
+/// The main function of the settings probe.
 fn probe() {
     if Doubts::get().invalid_setting().is_none() {
         try_to_publish();

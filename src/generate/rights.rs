@@ -4,7 +4,7 @@ use engine::base::diagnostic::{Diagnostic, SqlState};
 
 use crate::sys::role;
 
-/// A right to execute is not enough, because `GRANT ALL ON ALL FUNCTIONS` gives that to applications.
+/// `EXECUTE` privilege is not enough, because `GRANT ALL ON ALL FUNCTIONS` gives it to applications.
 pub fn require_superuser(function: &'static str) -> Result<(), NotSuperuser> {
     role::is_superuser().then_some(()).ok_or(NotSuperuser(function))
 }

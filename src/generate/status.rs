@@ -34,7 +34,7 @@ fn status() -> Row<12> {
         .or(status.refusal);
 
     let (settings, identity) = (shared.settings(), shared.identity());
-    // A lease that still runs but is not being renewed is worth an alert before calls fail.
+    // Show a failure to renew the lease at once, so that monitoring can alert before calls fail.
     let warning = shared.lease_error(&Postgres).filter(|_| settings.leased);
     let reason = refusal.as_ref().map(Refusal::to_string).or(warning.map(|error| error.text));
     let reason = reason.or(status.warning.map(|warning| warning.to_string()));
@@ -44,7 +44,7 @@ fn status() -> Row<12> {
     Row([
         refusal.is_none().into_datum(),
         reason.as_deref().map(printable).into_datum(),
-        // Both come from settings of type integer, or from a pool of that size.
+        // The casts are safe: integer settings give or limit the datacenter and worker numbers.
         (identity.map_or(settings.datacenter, |identity| identity.datacenter) as i32).into_datum(),
         identity.map(|identity| identity.worker as i32).into_datum(),
         source.into_datum(),

@@ -5,7 +5,7 @@ use engine::generator::clock::Reading;
 
 use crate::sys::{clock, server};
 
-/// The steady clock just after a process was made, where the system tells.
+/// The steady time just after the process `pid` started, if `/proc` tells it.
 fn started(pid: i32) -> Option<SteadyMs> {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     // The start is field 22. Count from the end of field 2, the program's name, which may hold spaces.
@@ -14,7 +14,7 @@ fn started(pid: i32) -> Option<SteadyMs> {
     (ticks > 0).then_some(started)
 }
 
-/// Both clocks as a process began.
+/// What the wall clock and the steady clock read when `process` started.
 fn began(process: server::Process) -> Option<Reading> {
     let wall_ns = process.started_at.floor().0.saturating_mul(NS_PER_MS);
     Some(Reading { wall_ns, steady_ns: started(process.pid)?.0 * NS_PER_MS })
@@ -24,10 +24,10 @@ fn clocks_now() -> Reading {
     Reading { wall_ns: clock::wall_ns(), steady_ns: clock::steady_ns() }
 }
 
-/// A reading of the clocks from the start of this incarnation. With it, even the first call knows a leap.
+/// The clocks at the start of this incarnation, against which even the first call can detect a leap.
 ///
-/// The postmaster outlives a crash, so a leap since its start may have been accepted long ago. The
-/// WAL writer starts anew after a crash, so only a leap since both of them started is in doubt.
+/// The postmaster outlives a crash, so a leap since its start may have been accepted long ago. The WAL writer
+/// starts anew after a crash. So of their two readings, take the one whose wall clock is set further ahead.
 pub fn clocks_at_start() -> Reading {
     let both = || Some([began(server::postmaster())?, began(server::wal_writer()?)?]);
     let later_clock = both().into_iter().flatten().max_by_key(|reading| reading.offset_ns());
@@ -38,7 +38,7 @@ pub fn clocks_at_start() -> Reading {
 /// first call has to wait.
 pub fn came_up() -> SteadyMs {
     let now = clocks_now();
-    // Take the shorter time by the two clocks, because some sandboxes report a made-up start.
+    // Use the shorter uptime of the two clocks, because some sandboxes make up a process's start time.
     let since = |then: Reading| (now.wall_ns - then.wall_ns).min(now.steady_ns - then.steady_ns);
     let up_ns = server::wal_writer().and_then(began).map_or(0, since);
     now.steady() - up_ns.max(0) / NS_PER_MS

@@ -11,14 +11,14 @@ use engine::generator::reservation::record::Record;
 
 use crate::sys::server;
 
-/// It has a file for each database, named by its OID. PostgreSQL's processes run in the data directory.
+/// Holds a file for each database, named by its OID. The path is relative to the data directory.
 const FOLDER: &str = "snowflake_id.dropped";
 
 fn path() -> PathBuf {
     Path::new(FOLDER).join(server::database().to_string())
 }
 
-/// The default if there is no file, or a crash has left an empty one.
+/// Gives the default record if there is no file, or a crash has left the file empty.
 pub fn read() -> Result<Record, FileError> {
     let bytes = match fs::read(path()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -28,8 +28,8 @@ pub fn read() -> Result<Record, FileError> {
     Ok(Record { until: UnixMs(i64::from_le_bytes(*until)), stamp: i64::from_le_bytes(*stamp) })
 }
 
-/// Call this with the reservation locked, so that an older record never overwrites a newer one. Then
-/// unlock it, and call [`sync`].
+/// Call this with the reservation locked, so that an older record never overwrites a newer one. Then unlock
+/// the reservation, and pass the file to [`sync`].
 pub fn write(record: Record) -> Result<File, FileError> {
     fs::create_dir_all(FOLDER)?;
     // Overwrite in place: sixteen bytes lie in one sector, so a crash leaves the old or the new.
@@ -38,7 +38,7 @@ pub fn write(record: Record) -> Result<File, FileError> {
     Ok(file)
 }
 
-/// Also removes the files of databases that are gone.
+/// Flushes `file` to disk, and removes the files of databases that no longer exist.
 pub fn sync(file: File) -> Result<(), FileError> {
     if server::syncs_files() {
         [file, File::open(FOLDER)?, File::open(".")?].iter().try_for_each(File::sync_all)?;
@@ -53,7 +53,7 @@ pub fn sync(file: File) -> Result<(), FileError> {
     Ok(())
 }
 
-/// A file that stays only makes the next reservation later than it need be.
+/// Removes the file. Failure is harmless: the next `CREATE EXTENSION` only reserves further than it needs to.
 pub fn forget() {
     let _ = fs::remove_file(path());
 }

@@ -1,4 +1,4 @@
-//! SQL functions that look after the reservation, and the trust in the clock that goes with it.
+//! SQL functions that create, dump, restore and rewind the reservation, and that accept a changed clock.
 
 use engine::base::time::UnixMs;
 use engine::generator::host::Page;
@@ -19,7 +19,7 @@ use crate::sys::{role, server};
 
 /// This database's reservation, locked, unless it is missing or this is a standby.
 fn writable_pages() -> Option<ReservationPages> {
-    // Attach before the pages are locked, because attaching takes locks of its own.
+    // Attach to shared memory before the pages are locked, because attaching takes locks of its own.
     SHARED.get();
     BOOKKEEPING.get();
     backend::listen();
@@ -47,7 +47,7 @@ fn accept_clock(rewind: bool) {
 
 #[pg_extern(sql = false)]
 fn trusted_time() -> Timestamptz {
-    // What counts as a leap is one of the settings.
+    // Publish first, because `max_clock_leap` decides whether the clock is trusted.
     reload::publish().or_raise();
     SHARED.get().peek_clock(&Postgres).time.into()
 }
@@ -55,13 +55,13 @@ fn trusted_time() -> Timestamptz {
 /// Seals the reservation, and returns its time. Only the install and update scripts call it.
 #[pg_extern(sql = false)]
 fn high_water() -> i64 {
-    // A server may be copied before it has ever generated.
+    // Note where the server runs now, as its data directory may be copied before it issues any ID.
     crate::generate::origin::note_first_place();
     let dropped = dropped::read().or_raise();
     reservation::begin(SHARED.get(), &Postgres, required_pages(), dropped).0
 }
 
-/// The extension may be about to be dropped.
+/// Saves the reservation to a file. An event trigger calls this before a command that may drop the extension.
 #[pg_extern(sql = false)]
 fn remember_reservation() {
     let Some(pages) = writable_pages() else { return };
@@ -74,8 +74,8 @@ fn remember_reservation() {
     }
 }
 
-/// The reservation as a dump holds it. One that calls refuse is negated, so that a superuser does not
-/// vouch for it just by restoring a backup.
+/// The reservation's time, for a dump. If the generator refuses the time because nobody has vouched for it,
+/// the time is negated, so that a superuser does not vouch for it just by restoring the dump.
 #[pg_extern(sql = false)]
 fn read_reservation() -> Option<i64> {
     backend::listen();
@@ -84,7 +84,7 @@ fn read_reservation() -> Option<i64> {
     Some(if reservation::is_refused(SHARED.get(), &Postgres, records) { -until } else { until })
 }
 
-/// Takes in what [`read_reservation`] gave to a dump.
+/// Raises the reservation to the value that [`read_reservation`] gave to the dump that is being restored.
 #[pg_extern(sql = false)]
 fn raise_reservation(dumped: i64) -> bool {
     let (until, trusted_ms) =
@@ -92,17 +92,17 @@ fn raise_reservation(dumped: i64) -> bool {
     reservation::restore(SHARED.get(), &Postgres, required_pages(), until, trusted_ms)
 }
 
-/// Takes a superuser's `setval` of the reservation for a restore.
+/// Treats a superuser's `setval` of one of the reservation's sequences as the restore of a dump.
 pub fn after_setval(sequence: pg_sys::Oid, until: i64) {
-    // A function that sets sequences for ordinary roles was not written to vouch for this one.
+    // A superuser's `SECURITY DEFINER` wrapper of `setval` must not let other roles vouch for a time.
     let trusted_ms = trusted_ms().filter(|_| !role::is_borrowed() && is_held_in(sequence));
     if let Some(pages) = trusted_ms.and_then(|_| writable_pages()) {
         reservation::restore(SHARED.get(), &Postgres, pages, UnixMs(until), trusted_ms);
     }
 }
 
-/// How far ahead of the clock the current role's restore is believed.
+/// How far ahead of the clock a restored reservation is trusted. `None` unless a superuser restores it.
 fn trusted_ms() -> Option<i64> {
-    // This process's own setting, since publishing may need a worker, which `pg_upgrade` never starts.
+    // Use this process's own value: publishing may need the settings probe, which `pg_upgrade` cannot run.
     role::is_superuser().then(|| settings::generator().max_clock_leap_ms)
 }

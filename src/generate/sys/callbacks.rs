@@ -1,4 +1,4 @@
-//! What PostgreSQL tells the generator, unasked.
+//! PostgreSQL's callbacks for a change to the reservation's sequence and for the end of a transaction.
 
 use std::ffi::c_void;
 
@@ -7,7 +7,7 @@ use pgrx::pg_sys;
 use crate::generate::reservation::sys::pages;
 use crate::sys::local::MainThread;
 
-/// Neither function may fail, as neither runs under a guard.
+/// Neither function may panic or raise an error, because PostgreSQL calls them without a `#[pg_guard]`.
 pub trait Callbacks {
     fn reservation_changed(thread: MainThread);
     fn transaction_ending(thread: MainThread);

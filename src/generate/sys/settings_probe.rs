@@ -3,7 +3,7 @@
 use pgrx::bgworkers::{BackgroundWorkerBuilder, BgWorkerStartTime};
 use pgrx::pg_sys;
 
-/// Runs it and waits for its end, which can be cancelled. False if no worker slot is free.
+/// Runs the probe and waits, cancellably, until it ends. False if no background worker slot is free.
 pub fn run() -> bool {
     // SAFETY: a plain variable of this process.
     let me = unsafe { pg_sys::MyProcPid };

@@ -1,8 +1,8 @@
 //! Finds and locks the sequences that hold this database's reservation.
 //!
-//! `snowflake_reservation` is the main one. `_snowflake.reservation_copy` is missing until the
-//! extension has been updated from release 1.0.0. If this transaction has altered or dropped them, a
-//! rollback would bring their old files back, so those are written too.
+//! `snowflake_reservation` is the main one. `_snowflake.reservation_copy` is missing until the extension has
+//! been updated from release 1.0.0. If this transaction has altered or dropped either sequence, a rollback
+//! would bring its old file back, so the reservation is written to the old files too.
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -32,7 +32,7 @@ pub static MEMBERS: Piece<KnownMembers> = Piece::new(c"snowflake_id members", De
 
 thread_local! {
     static MAIN: Cell<Option<Oid>> = const { Cell::new(None) };
-    /// The two sequences as last seen outside the transaction that created them.
+    /// The OIDs of the main sequence and the copy, as last seen when this transaction had not created them.
     static COMMITTED: Cell<[Option<Oid>; 2]> = const { Cell::new([None; 2]) };
 }
 
@@ -43,9 +43,9 @@ pub struct ReservationPages {
 }
 
 impl ReservationPages {
-    /// `None` if there is no main sequence, or a crash would reset it.
+    /// `None` if the main sequence is missing, or is unlogged, so that a crash would reset it.
     pub fn lock() -> Option<Self> {
-        // The remembered one may have been dropped, and the extension created again.
+        // The cached OID is stale if the extension has been dropped and created again.
         let main = MAIN.get().and_then(Sequence::open).or_else(|| Sequence::open(find_main()?))?;
         let copy = find_copy().and_then(Sequence::open);
         let current = [Some(&main), copy.as_ref()];
@@ -87,7 +87,7 @@ impl Page for ReservationPages {
 
     fn write(&mut self, Records { main, copy, seal, replaced }: Records) {
         for page in &mut self.replaced {
-            // A later time from a restore must still be there after a rollback.
+            // A rollback brings this old file back. If a restore has put a later time in it, keep that time.
             let [columns, _] = page.read();
             let is_kept = columns.is_from_outside() && columns.until > replaced.until;
             page.write([if is_kept { columns } else { replaced }, replaced]);
@@ -102,12 +102,13 @@ impl Page for ReservationPages {
     }
 }
 
-/// Whether `sequence` is one of the two.
+/// Whether `sequence` is the reservation's main sequence or its copy.
 pub fn is_held_in(sequence: Oid) -> bool {
     [find_main(), find_copy()].contains(&Some(sequence))
 }
 
-/// Says whether a change to `relation`, or with an invalid one to any, may concern the reservation.
+/// Handles a relcache invalidation of `relation`, where an invalid OID means every relation. If it covers the
+/// main sequence, forgets that sequence's cached OID and returns true.
 pub fn note_change(relation: Oid) -> bool {
     let concerned = relation == Oid::INVALID || MAIN.get() == Some(relation);
     if concerned {
@@ -116,7 +117,7 @@ pub fn note_change(relation: Oid) -> bool {
     concerned
 }
 
-/// It looks through the extension, and never along the search path, where anybody may put a sequence.
+/// Looks in the extension's schema, and not along the search path, where anybody may put a sequence.
 fn find_main() -> Option<Oid> {
     // SAFETY: catalog reads inside a transaction. Each row is a `pg_extension` row, read while its
     // scan is open.
@@ -136,14 +137,14 @@ fn find_main() -> Option<Oid> {
     }
 }
 
-/// It is looked up each time, because an update of the extension may have added it.
+/// The copy's OID is not cached, because an update of the extension may add the sequence at any time.
 fn find_copy() -> Option<Oid> {
     // SAFETY: a catalog read inside a transaction. A name that is missing gives an invalid OID.
     let schema = unsafe { pg_sys::get_namespace_oid(c"_snowflake".as_ptr(), true) };
     member_named(c"reservation_copy", schema)
 }
 
-/// Somebody may be allowed to create things in the schema, so the name alone is not enough.
+/// The relation `name`, if it belongs to an extension. Other roles may be able to create one in `schema`.
 fn member_named(name: &CStr, schema: Oid) -> Option<Oid> {
     // SAFETY: a catalog read inside a transaction. A name that is missing gives an invalid OID.
     let relation = unsafe { pg_sys::get_relname_relid(name.as_ptr(), schema) };
@@ -165,8 +166,8 @@ fn member_named(name: &CStr, schema: Oid) -> Option<Oid> {
     Some(relation)
 }
 
-/// The tablespace and the file in each of the sequence's catalog rows that this transaction has
-/// replaced or deleted.
+/// The old files of `sequence`, each as a tablespace and a file number. They come from the versions of its
+/// `pg_class` row that this transaction has replaced or deleted.
 fn former_files(sequence: Oid) -> Vec<(Oid, Oid)> {
     // SAFETY: a catalog read inside a transaction. Each row is a `pg_class` row, read while its scan
     // is open. The snapshot is PostgreSQL's own, which shows every version of a row.

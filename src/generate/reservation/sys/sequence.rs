@@ -22,12 +22,12 @@ const LOCK: i32 = pg_sys::RowExclusiveLock as i32;
 #[repr(C)]
 struct SequenceData {
     last_value: i64,
-    /// `setval` zeroes this, and a dump leaves it out, so it can tell our writes from a restore's.
+    /// Holds the record's stamp. `setval` zeroes it and a dump leaves it out, so a restored value shows.
     log_cnt: i64,
     is_called: bool,
 }
 
-/// The tuple's data once we have written it.
+/// The tuple's data once the seal has been added behind the columns.
 #[repr(C)]
 struct SealedData {
     columns: SequenceData,
@@ -38,7 +38,7 @@ struct SealedData {
 /// A sequence that is open and locked, and that a crash would not reset.
 pub(super) struct Sequence {
     relation: pg_sys::Relation,
-    /// It stands for a file that the catalog no longer names.
+    /// Whether `relation` is a fake relcache entry, for an old file that the catalog no longer names.
     is_fake: bool,
 }
 
@@ -75,8 +75,8 @@ impl Sequence {
     /// # Safety
     /// The file must be a logged sequence's in this database, and nobody else may be able to drop it.
     pub unsafe fn of_file(tablespace: Oid, file: Oid) -> Self {
-        // SAFETY: the locator is three OIDs, under another name from PostgreSQL 16 on. The entry
-        // outlives an error, since before 17 the storage manager keeps a pointer into it.
+        // SAFETY: the locator is three OIDs in every version, though 16 renamed its type. The entry is made
+        // in `TopMemoryContext` to survive an error: before 17 the storage manager keeps a pointer into it.
         unsafe {
             let tablespace =
                 if tablespace == Oid::INVALID { pg_sys::MyDatabaseTableSpace } else { tablespace };
@@ -145,7 +145,7 @@ unsafe fn tuple_in<'p>(page: pg_sys::Page) -> (&'p mut [u8], usize) {
 /// The page's data, after making room for a seal if there is none yet.
 ///
 /// # Safety
-/// As for [`tuple_in`], and the page must be ours to change.
+/// `page` must meet the conditions of [`tuple_in`], and the caller must be allowed to change it.
 unsafe fn sealed_data_in<'p>(page: pg_sys::Page) -> &'p mut SealedData {
     // SAFETY: the tuple is long enough by the time that it is cast, and its data is aligned.
     // PageIndexTupleOverwrite serves any page, and moves the tuple within it.
@@ -186,7 +186,7 @@ impl SequencePage {
         // the page, and puts that in place as it logs it.
         unsafe {
             let entry = pg_sys::GenericXLogStart(self.sequence.relation);
-            // A whole image is some hundred bytes, and depends on no earlier state of the page.
+            // Log the whole page: it takes only some hundred bytes, and its replay needs no earlier state.
             let whole = pg_sys::GENERIC_XLOG_FULL_IMAGE as i32;
             let data = sealed_data_in(pg_sys::GenericXLogRegisterBuffer(entry, self.buffer, whole));
             data.columns.last_value = columns.until.0;

@@ -1,7 +1,7 @@
 //! Sees the statement by which a restore sets a sequence: `SELECT setval('name', 123, true)`.
 //!
-//! `pg_upgrade` brings the reservation that way, and so does a dump made with release 1.0.0. The
-//! sequence does not record who has set it, so only the connection that runs the statement can tell.
+//! `pg_upgrade` restores the reservation that way, and so does a dump made with release 1.0.0. A sequence
+//! does not record who has set it, so only an executor hook can tell whether a superuser did.
 
 use std::sync::OnceLock;
 
@@ -23,7 +23,7 @@ pub fn observe(observer: fn(Oid, i64)) {
     }
 }
 
-// pgrx's own declaration would put an error guard around the call, which every statement would pay for.
+// Declared here because pgrx's binding wraps the call in an error guard, which would slow every statement.
 unsafe extern "C-unwind" {
     fn standard_ExecutorFinish(query: *mut QueryDesc);
 }

@@ -10,12 +10,12 @@ pub fn is_flushed(lsn: Lsn) -> bool {
 
 /// If the log cannot be written, PostgreSQL stops the server, and the caller gets no ID.
 pub fn flush(lsn: Lsn) {
-    // SAFETY: `lsn` is a page's, so the log reaches that far.
+    // SAFETY: `lsn` was read from a page, so the log reaches that far.
     unsafe { pg_sys::XLogFlush(lsn) };
 }
 
 /// Has the WAL writer flush, as it does after a commit with `synchronous_commit` off.
 pub fn flush_soon(lsn: Lsn) {
-    // SAFETY: as above.
+    // SAFETY: `lsn` was read from a page, so the log reaches that far.
     unsafe { pg_sys::XLogSetAsyncXactLSN(lsn) };
 }
