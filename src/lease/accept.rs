@@ -1,5 +1,5 @@
-//! `snowflake_accept_store` and `snowflake_accept_worker_id`. Only the lease worker can reach the
-//! store, so the first leaves a ticket for it in shared memory.
+//! `snowflake_accept_store` and `snowflake_accept_worker_id`. Only the lease worker can reach the store, so
+//! `snowflake_accept_store` asks the worker through a numbered request in shared memory, a *ticket*.
 
 use engine::base::atom::Atom;
 use engine::base::time::{NS_PER_MS, SteadyMs};
@@ -15,9 +15,10 @@ use crate::sys::report::OrRaise;
 use crate::sys::server;
 use crate::sys::shmem::{Piece, shareable};
 
-/// The call often follows `pg_reload_conf()`, which returns before the worker has the new URL.
+/// The pause before a ticket is issued: `pg_reload_conf()` returns before the worker has read a new URL.
 const RELOAD_MS: i64 = 250;
-/// A ticket lapses after this, so that it cannot vouch for a loss of data that comes later.
+/// A ticket lapses after this time. Otherwise a worker that finds the ticket much later could vouch for a
+/// store that has lost its data since the superuser's call.
 const PATIENCE_MS: i64 = 20_000;
 const POLL_MS: i64 = 10;
 
@@ -101,7 +102,7 @@ fn ask_worker() -> Result<(), AcceptError> {
     if accepted.get() < ticket {
         return Err(failure());
     }
-    // So that the caller's next statement finds the lease, or the reason why there is none.
+    // Wait, so that the caller's next statement finds either a lease or the reason why there is none.
     let has_lease = || shared.tenure().is_some_and(|tenure| Postgres.steady() < tenure.deadline);
     wait_until(deadline, || has_lease() || shared.lease_error(&Postgres).is_some());
     Ok(())

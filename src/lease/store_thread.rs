@@ -1,4 +1,4 @@
-//! The thread that talks to the store, so that the worker's own never waits on the network.
+//! The thread that talks to the store, so that the worker's main thread never waits on the network.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Instant;
@@ -23,7 +23,7 @@ impl StoreThread {
             let mut link = StoreLink::new(Job::Lease { url, applicant });
             for request in inbox {
                 let reply = link.ask(&request);
-                // Nobody listens after a reload, but a release may still be in the inbox.
+                // After a reload nobody may be listening. Carry on, as a request to release may be queued.
                 let _ = outbox.send(reply);
                 waker.wake();
             }

@@ -17,7 +17,7 @@ use crate::sys::server;
 use crate::sys::worker::{self, Wake, Worker};
 
 const POLL_EVERY: Duration = Duration::from_millis(25);
-/// How long a shutdown or a reload waits for the store. After that the lease just runs out.
+/// How long a shutdown or a reload waits for the store to release the lease. Otherwise the lease expires.
 const FAREWELL: Duration = Duration::from_secs(1);
 
 pub fn register_worker() {
@@ -28,14 +28,15 @@ export_worker!("snowflake_lease_main", run);
 
 fn run() {
     let worker = Worker::begin();
-    // A worker that failed may have left a lease. Its token is lost, so nobody can renew that.
+    // An earlier run of this worker may have failed and left its tenure in shared memory. The token that
+    // renews that lease was lost with the process, so end the tenure.
     if SHARED.get().tenure().is_some() {
         SHARED.get().end_tenure(&Postgres);
     }
     let mut lease = Terms::current().map(|terms| Lease::begin(terms, &worker));
     loop {
         if has_identity_settings() {
-            // The keeper reads max_lead from shared memory. Nothing else can make this fail here.
+            // The keeper reads `max_lead` from shared memory. Only a mistyped identity makes this fail here.
             let _ = reload::publish();
         }
         lease.iter_mut().for_each(Lease::advance);
@@ -56,12 +57,12 @@ fn run() {
     }
 }
 
-/// False while `worker_id` or `datacenter_id` is mistyped. Calls report that.
+/// False while `worker_id` or `datacenter_id` is mistyped, which the calls that draw IDs report.
 fn has_identity_settings() -> bool {
     settings::Doubts::get().invalid_setting().is_none()
 }
 
-/// The settings that a lease is bound to.
+/// The settings under which a lease was taken. If a reload changes any, the lease is ended and taken anew.
 #[derive(PartialEq, Eq)]
 struct Terms {
     url: String,
@@ -106,7 +107,7 @@ impl Lease {
         Self { terms, keeper, store_thread, accepting: None }
     }
 
-    /// Never waits.
+    /// Takes in the store's reply if it has come, and sends the next request if one is due. Never waits.
     fn advance(&mut self) {
         self.collect_reply(Instant::now());
         if !self.store_thread.is_idle() {
@@ -126,7 +127,7 @@ impl Lease {
         self.keeper.on_reply(SHARED.get(), &Postgres, reply);
         if let Some(ticket) = self.accepting.take() {
             if has_reached_store {
-                // Calls now wait for the lease, instead of failing for a reason that has passed.
+                // Clear the old error, so that calls wait for the lease instead of failing.
                 SHARED.get().set_lease_error(&Postgres, None);
                 pgrx::log!("snowflake_id: a superuser has vouched for the lease store");
             }
@@ -136,7 +137,7 @@ impl Lease {
 
     fn end(mut self) {
         let deadline = Instant::now() + FAREWELL;
-        // A request on its way may be taking a number, which would then stay taken for a TTL.
+        // Await a request in flight: it may win a worker ID, which stays taken for a TTL unless released.
         self.collect_reply(deadline);
         if let Some(release) = self.keeper.resign(SHARED.get(), &Postgres) {
             self.store_thread.send(release);

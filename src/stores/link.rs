@@ -1,4 +1,4 @@
-//! A worker's connection to the program with the clients, which it starts on first use.
+//! A background worker's connection to the program `snowflake_id_stores`, which is started on first use.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::program;
 
-/// The clients have much shorter limits of their own, for all but the look-up of a host's name.
+/// How long to wait for a reply. The program's own timeouts are much shorter, but do not cover DNS look-ups.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Its methods block, so use it on a thread that the worker need not wait for.
@@ -47,7 +47,7 @@ impl RunningProgram {
         ours.set_read_timeout(Some(PATIENCE))?;
         let mut running =
             Self { socket: BufReader::new(ours), process: program::start(theirs.into())? };
-        // The program is always this library's own, so its version needs no check.
+        // `program::start` runs only the program that was built with this library, so the version matches.
         let _version: u32 = running.receive()?;
         running.send(job)?;
         Ok(running)

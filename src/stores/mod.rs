@@ -1,5 +1,5 @@
-//! The way from a background worker to the stores that servers share. The worker starts the
-//! `program` with the stores' clients, which is the crate `stores`, and talks to it over a `link`.
+//! How a background worker reaches the stores that servers share. `program` starts `snowflake_id_stores` (the
+//! crate `stores`), which holds the stores' clients, and `link` talks to that process.
 
 mod link;
 mod program;

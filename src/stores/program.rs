@@ -1,8 +1,8 @@
 //! Starts the program `snowflake_id_stores`, of which the library carries a copy.
 //!
-//! `make install` also puts the program beside the library, because some systems forbid or report
-//! running a program from memory. That file is missing after `cargo pgrx install`, which can install
-//! only the library, and it is another release's between an upgrade and the restart.
+//! `make install` also puts the program beside the library, because some systems forbid or report running a
+//! program from memory. That file is used only if it equals the copy: it is missing after `cargo pgrx
+//! install`, and belongs to another release between an upgrade and the restart.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -17,8 +17,8 @@ use super::sys::library;
 pub const NAME: &str = "snowflake_id_stores";
 static BYTES: &[u8] = include_bytes!(env!("STORES_PROGRAM"));
 
-/// The program inherits this thread's blocked signals. So it outlives the signal that a shutdown
-/// sends to the worker's process group, gives the lease back, and ends when `socket` closes.
+/// The program inherits this thread's blocked signals. So it survives the signal that a shutdown sends to the
+/// worker's process group, and can still release the lease. It ends when `socket` closes.
 pub fn start(socket: OwnedFd) -> io::Result<Child> {
     let run =
         |mut command: Command| command.arg0(NAME).stdin(socket.try_clone()?).stdout(socket).spawn();

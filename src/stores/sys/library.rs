@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-/// The loader is asked because `dynamic_library_path` may lead outside PostgreSQL's own folder.
+/// Asks the dynamic loader, because `dynamic_library_path` may lead outside PostgreSQL's own folder.
 pub fn path() -> PathBuf {
     let mut about = MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: the address lies in this library, so `dladdr` fills in `about`. The name in it ends in

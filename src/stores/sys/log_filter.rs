@@ -1,4 +1,4 @@
-//! Passes every report through `engine::base::redact` on its way to the server's log.
+//! Hides the stores' URLs, which hold passwords, in the server's log, by the rules of `engine::base::redact`.
 
 use std::ffi::{CStr, CString, c_char};
 

@@ -1,4 +1,4 @@
-//! The `unsafe` that only the way to the stores needs, behind safe functions.
+//! The `unsafe` that only `src/stores` needs, behind safe functions.
 
 pub mod library;
 pub mod log_filter;
