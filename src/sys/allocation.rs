@@ -1,8 +1,8 @@
 //! Where a named piece of shared memory comes from.
 //!
-//! It comes from the room that PostgreSQL keeps spare, so nothing needs preloading. But the lock
-//! table grows into that room and never gives it back. A piece that no longer fits goes into dynamic
-//! shared memory, and since the room only shrinks, every later process looks for it there too.
+//! A piece comes from the spare room in PostgreSQL's main shared memory, so nothing needs preloading. But the
+//! lock table grows into that room and never gives it back. A piece that no longer fits goes into a dynamic
+//! segment. The room only shrinks, so every later process also fails to fit the piece, and finds the segment.
 
 use std::ffi::{CStr, c_void};
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use pgrx::pg_sys::panic::ErrorReport;
 use pgrx::{PgLogLevel, PgSqlErrorCode, PgTryBuilder, pg_sys};
 
-/// The start of a dynamic segment holds the piece's name. This keeps the piece aligned.
+/// A dynamic segment starts with a *label*, the piece's name. This length keeps the piece behind it aligned.
 const LABEL_BYTES: usize = pg_sys::PG_CACHE_LINE_SIZE as usize;
 
 /// Memory that is aligned to a cache line and lasts as long as the process, and whether it is new.
@@ -22,8 +22,8 @@ pub(super) unsafe fn find_or_make(name: &CStr, size: usize) -> (*mut c_void, boo
     unsafe { in_spare_room(name, size).unwrap_or_else(|| in_dynamic_segment(name, size)) }
 }
 
-/// Refuses if a dynamic segment holds a piece of this name, and that piece is not `ours`. A library
-/// with a larger piece may have found no spare room, although there was enough for ours.
+/// Raises an error if a dynamic segment holds another piece of this name than `ours`. Another release, with a
+/// larger piece, may have had to use a segment although the spare room was enough for this library's piece.
 ///
 /// # Safety
 /// The caller must hold `AddinShmemInitLock`.
@@ -35,9 +35,9 @@ pub(super) unsafe fn refuse_another(name: &CStr, ours: *mut c_void) {
 }
 
 unsafe fn in_spare_room(name: &CStr, size: usize) -> Option<(*mut c_void, bool)> {
-    // SAFETY: ShmemInitStruct releases its lock and takes its entry back before it raises either
-    // error, so nothing needs aborting. Raising an error zeroes the count of held-off interrupts, which
-    // must be put back because the caller's lock is counted there.
+    // SAFETY: ShmemInitStruct releases its lock and removes its entry before it raises either error, so the
+    // error can be caught without an abort. An error zeroes `InterruptHoldoffCount`, which must be restored
+    // because the lock that the caller holds is counted there.
     unsafe {
         let held_off = pg_sys::InterruptHoldoffCount;
         let attempt = || {
@@ -86,7 +86,7 @@ unsafe fn find_dynamic(name: &CStr) -> Option<(*mut c_void, usize)> {
     let handle = match std::fs::read(&file) {
         Ok(bytes) => pg_sys::dsm_handle::from_le_bytes(bytes.try_into().ok()?),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return None,
-        // To go on would make a second generator beside one that may exist.
+        // Treating this as "no piece" could create a second generator beside an existing one.
         Err(error) => fail(&file, &error),
     };
     // SAFETY: a segment is read only within its length, and detached only if it was attached here.

@@ -1,4 +1,5 @@
-//! The two clocks, and sleeping. Read through the C library, where libfaketime can see it.
+//! The wall clock, the steady clock, and sleeping. Clocks are read through libc, so that tests can fake them
+//! with libfaketime.
 
 use std::time::Duration;
 
@@ -44,7 +45,7 @@ pub fn sleep(ns: i64) {
             pg_sys::ResetLatch(pg_sys::MyLatch);
         }
     } else if ns > 0 {
-        // A latch counts whole milliseconds, which would halve the rate at max_lead = 0.
+        // `WaitLatch` counts whole milliseconds, and rounding up would halve the ID rate at `max_lead = 0`.
         std::thread::sleep(Duration::from_nanos(ns as u64));
     }
     pg_sys::check_for_interrupts!();

@@ -43,27 +43,27 @@ pub fn layout_datum(layout: Layout) -> pg_sys::Datum {
     }
 }
 
-// SAFETY: for this and the next two, the install script declares the matching type, and STRICT.
+// SAFETY: the install script declares such an argument as `snowflake_layout`, and its function as STRICT.
 unsafe impl<'fcx> ArgAbi<'fcx> for SqlLayout {
     unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
-        // SAFETY: as for the impl.
+        // SAFETY: the argument is a `snowflake_layout`, and STRICT keeps it from being null.
         let packed = unsafe { packed_layout(arg.unbox_arg_using_from_datum().unwrap_unchecked()) };
         Self(packed.unpack().or_raise())
     }
 }
 
-// SAFETY: see above.
+// SAFETY: the install script declares such an argument as `bigint`, and its function as STRICT.
 unsafe impl<'fcx> ArgAbi<'fcx> for SqlId {
     unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
-        // SAFETY: as for the impl.
+        // SAFETY: the argument is a `bigint`, and STRICT keeps it from being null.
         Self(Id::new(unsafe { arg.unbox_unchecked() }).or_raise())
     }
 }
 
-// SAFETY: see above. A timestamptz is passed as a bigint is.
+// SAFETY: the install script declares such an argument as `timestamptz`, and its function as STRICT.
 unsafe impl<'fcx> ArgAbi<'fcx> for Timestamptz {
     unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
-        // SAFETY: as for the impl.
+        // SAFETY: the argument is not null, and a `timestamptz` datum is an `i64`.
         Self(unsafe { arg.unbox_unchecked() })
     }
 }
@@ -79,7 +79,7 @@ unsafe impl BoxRet for SqlLayout {
 // SAFETY: the install script declares the matching return type.
 unsafe impl BoxRet for Timestamptz {
     unsafe fn box_into<'fcx>(self, fcinfo: &mut FcInfo<'fcx>) -> Datum<'fcx> {
-        // SAFETY: a timestamptz is passed as a bigint is.
+        // SAFETY: a `timestamptz` datum is an `i64`.
         unsafe { self.0.box_into(fcinfo) }
     }
 }

@@ -1,8 +1,9 @@
 //! Exports the symbols that PostgreSQL looks up by name.
 //!
-//! The functions that draw IDs are exported here by hand, because `#[pg_extern]` would add a tenth
-//! or more to the cost of a call. Each has a quick way, which must not fail, and a careful one.
-//! The quick way is passed as a pointer, because the shim around an `impl FnOnce` is not inlined.
+//! The functions that draw IDs are exported by hand, because `#[pg_extern]` would add a tenth or more to the
+//! cost of a call. Each has a *quick way*, which runs without pgrx's error guard and must not fail, and a
+//! *careful way* for when the quick one gives `None`. The quick way is a function pointer, because the
+//! compiler does not inline the shim around an `impl FnOnce`.
 
 use engine::id::layout::{Layout, PackedLayout};
 use pgrx::pg_sys::panic::pgrx_extern_c_guard;
@@ -15,14 +16,15 @@ use super::text;
 
 pub static CALLING_CONVENTION: Pg_finfo_record = Pg_finfo_record { api_version: 1 };
 
-/// Exports a C function for SQL. `$run` is one of this file's, and gets the call and `$ways`.
+/// Exports a C function for SQL. `$run` is `without_argument`, `with_layout` or `with_text`, and `$ways` are
+/// the quick way and the careful way.
 macro_rules! export_function {
     ($symbol:literal, $run:ident, $($ways:expr),+) => {
         #[allow(unsafe_code)]
         const _: () = {
             use ::pgrx::pg_sys::{Datum, FunctionCallInfo, Pg_finfo_record};
 
-            // SAFETY: no other library exports this name, or the next.
+            // SAFETY: no other library exports `$symbol`, with or without this prefix.
             #[unsafe(export_name = concat!("pg_finfo_", $symbol))]
             extern "C" fn convention() -> &'static Pg_finfo_record {
                 &$crate::sys::entry::CALLING_CONVENTION
@@ -54,7 +56,7 @@ macro_rules! export_worker {
 
 pub(crate) use {export_function, export_worker};
 
-/// Turns a Rust error into PostgreSQL's.
+/// Runs `draw` under pgrx's error guard, which turns a panic into a PostgreSQL error.
 #[cold]
 #[inline(never)]
 fn guarded(draw: impl FnOnce() -> i64 + Copy) -> i64 {
@@ -99,7 +101,7 @@ pub unsafe fn with_layout(
     unsafe { draw(packed_layout((*(*call).args.as_ptr()).value), quickly, carefully) }
 }
 
-/// Both ways get the text in UTF-8.
+/// Passes the text argument to `quickly` or `carefully` in UTF-8.
 ///
 /// # Safety
 /// `call` must be PostgreSQL's call of a STRICT function with one argument, a text.
@@ -109,8 +111,8 @@ pub unsafe fn with_text(
     quickly: fn(MainThread, &[u8]) -> Option<i64>,
     carefully: impl FnOnce(MainThread, &[u8]) -> i64 + Copy,
 ) -> Datum {
-    // SAFETY: as the caller promises. The bytes are read in place only if they are neither stored
-    // elsewhere nor compressed.
+    // SAFETY: the caller promises a text that is not null. Its bytes are read in place only if it is neither
+    // stored out of line nor compressed.
     unsafe {
         let thread = MainThread::unchecked();
         let argument = (*(*call).args.as_ptr()).value.cast_mut_ptr::<pg_sys::varlena>();

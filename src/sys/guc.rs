@@ -32,7 +32,7 @@ pub fn define_int(
     flags: GucFlags,
 ) {
     let ((min, max), context) = (range.into_inner(), GucContext::Sighup);
-    // SAFETY: the hook cannot fail, so it needs no guard. The same holds for the two below.
+    // SAFETY: the assign hook cannot fail, so it needs no `#[pg_guard]`.
     unsafe {
         GucRegistry::define_int_guc_with_hooks(
             name,
@@ -56,7 +56,7 @@ pub fn define_enum<T: GucEnum>(
     setting: &'static GucSetting<T>,
 ) {
     let (context, flags) = (GucContext::Sighup, GucFlags::empty());
-    // SAFETY: as above.
+    // SAFETY: the assign hook cannot fail, so it needs no `#[pg_guard]`.
     unsafe {
         GucRegistry::define_enum_guc_with_hooks(
             name,
@@ -79,7 +79,7 @@ pub fn define_text(
     flags: GucFlags,
 ) {
     let context = GucContext::Sighup;
-    // SAFETY: as above.
+    // SAFETY: the assign hook cannot fail, so it needs no `#[pg_guard]`.
     unsafe {
         GucRegistry::define_string_guc_with_hooks(
             name,
@@ -114,7 +114,7 @@ pub enum Origin {
     Session,
 }
 
-/// Also of a name that is not defined yet, which PostgreSQL lets anybody set.
+/// Where a setting's value came from. This also works for a name that is not defined yet, but has been set.
 pub fn origin(name: &CStr) -> Origin {
     let Some(setting) = find(name) else { return Origin::Default };
     match setting.source.max(setting.reset_source) {
@@ -150,13 +150,13 @@ pub fn loaded_at() -> Timestamptz {
     Timestamptz(unsafe { pg_sys::PgReloadTime })
 }
 
-/// A reload has been signalled, which a backend takes up only between statements.
+/// Whether a reload was signalled but not yet done. A backend reloads only between statements.
 pub fn is_reload_pending() -> bool {
     // SAFETY: a flag that a signal handler sets, hence the volatile read.
     unsafe { (&raw const pg_sys::ConfigReloadPending).read_volatile() != 0 }
 }
 
-/// Another extension's background worker may never hear of a reload: pg_cron's jobs ignore the signal.
+/// True in another extension's background worker, which may ignore reloads, as pg_cron's jobs do.
 pub fn may_miss_reloads() -> bool {
     // SAFETY: null in any process but a background worker, whose library's name ends in a zero.
     unsafe {
@@ -165,7 +165,7 @@ pub fn may_miss_reloads() -> bool {
     }
 }
 
-/// Its settings are copies of its leader's.
+/// A parallel worker copies its settings from its leader, and so may not have the server's.
 pub fn is_parallel_worker() -> bool {
     // SAFETY: a plain variable of this process.
     unsafe { pg_sys::ParallelWorkerNumber >= 0 }

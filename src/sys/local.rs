@@ -1,8 +1,8 @@
 //! State that belongs to one backend, and that its hot path reads.
 //!
-//! Reaching a thread-local from a shared library costs a function call, so the hot path has statics.
-//! Only a [`MainThread`] opens them, and the compiler keeps that from reaching any other thread.
-//! State that is not on the hot path uses `thread_local!`.
+//! Reaching a thread-local from a shared library costs a function call, so the hot path uses statics. Reading
+//! one takes a [`MainThread`] token, which the compiler keeps from being sent to another thread. State that
+//! is not on the hot path uses `thread_local!`.
 
 use std::cell::Cell;
 use std::marker::PhantomData;

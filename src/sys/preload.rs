@@ -45,8 +45,8 @@ pub fn install(hooks: Hooks) {
 
 #[pgrx::pg_guard]
 unsafe extern "C-unwind" fn startup() {
-    // SAFETY: the earlier hook is C's. PostgreSQL forgets the exit callback once it has run it, and
-    // a child forgets it as it starts.
+    // SAFETY: the earlier hook is C code, so it is called through pgrx's boundary. `exit` runs once, and only
+    // in the postmaster: PostgreSQL forgets an exit callback after running it, and in each new child.
     unsafe {
         if let Some(earlier) = EARLIER_STARTUP.get() {
             pg_guard_ffi_boundary(|| earlier());
@@ -74,7 +74,8 @@ fn request_room() {
 
     #[pgrx::pg_guard]
     unsafe extern "C-unwind" fn request() {
-        // SAFETY: PostgreSQL calls this hook when requests are allowed, and the earlier one is C's.
+        // SAFETY: PostgreSQL calls this hook when requests are allowed. The earlier hook is C code, so it is
+        // called through pgrx's boundary.
         unsafe {
             if let Some(earlier) = EARLIER.get() {
                 pg_guard_ffi_boundary(|| earlier());

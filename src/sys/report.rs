@@ -10,7 +10,7 @@ pub fn raise(error: impl Diagnostic) -> ! {
     unreachable!("an ERROR does not return")
 }
 
-/// Writes to the server's log alone: the client did not cause it, and cannot mend it.
+/// Writes to the server's log only, for events that the client did not cause and cannot mend.
 pub fn log(event: &impl Diagnostic) {
     emit(PgLogLevel::LOG_SERVER_ONLY, event);
 }
@@ -33,7 +33,7 @@ fn emit(level: PgLogLevel, diagnostic: &dyn Diagnostic) {
         .report(level);
 }
 
-/// Quoted input is UTF-8 here, while a message must be in the database's encoding. ASCII is both.
+/// Escapes all but printable ASCII. Rust's text is UTF-8, and a message must suit the database's encoding.
 pub fn printable(text: &str) -> String {
     let mut ascii = String::with_capacity(text.len());
     for c in text.chars() {

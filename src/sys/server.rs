@@ -43,7 +43,7 @@ pub fn postmaster() -> Process {
     unsafe { Process { pid: pg_sys::PostmasterPid, started_at: Timestamptz(pg_sys::PgStartTime) } }
 }
 
-/// It is started when recovery has finished: after a start, a crash or a promotion.
+/// The WAL writer, which starts anew whenever recovery has finished: after a start, a crash or a promotion.
 pub fn wal_writer() -> Option<Process> {
     // SAFETY: the entries are this transaction's own copy of pg_stat_activity, counted from 1.
     unsafe {

@@ -1,7 +1,7 @@
 //! Named pieces of shared memory, each with a lock.
 //!
-//! A piece is filled in on first use. The postmaster only sets its room aside and never attaches,
-//! because after a crash its new children get new memory.
+//! A piece is initialised by the first process that uses it. The postmaster only allocates its room and never
+//! attaches: after a crash there is new memory, and new children would inherit a pointer into the old.
 //!
 //! During an upgrade, old and new libraries run in one server and find each other's pieces by name. So
 //! a name never changes, and a change to any piece's bytes or their meaning raises [`FORMAT`]. A library
@@ -24,7 +24,7 @@ use super::allocation;
 /// The version of the bytes in all pieces. Every release so far has this one.
 const FORMAT: u8 = 1;
 
-/// Its position among the named locks, the same in PostgreSQL 14 to 18.
+/// The index of `AddinShmemInitLock` in `MainLWLockArray`, the same in PostgreSQL 14 to 18.
 const ADDIN_SHMEM_INIT_LOCK: usize = 21;
 
 /// # Safety
@@ -103,7 +103,7 @@ impl<T: Shareable> Piece<T> {
         self.stored.get_or_init(|| self.attach())
     }
 
-    /// Sets the piece's room aside before the lock table can take it. Only the postmaster calls this.
+    /// Allocates the piece before the lock table can use up the spare room. Only the postmaster calls this.
     pub fn set_aside(&self) {
         self.aside.store(self.locate().0, Relaxed);
     }
@@ -138,7 +138,7 @@ impl<T: Shareable> Piece<T> {
         // SAFETY: the piece lasts as long as the process, and we hold the lock for filling it in.
         unsafe {
             let lock = UnsafeCell::raw_get(&raw const (*piece).lock);
-            // It may be new, set aside by the postmaster, or left by an attempt that failed half-way.
+            // The format is zero if the piece is new, was only set aside, or an attempt to fill it in failed.
             if (*piece).format == 0 {
                 allocation::refuse_another(self.name, piece.cast());
                 (&raw mut (*piece).value).write(MaybeUninit::new((self.create)()));

@@ -17,19 +17,19 @@ impl Text {
 
 impl_sql_translatable!(Text, "text");
 
-// SAFETY: the install script declares a `text`, which is passed as a `bytea` is, and STRICT.
+// SAFETY: the install script declares such an argument as `text`, and its function as STRICT.
 unsafe impl<'fcx> ArgAbi<'fcx> for Text {
     unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
-        // SAFETY: as for the impl.
+        // SAFETY: the argument is not null, and a `text` is stored like a `bytea`.
         Self(read(unsafe { arg.unbox_unchecked() }).into_owned())
     }
 }
 
-/// `text` is a function's argument. If it has no equivalent in UTF-8, PostgreSQL raises its own error.
+/// Converts from the database's encoding. If `text` has no equivalent in UTF-8, PostgreSQL raises an error.
 pub fn read(text: &[u8]) -> Cow<'_, str> {
     let (start, utf8) = (text.as_ptr().cast(), pg_sys::pg_enc::PG_UTF8 as _);
-    // SAFETY: an argument has less than 1 GB. The result is `text` itself, or else a C string in
-    // the current memory context, which is copied at once.
+    // SAFETY: a PostgreSQL value is under 1 GB, so its length fits. The result is `text` itself, or else a C
+    // string in the current memory context, which is copied at once.
     unsafe {
         match pg_sys::pg_server_to_any(start, text.len() as _, utf8).cast_const() {
             same if same == start => String::from_utf8_lossy(text),

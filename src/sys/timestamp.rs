@@ -1,4 +1,4 @@
-//! Between `timestamptz` (microseconds since 2000) and the engine's Unix milliseconds.
+//! Converts between `timestamptz` (microseconds since 2000) and the engine's Unix milliseconds.
 
 use engine::base::time::UnixMs;
 

@@ -38,7 +38,7 @@ pub struct Worker {
     waker: Waker,
 }
 
-/// Ends a [`Worker::wait`] from another thread, which must not touch the latch.
+/// Lets another thread end a [`Worker::wait`]. It uses a socket, as only the main thread may set the latch.
 #[derive(Clone)]
 pub struct Waker(Arc<UnixStream>);
 
@@ -68,12 +68,12 @@ impl Worker {
         Self { alarm, waker: Waker(Arc::new(waker)) }
     }
 
-    /// Runs `work` on a thread that nobody waits for. It must call nothing of PostgreSQL's: it may
-    /// use only `store`, channels and its [`Waker`].
+    /// Runs `work` on a detached thread. `work` must call nothing of PostgreSQL's: it may use only a
+    /// `StoreLink`, channels and its [`Waker`].
     pub fn spawn(&self, work: impl FnOnce(Waker) + Send + 'static) {
         let waker = self.waker.clone();
-        // PostgreSQL's handlers may run only on the main thread. A new thread inherits the mask,
-        // and passes it on to those that its libraries start.
+        // PostgreSQL's signal handlers may run only on the main thread. The new thread inherits the blocked
+        // signals, and passes them on to any thread or process that it starts.
         let spawned = with_signals_blocked(|| std::thread::Builder::new().spawn(|| work(waker)));
         if let Err(error) = spawned {
             pgrx::error!("could not start a thread: {error}");
@@ -101,7 +101,7 @@ impl Worker {
         }
         // Bytes that are left over only end the next wait early.
         let _ = (&self.alarm).read(&mut [0; 256]);
-        // DROP DATABASE, for one, waits until every process has passed through here.
+        // Every process must answer interrupts: `DROP DATABASE`, for example, can wait until all have.
         pg_sys::check_for_interrupts!();
         if BackgroundWorker::sigterm_received() {
             Wake::Stop
@@ -123,7 +123,7 @@ impl Worker {
     pub fn exit(self) -> ! {
         // SAFETY: on the main thread. The other threads use nothing that this tears down.
         unsafe { pg_sys::proc_exit(1) };
-        // The bindings of PostgreSQL 18 do not say that it never returns.
+        // The bindings of PostgreSQL 18 do not say that `proc_exit` never returns.
         #[cfg(feature = "pg18")]
         unreachable!()
     }
