@@ -16,14 +16,14 @@ pub struct DecodedTime<'p> {
     pub column: usize,
 }
 
-/// The column whose time `expr` is. The time is in an ID's high bits, so it rises with the ID.
+/// If `expr` is the time of an ID column, that column's number. Sorting by the column also sorts by `expr`.
 pub fn rises_with<'p>(relation: Relation<'p>, expr: Expr<'p>) -> Option<usize> {
     let time = DecodedTime::of(relation, expr)?;
     time.layout.is_same_for_all_rows().then_some(time.column)
 }
 
 impl<'p> DecodedTime<'p> {
-    /// `expr` as the time of one of the columns of `relation`.
+    /// Recognises `expr` as the decoded time of one of the columns of `relation`.
     pub fn of(relation: Relation<'p>, expr: Expr<'p>) -> Option<Self> {
         match expr.shape() {
             Shape::Column { number } if relation.is_read_by(expr) => {
@@ -33,8 +33,8 @@ impl<'p> DecodedTime<'p> {
         }
     }
 
-    /// Whether an index, a partition key or a check of the relation or of its members may need a
-    /// condition on this time as it was written.
+    /// Whether an index, a partition key or a check, on the relation or its partitions, may use this time.
+    /// The planner can use such an object only if a condition on the time stays as it was written.
     pub fn organises(self, relation: Relation<'p>) -> bool {
         let mut keys = relation.key_expressions().into_iter().filter_map(Self::spelled_out);
         keys.any(|key| key.column == self.column) || relation.is_organised_by(self.decoder)
@@ -52,7 +52,8 @@ impl<'p> DecodedTime<'p> {
         is_ours.then_some(Self { decoder, key, layout, column })
     }
 
-    /// A column of a `UNION ALL` that every branch decodes alike from one other of its columns.
+    /// Recognises column `number` of a `UNION ALL` as the time of another of its columns. Every branch must
+    /// decode that column in the same layout, as in `SELECT id, snowflake_time(id) FROM ...`.
     fn of_union(relation: Relation<'p>, number: usize) -> Option<Self> {
         let branches = relation.branches();
         let times = branches.iter().map(|columns| Self::spelled_out(columns[number - 1]));

@@ -16,7 +16,7 @@ fn min_id(at: Timestamptz, layout: SqlLayout, call: pg_sys::FunctionCallInfo) ->
     id
 }
 
-/// The default of `snowflake_min_id`'s layout. A constant would look like a layout that was written.
+/// The default of `snowflake_min_id`'s layout argument. Unlike a constant, it can note that it was used.
 #[pg_extern(sql = false)]
 fn default_layout() -> SqlLayout {
     statement::note_default_layout();

@@ -1,8 +1,8 @@
 //! Lets a query on an ID's time use the key's indexes, partitions and statistics.
 //!
-//! Conditions on the time become ranges of the key (`ranges`), and scans in the order of the key count
-//! as scans in the order of its time (`sys::order`). A statement that would take an ID for a time that
-//! it does not have is stopped (`refusals`).
+//! Conditions on the time become ranges of the key (`ranges`), and scans in the order of the key count as
+//! scans in the order of its time (`sys::order`). A statement that would get wrong times, from a counter key
+//! or from a layout that is left out, is stopped (`refusals`).
 
 mod decoded_time;
 mod min_id;

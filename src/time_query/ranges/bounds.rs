@@ -1,7 +1,7 @@
 //! The SQL functions that a rewritten condition calls for the ends of its range.
 //!
-//! Where no ID qualifies they give null, which no row passes. `snowflake_min_id` would not do: past
-//! a layout's end it gives the largest `bigint`, and in a layout of 63 bits that is an ID.
+//! Where no ID qualifies they give null, so that no row matches. `snowflake_min_id` would not do: past a
+//! layout's end it gives the largest `bigint`, which is a valid ID in a layout of 63 bits.
 
 use engine::id::Id;
 use pgrx::prelude::*;
@@ -37,13 +37,13 @@ fn last_id_in(times: TimeRange, layout: SqlLayout) -> Option<i64> {
     last_id(upper.at, upper.inclusive, layout)
 }
 
-/// A `date` is passed as an integer is.
+/// The SQL argument is a `date`, whose datum is an `i32`.
 #[pg_extern(sql = false)]
 fn instant_of_date(date: i32) -> Timestamptz {
     calendar::instant_of_date(date)
 }
 
-/// A `timestamp` is passed as a bigint is.
+/// The SQL argument is a `timestamp`, whose datum is an `i64`.
 #[pg_extern(sql = false)]
 fn instant_of_timestamp(local: i64) -> Timestamptz {
     calendar::instant_of_timestamp(local)

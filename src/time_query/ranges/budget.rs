@@ -1,18 +1,19 @@
-//! Keeps the ranges for days and other periods from making a large query costly to plan.
+//! Limits the planning time spent on *costly ranges*: those for conditions like `created_at::date = $1`.
 //!
-//! Their ends follow the session's time zone, so the planner cannot prune by them. It would copy
-//! each end to every partition, and work it out there several times for its estimates, which costs
-//! many times what the condition itself does. Past a budget, the ranges are kept from the partitions.
-//! The executor still prunes by them, as it takes its conditions from the partitioned table.
+//! Their ends depend on the session's time zone, so the planner cannot prune by them. It would copy each end
+//! to every partition, and evaluate it there several times for its estimates, which costs many times what the
+//! condition itself does. Past a budget, the partitions therefore do not get the ranges. The executor still
+//! prunes by them, as it takes its conditions from the partitioned table.
 
 use super::filter;
 use crate::time_query::sys::{Expr, Relation};
 
 /// An `OR` with more arms than this gets no costly ranges at all.
 pub const MOST_ARMS: usize = 250;
-/// One period has two ends. That many are handed down to any number of members.
+/// The two ends of a single period are always allowed, however many partitions there are.
 const FREE_ENDS: usize = 2;
-/// The budget for the ends, times the query's relations. Planning each takes a few kilobytes.
+/// The limit on the number of costly ranges' ends times the number of relations in the query. Planning takes
+/// a few kilobytes for each end in each relation.
 const MOST_ENDS: usize = 1000;
 
 /// Takes the costly ranges from `parent` and its ancestors, if they are past the budget.
@@ -23,7 +24,7 @@ pub fn withhold_costly_ranges(parent: Relation) {
     }
 }
 
-/// Gives a partitioned table or a union the ranges back that were withheld from its members.
+/// Puts the withheld ranges back on a partitioned table or a `UNION ALL`, for the executor to prune by.
 pub fn restore_costly_ranges(relation: Relation) {
     // The executor prunes partitions of partitions by the conditions on the table at the top.
     let is_top = relation.may_have_partitions() && relation.parent().is_none_or(Relation::is_union);
@@ -37,7 +38,7 @@ pub fn restore_costly_ranges(relation: Relation) {
     }
 }
 
-/// No row is lost by this, as the conditions that the ranges were made from are still there.
+/// The query's result stays the same, as the conditions that the ranges were made from are still tested.
 pub fn drop_costly_ranges(relation: Relation) {
     let costly = relation.restrictions().into_iter().filter(|&term| is_costly(term));
     relation.stop_testing(&costly.collect::<Vec<_>>());

@@ -7,7 +7,7 @@ use super::calendar_bounds::{self, DAY};
 use super::key_range::End;
 use crate::time_query::sys::{Comparison, Entry, Expr, Function, Shape, Type};
 
-/// A date counts as the local time of its midnight. A zone of `None` is the session's.
+/// One conversion of a time. A date counts as its local midnight, and a zone of `None` is the session's.
 #[derive(Clone, Copy)]
 enum CalendarStep<'p> {
     ToLocal { zone: Option<Expr<'p>> },
@@ -43,8 +43,9 @@ impl<'p> CalendarValue<'p> {
         self.steps.iter().filter_map(argument).collect()
     }
 
-    /// One end of the times for which `value <comparison> operand` can hold. `at` is `operand` as
-    /// a `timestamptz`. `None` if the functions of `calendar_bounds` are not beside `decoder`.
+    /// An expression for the earliest or latest `source` for which `value <comparison> operand` can hold.
+    /// `at` is `operand` as a `timestamptz`. `None` if `decoder`'s schema lacks a function of
+    /// `calendar_bounds`.
     pub fn time_bound(
         &self,
         decoder: Function,
@@ -108,8 +109,8 @@ fn last_call<'p>(expr: Expr<'p>) -> Option<(Expr<'p>, Vec<CalendarStep<'p>>)> {
     })
 }
 
-/// Dates go on for longer than timestamps do, and the cast of a later one would fail. All those
-/// past [`calendar_bounds::LATEST`] give the same bounds, so the first such date stands for them.
+/// Casts `date` to a timestamp. Dates reach further than timestamps, so it is capped first, or the cast could
+/// fail. The cap changes no result: all dates past [`calendar_bounds::LATEST`] give the same bounds.
 fn midnight_of(date: Expr) -> Expr {
     let past_latest = Expr::date((calendar_bounds::LATEST / DAY + 2) as i32);
     Function::LOCAL_OF_DATE.call(&[Function::EARLIER_DATE.call(&[date, past_latest])])

@@ -68,14 +68,14 @@ fn local_bound(bound: i64, upper: bool, inclusive: bool, zone: &[u8]) -> i64 {
     })
 }
 
-/// Asks `date_trunc` itself, so that every spelling of a unit means what it does there.
+/// The longest that one `unit` lasts. It is found by trying `date_trunc`, which knows every unit's spellings.
 fn longest_period(unit: &[u8]) -> i64 {
     let start = calendar::truncate(unit, 0);
     let reaches_the_next = |length: &i64| calendar::truncate(unit, start + length) > start;
     PERIODS.into_iter().find(reaches_the_next).expect("no unit is longer than a millennium")
 }
 
-/// Gives `step` the bound as an inclusive one, widened if need be to lie where it can compute.
+/// Makes the bound inclusive, keeps it between `EARLIEST` and `LATEST` by widening it, and applies `step`.
 fn carry_back(bound: i64, upper: bool, inclusive: bool, step: impl FnOnce(i64) -> i64) -> i64 {
     let inwards = if upper { -1 } else { 1 };
     let bound = if inclusive { bound } else { bound.saturating_add(inwards) };
@@ -88,7 +88,7 @@ fn carry_back(bound: i64, upper: bool, inclusive: bool, step: impl FnOnce(i64) -
 
 /// The least and the greatest offset from UTC that can bear on a conversion near `instant`.
 ///
-/// Like PostgreSQL's own conversions, this takes a zone's changes to lie two days apart or more.
+/// Like PostgreSQL's own conversions, this assumes that a zone's offset changes at most once in two days.
 fn offsets_near(instant: i64, zone: &[u8]) -> (i64, i64) {
     let extremes = |distances: &[i64]| {
         let times = distances.iter().map(|distance| Timestamptz(instant + distance));
@@ -96,8 +96,9 @@ fn offsets_near(instant: i64, zone: &[u8]) -> (i64, i64) {
         offsets.fold((i64::MAX, i64::MIN), |(least, most), new| (least.min(new), most.max(new)))
     };
     let (least, greatest) = extremes(&[-2 * DAY, -DAY, 0, DAY, 2 * DAY]);
-    // A change of the clocks disturbs only the times within its own size of it. `instant` may be
-    // off by that size again, and truncating to the hour keeps the offset of up to an hour later.
+    // Narrow the search. Moving the clocks by N hours affects only times within N hours of the change, and
+    // `instant` is an estimate that may be off by N more. The extra hour is for `date_trunc('hour', ...)`,
+    // whose result keeps the offset of an input up to an hour later.
     let reach = 2 * (greatest - least) + HOUR;
     if least < greatest && reach <= DAY { extremes(&[-reach, reach]) } else { (least, greatest) }
 }

@@ -1,4 +1,4 @@
-//! The forms of condition on an ID's time that have a range of the key.
+//! Recognises the forms of condition on an ID's time that can be turned into a range of the key.
 
 use super::bounds;
 use super::calendar::CalendarValue;
@@ -29,7 +29,7 @@ pub fn time_test<'p>(relation: Relation<'p>, condition: Expr<'p>) -> Option<Time
             let time = searchable(relation, element, &[range])?;
             Some(TimeTest::new(time, RangeFit::Exact, End::BOTH, move |end| end.id_in(time, range)))
         }
-        // The planner adds this test for `min` and `max`. As a range, it skips null keys unread.
+        // The planner adds `time IS NOT NULL` for `min` and `max`. As a range, an index can answer it.
         Shape::IsNotNull(time) => {
             Some(TimeTest::new(searchable(relation, time, &[])?, RangeFit::Exact, &[], |_| None))
         }
@@ -62,7 +62,7 @@ fn on_the_calendar<'p>(
 ) -> Option<TimeTest<'p>> {
     let value = CalendarValue::of(expr)?;
     let inputs = [value.arguments(), vec![operand]].concat();
-    // A join might work out the costly ends for every pair of rows.
+    // In a join, the range's costly ends might be computed again for every pair of rows.
     if inputs.iter().any(|input| input.reads_columns()) {
         return None;
     }
@@ -88,7 +88,8 @@ fn keyset_page<'p>(
         return None;
     }
     let (at, key) = (operands[0], as_bigint(operands[1])?);
-    // Where no bigint lies beyond `key`, the null leaves only the IDs of other times.
+    // Ends are inclusive, so `< key` becomes `<= key - 1`. If that would overflow, `NULLIF` gives null, and
+    // the range holds no ID that is dated exactly `at`.
     let step = |limit, by| Function::ADD_BIGINTS.call(&[key.null_if(limit), Expr::bigint(by)]);
     let key = match comparison {
         Comparison::Less => step(i64::MIN, -1),
@@ -106,8 +107,8 @@ fn keyset_page<'p>(
     Some(TimeTest::new(time, RangeFit::Exact, End::set_by(comparison), bound))
 }
 
-/// Any other comparison of rows that start with the time. Their later fields decide between equal
-/// times, so the range admits those.
+/// A comparison of rows that start with the time, such as `(time, name) < ($1, $2)`. The later fields decide
+/// between equal times, so the range is that of `time <= $1`.
 fn led_by_time<'p>(
     relation: Relation<'p>,
     time: Expr<'p>,
@@ -122,7 +123,7 @@ fn led_by_time<'p>(
     compared(relation, time, comparison, operand, RangeFit::Wide)
 }
 
-/// `time`, if a search of the key can stand in for comparing it with `operands` row by row.
+/// Recognises `time` as an ID's time, if its layout and `operands` stay the same throughout one scan.
 fn searchable<'p>(
     relation: Relation<'p>,
     time: Expr<'p>,
@@ -130,7 +131,7 @@ fn searchable<'p>(
 ) -> Option<DecodedTime<'p>> {
     let holds_for_a_scan = |expr: &Expr<'p>| expr.is_repeatable() && !relation.is_read_by(*expr);
     DecodedTime::of(relation, time).filter(|time| {
-        // A call that the role may not make stays in the query, and so raises its error.
+        // If the role may not call the decoder, leave the call in the query to raise its error.
         operands.iter().chain([&time.layout]).all(holds_for_a_scan) && time.decoder.is_permitted()
     })
 }

@@ -1,19 +1,19 @@
 //! Finds the condition on the key that goes with each condition of a filter.
 //!
-//! It looks under `AND` and `OR` only, where null and false mean the same, and where a wider part
-//! makes a wider whole. The planner has already pushed `NOT` down into comparisons.
+//! Only conditions under `AND` and `OR` are replaced. There, null and false both reject a row, and a part
+//! that matches more rows never makes the whole match fewer. The planner has already pushed `NOT` down.
 
 use super::key_range::RangeFit;
 use super::{budget, conditions};
 use crate::time_query::decoded_time::DecodedTime;
 use crate::time_query::sys::{Expr, Relation, Shape};
 
-/// A condition with a range of the key in the place of each of its tests of a time.
+/// A copy of a condition in which each test of an ID's time is replaced by a range of the key.
 pub struct KeyCondition<'p> {
     pub expr: Expr<'p>,
     /// Whether it is true for the same IDs as the original. Otherwise it may be true for more.
     pub is_exact: bool,
-    /// The times that it no longer tests.
+    /// The decoded times whose tests were replaced.
     pub times: Vec<DecodedTime<'p>>,
 }
 
@@ -53,7 +53,7 @@ fn within<'p>(
     term: Expr<'p>,
     allows_costly: bool,
 ) -> Option<KeyCondition<'p>> {
-    // A condition that reads two relations is tested for every pair of their rows.
+    // No costly ranges in a join condition, which is evaluated for every pair of rows.
     let allows_costly = || allows_costly && relation.is_alone_in(term);
     match term.shape() {
         Shape::And(terms) => {

@@ -63,16 +63,17 @@ impl End {
 /// How closely a range follows its condition.
 #[derive(Clone, Copy, PartialEq)]
 pub enum RangeFit {
-    /// It holds the same IDs, so it can take the condition's place. It may be null where the
-    /// condition was false, or the reverse.
+    /// The range holds the same IDs, so it can replace the condition. It may be null where the condition was
+    /// false, or the reverse.
     Exact,
-    /// It may hold more IDs, so the condition has to stay.
+    /// The range may hold more IDs, so the condition has to stay.
     Wide,
-    /// It is wide, and its ends cost too much to work out again for every row.
+    /// The range may hold more IDs, and its ends cost too much to compute for every row. So it serves only to
+    /// search indexes and to prune partitions. The module `budget` calls it a *costly range*.
     WideAndCostly,
 }
 
-/// A condition on an ID's time that has a range of the key.
+/// A condition on an ID's time that can be turned into a range of the key.
 ///
 /// Recognising one is cheap enough to do for each of thousands of partitions. Working out its range
 /// is not, so that is a step of its own.
@@ -84,7 +85,7 @@ pub struct TimeTest<'p> {
 }
 
 impl<'p> TimeTest<'p> {
-    /// `bound` gives the ID at each of the ends that are `set`.
+    /// `set` lists the ends that the condition limits, and `bound` builds the expression for the ID at each.
     pub fn new(
         time: DecodedTime<'p>,
         fit: RangeFit,
@@ -116,17 +117,18 @@ pub struct KeyRange<'p> {
     pub fit: RangeFit,
     first: Expr<'p>,
     last: Expr<'p>,
-    /// The ends that the condition sets. Any other is the layout's own, which keeps out numbers that
-    /// are no IDs: deleting old rows must not take a row with the key -1 along.
+    /// The ends that the condition limits. An open end gets the layout's first or last ID, which keeps out
+    /// numbers that are no IDs: deleting old rows must not also delete a row with the key -1.
     set: &'static [End],
 }
 
 impl<'p> KeyRange<'p> {
-    /// The condition on the key, less what the ranges that must hold `alongside` make needless.
+    /// The range as a condition on the key. An open end is left out if one of the ranges `alongside`, which
+    /// are joined to this one by `AND`, limits that end.
     pub fn condition(&self, alongside: &[&Self]) -> Expr<'p> {
         let is_needed = |end: End| {
             let sets_it = |other: &&Self| {
-                // No row is tested against a costly range, so it keeps no number out.
+                // A costly range is dropped from the scan's filter, so other ranges cannot rely on it.
                 let is_tested = other.fit != RangeFit::WideAndCostly || other.fit == self.fit;
                 is_tested && other.time == self.time && other.set.contains(&end)
             };

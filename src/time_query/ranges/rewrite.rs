@@ -1,7 +1,7 @@
 //! Puts conditions on the key into a relation's filters.
 //!
-//! A condition on the time gives way to its range of the key, so that no row has to be decoded. It
-//! stays beside the range if that is wider, or if the planner has a use for it as it was written.
+//! A condition on the time is replaced by its range of the key, so that no row has to be decoded. The
+//! condition stays beside the range if the range is wider, or if the planner can use the condition itself.
 
 use super::filter;
 use crate::time_query::decoded_time::DecodedTime;
@@ -9,7 +9,7 @@ use crate::time_query::sys::{Comparison, Expr, Purpose, Relation, Shape};
 
 pub fn filters(relation: Relation) {
     let conditions = relation.conditions();
-    // The answer takes a look at the catalog, and most queries test one time more than once.
+    // Cache `organises`: it reads the catalog, and most queries test the same time more than once.
     let mut known = Vec::new();
     let mut organises = |time| match known.iter().find(|(other, _)| *other == time) {
         Some(&(_, answer)) => answer,
@@ -34,9 +34,9 @@ pub fn filters(relation: Relation) {
                 has_changed = true;
                 continue;
             }
-            // The two share the parts that are not about the time, which then run twice.
+            // The range repeats the parts of `term` that are not about the time, so they run twice.
             if term.is_repeatable() {
-                // An outer query may have handed the range down along with the condition.
+                // Skip a range that an outer query has already pushed down along with the condition.
                 let mut added = relation.normalize(&[on_key.expr.beside_original()]);
                 added.retain(|new| !terms.contains(new));
                 has_changed |= !added.is_empty();
@@ -51,7 +51,8 @@ pub fn filters(relation: Relation) {
     }
 }
 
-/// From `time = value` and `time = other.at`, the planner concludes that `other.at = value`.
+/// Whether the equality `term` must stay because the planner can pass its value on to a join: from `time =
+/// $1` and `time = other.at`, it concludes that `other.at = $1`.
 fn passes_on_a_value<'p>(term: Expr<'p>, conditions: &[Expr<'p>]) -> bool {
     let sides_of = |condition: Expr<'p>| match condition.shape() {
         Shape::CompareTimes(left, Comparison::Equal, right) => Some([left, right]),
@@ -65,10 +66,9 @@ fn passes_on_a_value<'p>(term: Expr<'p>, conditions: &[Expr<'p>]) -> bool {
     })
 }
 
-/// Given `id IS NOT NULL AND (id < 1 OR id > 9)`, PostgreSQL 14.23, 16.14 and 17.10 wrongly prune
-/// a default partition. We make such conditions, here or in an outer query that hands them down,
-/// and `max(id)` adds the null test by itself. So the null test of a column on which we have put a
-/// range is spelled as a range too, which does no harm.
+/// Given `id IS NOT NULL AND (id < 1 OR id > 9)`, PostgreSQL 14.23, 16.14 and 17.10 wrongly prune a default
+/// partition. Our ranges can form such an `OR`, here or in an outer query, and `max(id)` adds the null test.
+/// So on a column with one of our ranges, the null test becomes the equivalent `id >= <least bigint>`.
 fn protect_default_partitions(relation: Relation) {
     let comparisons = relation.conditions().into_iter().flat_map(Expr::key_comparisons);
     let keys: Vec<_> = comparisons.filter_map(|(key, _)| column_of(relation, key)).collect();
@@ -77,7 +77,7 @@ fn protect_default_partitions(relation: Relation) {
     }
 }
 
-/// `None` if no term tests one of the columns `keys` for null.
+/// Replaces each `IS NOT NULL` on one of the columns `keys` by a comparison. `None` if there is no such test.
 fn without_null_tests<'p>(
     relation: Relation<'p>,
     terms: &[Expr<'p>],

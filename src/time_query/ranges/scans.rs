@@ -10,16 +10,16 @@ pub fn review(relation: Relation) {
         return budget::restore_costly_ranges(relation);
     }
 
-    // With a guard, `id <= $1` would look like a range with two ends, which the planner takes to
-    // hold far fewer rows.
+    // Estimate without the ends that only keep out numbers that are no IDs. With `id >= 0` added, `id <= $1`
+    // would look like a range with two ends, which the planner takes to hold far fewer rows.
     let restrictions = relation.restrictions();
     let guards = restrictions.iter().copied().filter(|&term| is_guard(term));
     relation.estimate_without(&[with_a_range(relation, &restrictions), guards.collect()].concat());
     budget::drop_costly_ranges(relation);
 }
 
-/// Those of `terms` whose range of the key is among them too. The key has the better statistics, so
-/// it is the range that counts. Not every condition has one: the planner derives some of its own.
+/// The conditions on a time whose range of the key is also in `terms`. Estimates should count only the range,
+/// as the key has better statistics. A condition that the planner has derived itself may have no range.
 ///
 /// This runs for every partition, so it pairs terms by their key and works out no range again.
 fn with_a_range<'p>(relation: Relation<'p>, terms: &[Expr<'p>]) -> Vec<Expr<'p>> {
@@ -35,7 +35,7 @@ fn with_a_range<'p>(relation: Relation<'p>, terms: &[Expr<'p>]) -> Vec<Expr<'p>>
     pairs.filter_map(|(&term, own_keys)| has_a_range(term, own_keys).then_some(term)).collect()
 }
 
-/// The keys on which `term` puts a range that repeats another condition.
+/// The keys on which `term` puts a range whose original condition is still in the query.
 fn keys_beside_originals(term: Expr) -> Vec<Expr> {
     let repeats = term.key_comparisons().filter(|(_, why)| why.is_beside_original && !why.is_guard);
     distinct(repeats.map(|(key, _)| key))

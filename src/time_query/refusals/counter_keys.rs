@@ -17,8 +17,8 @@ use crate::sys::report::raise;
 use crate::time_query::sys::Expr;
 use crate::time_query::sys::statement::{Change, Column, Guard, Statement, TableColumn};
 
-/// Where it is unclear whether the time picks a row, a statement that may delete the row is stopped,
-/// and one that only updates it is not.
+/// The guards for `change`. Where it is unclear whether the time picks a row, a `DELETE` or `MERGE` gets a
+/// guard (`is_wary`), and an `UPDATE` does not.
 pub fn guards<'p>(statement: &Statement<'p>, change: &Change<'p>) -> Vec<Guard<'p>> {
     let is_wary = !change.only_updates();
     let tracer = Tracer { statement, enters_functions: true, follows_any_order: is_wary };
@@ -54,13 +54,14 @@ pub fn guards<'p>(statement: &Statement<'p>, change: &Change<'p>) -> Vec<Guard<'
     guards
 }
 
-/// The columns whose keys are picked by the times of `timed`: those themselves, those that they are
-/// compared with, and the same column in another scan of a table that is matched with the first.
+/// `timed`, the columns whose times are tested, and the columns that are picked through them. With `WHERE
+/// snowflake_time(o.id) < $1 AND i.order_id = o.id`, that adds `i.order_id`. In a self-join it also adds the
+/// same column in the table's other scan.
 ///
-/// Unless `is_wary`, another table's column must be tested for equality, which leaves out a mark of
-/// how far a consumer has read. And two scans must be matched by a column that identifies rows.
+/// Unless `is_wary`, another table's column counts only in an equality, so `consumer.last_read < o.id` does
+/// not. And a self-join counts only if it is on a column that identifies rows.
 fn picked_with(mut timed: Vec<Column>, trace: &Trace, is_wary: bool) -> HashSet<Column> {
-    // By scan: each of its columns that is compared, with the comparison and its other side.
+    // For each scan: its compared columns, each with the comparison's index and that of the opposite side.
     let mut compared: HashMap<usize, Vec<_>> = HashMap::new();
     for (number, comparison) in trace.comparisons.iter().enumerate() {
         check_for_interrupts!();
@@ -101,8 +102,8 @@ fn layout_of<'p>(reading: &Reading<'p>) -> Expr<'p> {
         LayoutArgument::Folded(layout) => *layout,
         LayoutArgument::Written(term) => match term.standalone() {
             Some(layout) => return layout,
-            // It comes from a row or a subquery, which the guard cannot read. Unless the column's
-            // default tells, take the preset with the smallest counter keys.
+            // The layout comes from a row or a subquery, which the guard cannot read. Use the layout of the
+            // column's default, or else the preset that takes the fewest keys for counter keys.
             None => generator_of(reading.column.source, reading.function).map_or_else(
                 || {
                     let presets = Layout::presets().map(|(_, preset)| preset);
@@ -115,7 +116,7 @@ fn layout_of<'p>(reading: &Reading<'p>) -> Expr<'p> {
     reading.function.layout_argument(layout)
 }
 
-/// The guard's test. The error does not show the key, which a view may be there to hide.
+/// The function that a guard calls. Its error leaves out the key, which a view may be meant to hide.
 #[pg_extern(sql = false)]
 fn refuse_counter_key(key: i64, layout: SqlLayout, table: pg_sys::Oid, number: i16) -> bool {
     if key < layout.0.counter_limit() {

@@ -1,4 +1,4 @@
-//! Refuses a decoder that leaves out its layout where the default one gives wrong times.
+//! Refuses a call such as `snowflake_time(id)` if the default layout would give the column wrong times.
 
 use std::collections::HashSet;
 
@@ -35,8 +35,8 @@ pub fn refuse_wrong_defaults(statement: &Statement) {
 
 /// The column whose default makes the IDs that `column` holds, and their layout.
 ///
-/// A column with no such default holds the IDs of the key that it refers to, or of its partitioned
-/// table. A domain's default comes last, as it may be overridden further along that way.
+/// A column without such a default is followed through foreign keys and to its parent table. Defaults of
+/// domains are tried last, because a column further along that way may have a default that overrides them.
 pub fn generator_of(column: TableColumn, decoder: Function) -> Option<(TableColumn, Layout)> {
     let (mut passed, mut to_do) = (Vec::new(), vec![column]);
     while let Some(column) = to_do.pop() {

@@ -1,4 +1,4 @@
-//! Refuses the statements that would take an ID for a time that it does not have.
+//! Refuses statements that would get wrong times, from a counter key or from a layout that is left out.
 
 mod counter_keys;
 mod left_out;

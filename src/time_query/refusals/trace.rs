@@ -17,7 +17,7 @@ use crate::time_query::sys::{Entry, Function};
 pub enum LayoutArgument<'p> {
     LeftOut,
     Written(Term<'p>),
-    /// The planner has folded the call, and the layout may have been written or not.
+    /// The planner has replaced the call by its result, so only the layout's value is known.
     Folded(Layout),
 }
 
@@ -27,7 +27,7 @@ pub struct Reading<'p> {
     pub column: Column,
     pub function: Function,
     pub layout: LayoutArgument<'p>,
-    /// False where the result is a worker's number, say, or another form of the ID.
+    /// False if the query takes something other than the time from the ID, such as its worker or a UUID.
     pub is_of_time: bool,
 }
 
@@ -35,7 +35,7 @@ pub struct Reading<'p> {
 pub struct Trace<'p> {
     pub readings: Vec<Reading<'p>>,
     pub comparisons: Vec<Comparison<'p>>,
-    /// A column of a large `UNION` or `VALUES` has many origins, and may be compared many times.
+    /// A cache, as a column of a large `UNION` or `VALUES` has many origins and may be compared many times.
     origins: HashMap<(usize, i16, Option<usize>), Rc<Origins<'p>>>,
 }
 
@@ -45,26 +45,25 @@ pub struct Comparison<'p> {
     pub is_equality: bool,
 }
 
-/// What a value is taken from.
+/// The table columns and the calls of `snowflake_min_id` that a value may come from.
 #[derive(Default)]
 pub struct Origins<'p> {
     pub columns: Vec<Column>,
-    /// The calls of `snowflake_min_id`.
     bounds: Vec<(Function, LayoutArgument<'p>)>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Tracer<'a, 'p> {
     pub statement: &'a Statement<'p>,
-    /// Whether to look into the SQL functions that the planner inlines. A layout that is left out
-    /// there has been filled in.
+    /// Whether to look into the SQL functions that the planner inlines. Inlining fills in default arguments,
+    /// so a layout that is left out there looks as if it were written.
     pub enters_functions: bool,
-    /// Whether to follow what a query sorts and groups by even where it yields all its rows.
+    /// Whether to follow `ORDER BY` and `GROUP BY` even in a query that has no `LIMIT` or the like.
     pub follows_any_order: bool,
 }
 
 impl<'p> Tracer<'_, 'p> {
-    /// Follows `terms`, and all that decides which rows `levels` yield.
+    /// Finds the readings and comparisons in `terms`, and in all that decides which rows `levels` yield.
     pub fn trace(self, mut levels: Vec<Level<'p>>, mut terms: Vec<Term<'p>>) -> Trace<'p> {
         let (mut trace, mut seen_levels, mut seen) =
             (Trace::default(), HashSet::new(), HashSet::new());
@@ -92,7 +91,7 @@ impl<'p> Tracer<'_, 'p> {
         }
     }
 
-    /// The tables' columns whose keys `term` passes on.
+    /// The table columns that the value of `term` may come from.
     pub fn columns_in(self, term: Term<'p>) -> Vec<Column> {
         self.origins(term).columns
     }
@@ -157,7 +156,8 @@ impl<'p> Tracer<'_, 'p> {
 
     fn bound(self, term: &Term<'p>) -> Option<(Function, LayoutArgument<'p>)> {
         if let Some(id) = term.folded_bigint() {
-            // The planner has also folded the `- 1` that makes an upper bound for `BETWEEN`.
+            // Allow a difference of 1: the planner folds `snowflake_min_id(...) - 1`, the usual upper bound
+            // of a `BETWEEN`, into one constant.
             let folded = self.statement.folded.iter().find(|bound| bound.id.abs_diff(id) <= 1)?;
             let layout = match folded.leaves_out_layout {
                 true => LayoutArgument::LeftOut,

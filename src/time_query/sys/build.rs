@@ -14,7 +14,7 @@ impl Expr<'_> {
     }
 
     pub fn or(terms: &[Self]) -> Self {
-        // SAFETY: as for `and`.
+        // SAFETY: the list holds expressions, and the new node is in the planner's memory.
         unsafe { Self::new(pg_sys::make_orclause(Self::list(terms))) }
     }
 
@@ -43,7 +43,7 @@ impl Expr<'_> {
     pub(super) fn constant(kind: pg_sys::Oid, value: impl IntoDatum) -> Self {
         let value = value.into_datum().expect("no caller passes an option");
         let (mut length, mut by_value) = (0, false);
-        // SAFETY: each caller passes a value that is stored as its type's are.
+        // SAFETY: each caller passes a value whose datum has the representation of the type `kind`.
         unsafe {
             pg_sys::get_typlenbyval(kind, &mut length, &mut by_value);
             let collation = pg_sys::get_typcollation(kind);
@@ -51,7 +51,7 @@ impl Expr<'_> {
         }
     }
 
-    /// A comparison of two bigints, which [`Expr::shape`] recognises as ours.
+    /// A comparison of two bigints, tagged with `purpose` so that [`Expr::shape`] gives `Shape::CompareKey`.
     pub fn compare_key(self, comparison: Comparison, bound: Self, purpose: Purpose) -> Self {
         let node = self.bigint_operation(comparison, bound);
         // SAFETY: the node is new, so nothing else points to it.
@@ -68,7 +68,7 @@ impl Expr<'_> {
         match self.shape() {
             Shape::And(terms) => Self::and(&each(terms)),
             Shape::Or(arms) => Self::or(&each(arms)),
-            // SAFETY: a comparison of ours is an operation, and it is the new copy that changes.
+            // SAFETY: a `CompareKey` is always an `OpExpr`, and only the new copy is changed.
             Shape::CompareKey(_, purpose) => unsafe {
                 let mut copy = PgBox::<pg_sys::OpExpr>::alloc_node(NodeTag::T_OpExpr);
                 *copy = *self.0.cast();
@@ -82,7 +82,7 @@ impl Expr<'_> {
     /// `NULLIF` of a bigint.
     pub fn null_if(self, value: i64) -> Self {
         let node = self.bigint_operation(Comparison::Equal, Self::bigint(value));
-        // SAFETY: the node is new, and `NULLIF` is stored as the equality that it tests.
+        // SAFETY: the node is new, and a `NullIfExpr` is the `OpExpr` of `=` with another tag and type.
         unsafe {
             ((*node).xpr.type_, (*node).opresulttype) = (NodeTag::T_NullIfExpr, pg_sys::INT8OID);
             Self::new(node)

@@ -7,8 +7,8 @@ use pgrx::{IntoDatum, direct_function_call, pg_sys};
 
 use crate::sys::timestamp::Timestamptz;
 
-/// This and the next are the conversions behind PostgreSQL's comparisons with a `timestamptz`.
-/// Unlike the casts they raise no error at the ends of the range, where we give an infinity.
+/// Converts as PostgreSQL does when it compares a `date` with a `timestamptz`. Unlike the cast, this gives an
+/// infinity and no error for a value out of range. `instant_of_timestamp` does the same for a `timestamp`.
 pub fn instant_of_date(date: pg_sys::DateADT) -> Timestamptz {
     // SAFETY: the function takes any date, and only writes the flag.
     saturating(|overflow| unsafe { pg_sys::date2timestamptz_opt_overflow(date, overflow) })
@@ -29,24 +29,24 @@ fn saturating(convert: impl FnOnce(&mut i32) -> i64) -> Timestamptz {
     })
 }
 
-/// `date_trunc` of a `timestamp`. It raises PostgreSQL's error for a unit that is none.
+/// `date_trunc` of a `timestamp`. It raises PostgreSQL's error for an unknown unit.
 pub fn truncate(unit: &[u8], local: pg_sys::Timestamp) -> pg_sys::Timestamp {
     let arguments = [unit.into_datum(), local.into_datum()];
-    // SAFETY: `text` is stored as `bytea` is, and a timestamp is passed as a bigint is.
+    // SAFETY: a `text` is stored like a `bytea`, and a `timestamp` datum is an `i64`.
     unsafe { direct_function_call(pg_sys::timestamp_trunc, &arguments) }.expect("never null")
 }
 
 /// How many microseconds a zone's clocks are ahead of UTC. The empty name is the session's zone.
 ///
-/// There are two answers for an abbreviation whose meaning has changed over time, such as `MSK`:
-/// `AT TIME ZONE` takes its meaning, and `date_trunc` takes the zone in which it is defined.
+/// The two offsets can differ for an abbreviation whose meaning has changed over time, such as `MSK`. `AT
+/// TIME ZONE` uses the first, the abbreviation's own. `date_trunc` uses that of the zone which defines it.
 pub fn offsets_at(at: Timestamptz, zone: &[u8]) -> [i64; 2] {
     if zone.is_empty() {
         // SAFETY: a plain variable of this process.
         return [offset_in(at, unsafe { pg_sys::session_timezone }); 2];
     }
     let arguments = [zone.into_datum(), at.into_datum()];
-    // SAFETY: as in `truncate`.
+    // SAFETY: a `text` is stored like a `bytea`, and the `timestamp` that is returned is an `i64`.
     let local: Option<i64> = unsafe { direct_function_call(pg_sys::timestamptz_zone, &arguments) };
     let offset = local.expect("never null") - at.0;
     [offset, zone_behind(zone).map_or(offset, |zone| offset_in(at, zone))]
@@ -66,12 +66,12 @@ fn offset_in(at: Timestamptz, zone: *mut pg_sys::pg_tz) -> i64 {
 fn zone_behind(name: &[u8]) -> Option<*mut pg_sys::pg_tz> {
     let name = CString::new(name.to_ascii_lowercase()).ok()?;
     let (mut offset, mut zone) = (0, null_mut());
-    // SAFETY: either function only reads the name, and writes to the two variables.
+    // SAFETY: the function only reads the name, and writes to the two variables.
     #[cfg(any(feature = "pg14", feature = "pg15"))]
     let has_changed = unsafe {
         pg_sys::DecodeTimezoneAbbrev(0, name.as_ptr().cast_mut(), &mut offset, &mut zone)
     } == pg_sys::DYNTZ as i32;
-    // SAFETY: as above.
+    // SAFETY: the function only reads the name, and writes to the two variables.
     #[cfg(not(any(feature = "pg14", feature = "pg15")))]
     let has_changed = unsafe { pg_sys::DecodeTimezoneName(name.as_ptr(), &mut offset, &mut zone) }
         == pg_sys::TZNAME_DYNTZ as i32;

@@ -1,7 +1,7 @@
 //! Whether a relation is indexed, partitioned or constrained by the result of a function.
 //!
-//! We have to know before the planner prunes. Opening every partition to look would cost what
-//! pruning saves, so we ask `pg_depend` what uses the function, which is usually no table at all.
+//! The answer is needed before the planner prunes. Opening every partition would cost what pruning saves, so
+//! we ask `pg_depend` which tables use the function. Usually none does.
 
 use std::collections::HashSet;
 use std::ptr::null_mut;
@@ -39,8 +39,8 @@ unsafe extern "C-unwind" {
 }
 
 impl<'p> Relation<'p> {
-    /// Whether an index, a partition key or a check calls `function`, on the relation or on any
-    /// member at any depth.
+    /// Whether an index, a partition key or a check calls `function`, on the relation or on any of its
+    /// partitions, children or branches, at any depth.
     pub fn is_organised_by(self, function: Function) -> bool {
         let users = tables_using(function);
         !users.is_empty() && self.tables_of(self.number()).iter().any(|table| users.contains(table))
@@ -53,7 +53,7 @@ impl<'p> Relation<'p> {
         if self.is_union() {
             return keys;
         }
-        // The planner's own list of indexes is empty for a partitioned table before PostgreSQL 16.
+        // Ask the relcache: before PostgreSQL 16 the planner lists no indexes for a partitioned table.
         let lock = pg_sys::AccessShareLock as pg_sys::LOCKMODE;
         // SAFETY: the query holds a lock on the table. The relation cache hands out copies.
         unsafe {
@@ -109,7 +109,7 @@ unsafe fn tables_in(entry: *mut pg_sys::RangeTblEntry) -> Vec<Oid> {
     }
 }
 
-/// Also follows the SQL functions that call `function`, since the planner may inline them.
+/// The tables whose indexes, partition keys or checks call `function`, even through other functions.
 fn tables_using(function: Function) -> HashSet<Oid> {
     let (mut tables, mut seen, mut to_do) = (HashSet::new(), HashSet::new(), vec![function.0]);
     while let Some(function) = to_do.pop() {
@@ -117,7 +117,7 @@ fn tables_using(function: Function) -> HashSet<Oid> {
             match object.catalog {
                 pg_sys::ProcedureRelationId if seen.insert(object.oid) => to_do.push(object.oid),
                 pg_sys::RelationRelationId if object.column == 0 => {
-                    // SAFETY: a plain catalog look-up, which finds nothing for a partitioned table.
+                    // SAFETY: a plain catalog look-up. It gives an invalid OID if the object is no index.
                     let indexed = unsafe { pg_sys::IndexGetRelation(object.oid, true) };
                     tables.insert(if indexed == pg_sys::InvalidOid { object.oid } else { indexed });
                 }
@@ -153,8 +153,8 @@ fn dependents_of(function: Oid) -> Vec<DependentObject> {
 
 fn table_of_constraint(constraint: Oid) -> Option<Oid> {
     let (cache, mut is_null) = (pg_sys::SysCacheIdentifier::CONSTROID as i32, false);
-    // SAFETY: this cache's one key is the OID, and `conrelid` is an OID too. Its place in the row
-    // differs between versions.
+    // SAFETY: this cache's one key is the OID, and `conrelid` is an OID too. The column is found by name, as
+    // its number differs between versions.
     unsafe {
         let column = pg_sys::get_attnum(PG_CONSTRAINT, c"conrelid".as_ptr());
         let row = pg_sys::SearchSysCache1(cache, constraint.into()).as_mut()?;

@@ -1,8 +1,8 @@
-//! Corrects a scan for conditions that say the same thing twice.
+//! Corrects row estimates where a condition on the time and its range of the key are both in a query.
 //!
-//! The planner takes a relation's conditions as independent, and multiplies their shares of the
-//! rows. No hook runs between its sharing out the conditions and its estimate, so the estimate is
-//! corrected afterwards, before any join relies on it.
+//! The planner takes a relation's conditions as independent, and multiplies their selectivities. No hook runs
+//! between the distribution of the conditions to the scans and the estimate, so the estimate is corrected
+//! afterwards, before any join relies on it.
 
 use std::ptr::null_mut;
 
@@ -15,20 +15,20 @@ use super::relation::Relation;
 impl<'p> Relation<'p> {
     /// The conditions that the scan of this relation tests by itself.
     pub fn restrictions(self) -> Vec<Expr<'p>> {
-        // SAFETY: the list holds restrictions.
+        // SAFETY: `baserestrictinfo` is a list of `RestrictInfo`s.
         unsafe { clauses((*self.rel).baserestrictinfo) }
     }
 
     /// The conditions that read other relations too, except for equalities.
     pub fn join_conditions(self) -> Vec<Expr<'p>> {
-        // SAFETY: the list holds restrictions.
+        // SAFETY: `joininfo` is a list of `RestrictInfo`s.
         unsafe { clauses((*self.rel).joininfo) }
     }
 
     /// Estimates the rows of a single table again, as if `ignored` were not among its restrictions.
     pub fn estimate_without(self, ignored: &[Expr<'p>]) {
-        // SAFETY: the lists hold what their names say. The restrictions are put back at the end,
-        // and an error ends the planner's run.
+        // SAFETY: each list is read as the node type that the planner keeps in it. `baserestrictinfo` is put
+        // back below, and after an error the planner's state is not used again.
         unsafe {
             // A foreign table's wrapper, or an extension that scans the table, has its own estimate.
             if ignored.is_empty() || !self.has_only_plain_scans() {
@@ -59,9 +59,9 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Has joins estimated as if every row passed the join conditions `ignored`.
+    /// Makes the planner estimate joins as if every row passed the join conditions `ignored`.
     pub fn estimate_joins_without(self, ignored: &[Expr<'p>]) {
-        // SAFETY: the list holds restrictions, and these two fields are the planner's cache.
+        // SAFETY: `joininfo` holds `RestrictInfo`s, and the two fields only cache their selectivity.
         unsafe {
             for info in list::pointers::<RestrictInfo>((*self.rel).joininfo) {
                 if ignored.contains(&Expr::new((*info).clause)) {
@@ -77,7 +77,7 @@ impl<'p> Relation<'p> {
         if needless.is_empty() {
             return;
         }
-        // SAFETY: the lists hold what their names say, and are replaced by new ones.
+        // SAFETY: the lists hold `RestrictInfo`s and `IndexOptInfo`s, and no list is changed in place.
         unsafe {
             (*self.rel).baserestrictinfo = without((*self.rel).baserestrictinfo, needless);
             for index in list::pointers::<pg_sys::IndexOptInfo>((*self.rel).indexlist) {
@@ -86,9 +86,9 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Carries the corrected estimates of the members up to their parent.
+    /// Sets this relation's row estimate to the sum of its members' corrected estimates.
     pub(super) fn add_up_members(self) {
-        // SAFETY: the links and the members live for `'p`. An empty member has no rows.
+        // SAFETY: the `AppendRelInfo`s and the members live for `'p`.
         unsafe {
             let links = self.links_from(self.number()).into_iter();
             let members = links.filter_map(|link| self.numbered((*link).child_relid));
@@ -107,7 +107,7 @@ unsafe fn clauses<'p>(restrictions: *mut pg_sys::List) -> Vec<Expr<'p>> {
     }
 }
 
-/// Compares by address, as an equal condition that the user wrote has to stay.
+/// `restrictions` less `unwanted`. Compares by address, as an equal condition that the user wrote must stay.
 ///
 /// # Safety
 /// `restrictions` must be a list of restrictions.

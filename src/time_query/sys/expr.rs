@@ -34,17 +34,17 @@ impl Comparison {
     }
 }
 
-/// Why we made a comparison, for the later stages of planning to read.
+/// Why we added a comparison of the key to the query, for the later stages of planning to read.
 ///
-/// It is kept as the node's position in the query's text. PostgreSQL copies that along with the
-/// node, ignores it when it compares nodes, and takes any negative position as unknown.
+/// It is encoded in the node's `location`, the position in the query's text. PostgreSQL copies that field
+/// with the node, ignores it when it compares nodes, and takes any negative value as unknown.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Purpose {
-    /// It only keeps out numbers that are no IDs.
+    /// The comparison closes an open end of a range, only to keep out numbers that are no IDs, such as -1.
     pub is_guard: bool,
-    /// Another condition implies it, so no row needs to be tested against it.
+    /// The comparison serves index searches and pruning. Another condition implies it, so rows need no test.
     pub is_for_search_only: bool,
-    /// The condition that it was made from is still there, so the two say the same thing twice.
+    /// The condition on the time that the comparison was made from is still in the query.
     pub is_beside_original: bool,
 }
 
@@ -113,14 +113,14 @@ impl<'p> Expr<'p> {
         unsafe { pg_sys::contain_var_clause(self.0) }
     }
 
-    /// Whether evaluating it more or less often, or in two places, goes unnoticed.
+    /// Whether the expression can safely be evaluated more or less often than written, or in two places.
     pub fn is_repeatable(self) -> bool {
         // SAFETY: `self` is an expression.
         unsafe { !pg_sys::contain_volatile_functions(self.0) && !pg_sys::contain_subplans(self.0) }
     }
 
-    /// Whether all the rows of one run of a query get the same value from it. Besides columns, an
-    /// aggregate, a window or a set can tell rows apart, as `count(*)` does without reading any.
+    /// Whether the expression has one value for all rows in one run of a query. Reading no column is not
+    /// enough: an aggregate such as `count(*)`, a window function or a set-returning function can vary too.
     pub fn is_same_for_all_rows(self) -> bool {
         // SAFETY: `self` is an expression, in which the planner has replaced the subqueries.
         self.is_repeatable()

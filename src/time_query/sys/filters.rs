@@ -1,4 +1,4 @@
-//! The conditions on a relation, before the planner has shared them out among the query's scans.
+//! Reads and replaces the conditions on a relation, before the planner distributes them to the scans.
 //!
 //! A *filter* is a list of conditions that must all hold: of `WHERE`, of a join, or of row-level
 //! security. In all of them, null and false mean the same.
@@ -41,7 +41,7 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// The conditions that `terms` become when they are put into a filter.
+    /// Folds and flattens `terms`, as the planner has already done with the conditions in a filter.
     pub fn normalize(self, terms: &[Expr<'p>]) -> Vec<Expr<'p>> {
         // SAFETY: the argument is a folded expression, and the result is a list of conditions.
         unsafe {
@@ -79,7 +79,7 @@ impl<'p> Relation<'p> {
         unsafe {
             let old = Expr::each((*place).cast());
             let Some(terms) = replace(&old) else { return };
-            // Normalizing copies. In a join of many tables, each would copy all the others' terms.
+            // Normalize only new terms. It copies them, and this runs once for each table of a join.
             let old: HashSet<_> = old.into_iter().map(|term| term.0).collect();
             let normal = terms.into_iter().flat_map(|term| {
                 if old.contains(&term.0) { vec![term] } else { self.normalize(&[term]) }
@@ -88,8 +88,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// The hook first meets a union when one of its branches is built. By then the union has been
-    /// given its restrictions, from whose clauses each branch is about to make its own.
+    /// Replaces conditions in a `UNION ALL`'s `baserestrictinfo`. The hook first sees a union when a branch
+    /// is built. By then the conditions are in that list, from which each branch is about to copy them.
     ///
     /// # Safety
     /// The relation must be a union.
@@ -102,7 +102,7 @@ impl<'p> Relation<'p> {
                 else {
                     return vec![info];
                 };
-                // Each gets its own restriction, so that a range can be dropped without the rest.
+                // Each term gets its own `RestrictInfo`, so that a range can be dropped without the rest.
                 self.normalize(&terms).into_iter().map(|term| with_clause(info, term)).collect()
             });
             (*self.rel).baserestrictinfo = list::of(replaced);
@@ -127,7 +127,7 @@ impl<'p> Relation<'p> {
     }
 }
 
-/// A copy of `info`, to which others may point, that tests `clause` instead.
+/// A copy of `info` that tests `clause` instead. The original stays unchanged, as others may point to it.
 ///
 /// # Safety
 /// `info` must be a restriction, and `clause` must read no other relations than it does.

@@ -41,7 +41,7 @@ impl Function {
 }
 
 impl Function {
-    /// Asked first, this keeps [`Function::runs`] from loading the libraries of other functions.
+    /// Whether it has a support function. Test this before [`Function::runs`], which loads its library.
     pub fn has_support(self) -> bool {
         // SAFETY: a plain catalog look-up.
         unsafe { pg_sys::get_func_support(self.0) != pg_sys::InvalidOid }
@@ -61,8 +61,8 @@ impl Function {
         unsafe { direct_function_call(pg_sys::has_function_privilege_id, &arguments) == Some(true) }
     }
 
-    /// A call of the function `name` in the same schema, if it takes exactly these arguments, runs
-    /// `entry`, and is permitted.
+    /// Builds a call of the function `name` in this function's schema. `None` unless that function takes
+    /// exactly these arguments, runs `entry`, and may be called by the current role.
     pub fn call_sibling<'p>(
         self,
         name: &CStr,

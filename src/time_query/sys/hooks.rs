@@ -1,11 +1,11 @@
-//! Gets a look at the queries that decode an ID, and at no others.
+//! The planner hooks. They act only on queries that the decoders' support function has marked.
 //!
 //! A `planner_hook` would miss a connection's first query, as nothing has loaded the library by
 //! then. A support function is called during constant folding, which loads it, and the hooks here
 //! all run after that.
 //!
-//! We add our paths before we call the hooks of extensions that were loaded earlier. So whichever
-//! was loaded first, another extension finds them among PostgreSQL's, and replaces them with those.
+//! We add our paths before we call the hooks of extensions that were loaded earlier. So in either order of
+//! loading, an extension that replaces a table's paths, as TimescaleDB does, replaces the added ones too.
 
 use std::sync::OnceLock;
 
@@ -20,15 +20,15 @@ use super::{list, switch};
 pub struct Visitor {
     /// Runs while the conditions on the relation can still change.
     pub rewrite_filters: fn(Relation),
-    /// Runs on a member's parent, just before the member copies its restrictions.
+    /// Runs on the parent of a partition, child or branch, just before that member copies its conditions.
     pub review_inheritance: fn(Relation),
     /// Runs once the planner has found its ways to scan the relation, before it joins any.
     pub review_scans: fn(Relation),
     pub rises_with: RisesWith,
 }
 
-/// Stands where a function's hash value would. Should a real function have this one, we look at
-/// its queries in vain, and a change to it makes ours be planned again.
+/// The hash value of the fake function dependency that marks a query. A real function with the same hash is
+/// harmless: the hooks may visit its queries in vain, and changing it has marked queries planned again.
 const MARK: u32 = u32::from_be_bytes(*b"snow");
 
 static VISITOR: OnceLock<Visitor> = OnceLock::new();
@@ -51,8 +51,8 @@ pub fn install_hooks(visitor: Visitor) {
     }
 }
 
-/// Answers a support function's request by marking the query that is being planned, unless the
-/// user has switched us off.
+/// Answers a support function's request by marking the query that is being planned, unless
+/// `snowflake_id.time_queries` is off.
 ///
 /// The mark is the first entry in the plan's list of dependencies, to which PostgreSQL only appends.
 /// As that list is the planner's own state, nested planning and errors cannot leave a stale mark.
@@ -69,7 +69,7 @@ pub fn mark_query(request: Internal) {
         if root.is_null() || (*root).glob.is_null() {
             return;
         }
-        // The call may vanish from the plan, which still has to follow changes to the function.
+        // Our rewrite may remove the call, but a change to the function must still invalidate the plan.
         pg_sys::record_plan_function_dependency(root, (*request.fcall).funcid);
         if !is_marked(root) {
             let mut mark = PgBox::<pg_sys::PlanInvalItem>::alloc_node(NodeTag::T_PlanInvalItem);
@@ -80,13 +80,13 @@ pub fn mark_query(request: Internal) {
     }
 }
 
-/// This test is all that other queries pay for the hooks.
+/// For a query that decodes no ID, this test is the only cost of the hooks.
 ///
 /// # Safety
-/// `root` must be the planner's state, with its global part.
+/// `root` must be the planner's state, and its `glob` must not be null.
 #[inline(always)]
 unsafe fn is_marked(root: *mut PlannerInfo) -> bool {
-    // SAFETY: the list holds entries of this type.
+    // SAFETY: `invalItems` is a list of `PlanInvalItem`s.
     unsafe {
         list::cells((*(*root).glob).invalItems)
             .first()
@@ -118,7 +118,7 @@ unsafe extern "C-unwind" fn scan_hook(
     number: pg_sys::Index,
     entry: *mut pg_sys::RangeTblEntry,
 ) {
-    // SAFETY: as in `info_hook`.
+    // SAFETY: the arguments are the planner's, and this frame has nothing to drop if an error jumps over it.
     unsafe {
         let is_ours = is_marked(root);
         if is_ours {
@@ -127,7 +127,7 @@ unsafe extern "C-unwind" fn scan_hook(
         if let Some(earlier) = EARLIER_SCAN_HOOK {
             earlier(root, rel, number, entry);
         }
-        // This comes last, as it takes away conditions that only the making of paths needs.
+        // This comes last, as it removes the search-only conditions, which other hooks need for their paths.
         if is_ours {
             visit_scans(root, rel);
         }
@@ -141,7 +141,7 @@ unsafe extern "C-unwind" fn upper_hook(
     output: *mut RelOptInfo,
     extra: *mut std::ffi::c_void,
 ) {
-    // SAFETY: as in `info_hook`.
+    // SAFETY: the arguments are the planner's, and this frame has nothing to drop if an error jumps over it.
     unsafe {
         if stage == UpperRelationKind::UPPERREL_ORDERED && is_marked(root) {
             visit_sort(root, input, output);
@@ -159,7 +159,7 @@ fn visitor() -> &'static Visitor {
 #[pg_guard]
 #[inline(never)]
 unsafe extern "C-unwind" fn visit_filters(root: *mut PlannerInfo, rel: *mut RelOptInfo) {
-    // SAFETY: the planner is building `rel`, and the visitor cannot keep what it is lent.
+    // SAFETY: the planner is building `rel`, and the visitor cannot keep the `Relation` beyond its call.
     let relation = unsafe { Relation::new(root, rel) };
     // A partition takes its conditions from its parent, which has been visited. A `UNION ALL` is no
     // table, so the hook meets it only through its branches.
@@ -189,7 +189,7 @@ unsafe extern "C-unwind" fn offer_orders(root: *mut PlannerInfo, rel: *mut RelOp
 #[pg_guard]
 #[inline(never)]
 unsafe extern "C-unwind" fn visit_scans(root: *mut PlannerInfo, rel: *mut RelOptInfo) {
-    // SAFETY: the planner is working on `rel`, and the visitor cannot keep what it is lent.
+    // SAFETY: the planner is working on `rel`, and the visitor cannot keep the `Relation` beyond its call.
     let relation = unsafe { Relation::new(root, rel) };
     if relation.is_empty() {
         return;

@@ -11,11 +11,11 @@ use super::relation::Relation;
 impl Relation<'_> {
     /// Whether every way to scan the relation that is on offer is one of PostgreSQL's own.
     pub(super) fn has_only_plain_scans(self) -> bool {
-        // SAFETY: no later stage of planning has taken over, and so freed, any of these paths.
+        // SAFETY: the planner is still working on this relation, so none of its paths has been freed.
         unsafe { self.is_scanned_plainly_by(self.rel) }
     }
 
-    /// The same for the paths of `rel`, which may sort, gather and project this relation's rows.
+    /// Whether all paths of `rel` are PostgreSQL's own scans of this relation, perhaps sorted or projected.
     ///
     /// # Safety
     /// `rel` must be a relation of the query, and none of its paths may have been freed.
@@ -31,7 +31,7 @@ impl Relation<'_> {
     /// # Safety
     /// `path` must be a path.
     unsafe fn is_plain_scan(self, path: *mut Path) -> bool {
-        // SAFETY: each cast follows the node's tag. An incremental sort starts as a sort does.
+        // SAFETY: each cast follows the node's tag. An `IncrementalSortPath` starts with a `SortPath`.
         unsafe {
             let input = match (*path).type_ {
                 NodeTag::T_ProjectionPath => (*path.cast::<pg_sys::ProjectionPath>()).subpath,

@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, RTEKind, RelOptKind};
 use super::expr::Expr;
 use super::list;
 
-/// Its *members* are its partitions, its inheritance children or its branches.
+/// A relation's *members* are its partitions, its inheritance children or its `UNION ALL` branches.
 #[derive(Clone, Copy)]
 pub struct Relation<'p> {
     pub(super) root: *mut pg_sys::PlannerInfo,
@@ -39,7 +39,7 @@ impl<'p> Relation<'p> {
         unsafe { *(*self.root).simple_rte_array.add(self.number() as usize) }
     }
 
-    /// What ties a member to its parent.
+    /// The *link* of a member: the `AppendRelInfo` that maps its parent's columns to its own.
     pub(super) fn link(self) -> Option<*mut pg_sys::AppendRelInfo> {
         // SAFETY: a member's link is in the planner's array before the member is built.
         unsafe {
@@ -55,7 +55,7 @@ impl<'p> Relation<'p> {
 
     /// The links from the relation `parent` to its members.
     pub(super) fn links_from(self, parent: pg_sys::Index) -> Vec<*mut pg_sys::AppendRelInfo> {
-        // SAFETY: the list holds links.
+        // SAFETY: `append_rel_list` is a list of `AppendRelInfo`s.
         unsafe {
             let mut links = list::pointers::<pg_sys::AppendRelInfo>((*self.root).append_rel_list);
             links.retain(|&link| (*link).parent_relid == parent);
@@ -65,7 +65,7 @@ impl<'p> Relation<'p> {
 
     /// Whether it is the first table among its parent's members.
     pub(super) fn is_first_table_of(self, parent: Self) -> bool {
-        // SAFETY: the list holds links, and the array has an entry for every relation.
+        // SAFETY: `append_rel_list` holds `AppendRelInfo`s, and the array has an entry for every relation.
         unsafe {
             let links = list::cells((*self.root).append_rel_list).iter();
             let links = links.map(|cell| &*cell.ptr_value.cast::<pg_sys::AppendRelInfo>());
@@ -78,8 +78,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// How many relations the query has so far. The planner makes room for all of a table's members
-    /// that pruning has left before it builds the first one, so those count already.
+    /// How many relations the query has so far. This includes all unpruned partitions of a table as soon as
+    /// the first is built, because the planner makes room for them together.
     pub fn relations_in_query(self) -> usize {
         // SAFETY: `root` lives for `'p`. Relations are numbered from 1.
         unsafe { (*self.root).simple_rel_array_size as usize - 1 }

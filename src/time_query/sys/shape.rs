@@ -6,7 +6,7 @@ use super::expr::{Comparison, Expr, Purpose};
 use super::function::Function;
 use super::list;
 
-/// The top node of an expression, as far as we care.
+/// The top node of an expression. Any node that time queries do not look into is `Other`.
 pub enum Shape<'p> {
     And(Vec<Expr<'p>>),
     Or(Vec<Expr<'p>>),
@@ -17,7 +17,7 @@ pub enum Shape<'p> {
         left: Vec<Expr<'p>>,
         comparison: Comparison,
         right: Vec<Expr<'p>>,
-        /// The rows have just one more field, which a built-in comparison of integers decides.
+        /// Whether the rows have exactly two fields, and the second ones are compared as integers.
         ends_in_integer: bool,
     },
     /// A comparison that [`Expr::compare_key`] made, with its left side.

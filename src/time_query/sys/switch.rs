@@ -1,4 +1,4 @@
-//! The setting that turns our part in planning on and off.
+//! The setting `snowflake_id.time_queries`, which turns the planner hooks on and off.
 
 use std::ffi::{CStr, c_void};
 
@@ -10,7 +10,7 @@ pub(super) static IS_ON: GucSetting<bool> = GucSetting::<bool>::new(true);
 /// Any role may set it, and `EXPLAIN (SETTINGS)` shows it.
 pub fn define_switch(name: &'static CStr, about: &'static CStr) {
     let (context, flags) = (GucContext::Userset, GucFlags::EXPLAIN);
-    // SAFETY: the hook cannot fail, so it needs no guard.
+    // SAFETY: the assign hook cannot fail, so it needs no `#[pg_guard]`.
     unsafe {
         GucRegistry::define_bool_guc_with_hooks(
             name,
@@ -26,7 +26,7 @@ pub fn define_switch(name: &'static CStr, about: &'static CStr) {
     }
 }
 
-/// Without this, a prepared statement would keep the very plan that the user wants to be rid of.
+/// Invalidates cached plans when the setting changes, or a prepared statement would keep its old plan.
 extern "C-unwind" fn assigning(new_value: bool, _: *mut c_void) {
     if new_value != IS_ON.get() {
         // SAFETY: this only marks the cached plans as stale, which PostgreSQL allows at any time.

@@ -20,7 +20,7 @@ impl_sql_translatable!(TimeRange, "tstzrange");
 // SAFETY: the install script declares `tstzrange`, and STRICT.
 unsafe impl<'fcx> ArgAbi<'fcx> for TimeRange {
     unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
-        // SAFETY: a range names its own type, and a timestamptz is passed as a bigint is.
+        // SAFETY: a range value names its own type, and each `timestamptz` bound is an `i64`.
         let range: Range<i64> = unsafe { arg.unbox_unchecked() };
         let end = |bound: &RangeBound<i64>, infinity| RangeEnd {
             at: Timestamptz(bound.get().copied().unwrap_or(infinity)),

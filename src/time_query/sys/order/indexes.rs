@@ -1,7 +1,7 @@
 //! Offers the planner scans of an index on the key as scans in the order of the key's time.
 //!
-//! They are the paths that it would make for an index on the time. So sorting, `min` and `max`,
-//! grouping, windows and merge joins all use them by PostgreSQL's own rules, and only if they pay.
+//! The paths are those that the planner would make for an index on the time. So sorting, `min` and `max`,
+//! grouping, window functions and merge joins all use them by PostgreSQL's own rules, where they are cheaper.
 
 use std::ptr::null_mut;
 
@@ -13,7 +13,7 @@ use crate::time_query::sys::expr::Expr;
 use crate::time_query::sys::list;
 use crate::time_query::sys::relation::Relation;
 
-/// Up to PostgreSQL 16, searching a later column by `= ANY` takes the rows out of order.
+/// Up to PostgreSQL 16, an index scan with `= ANY` on a column after the first returns rows out of order.
 const ARRAY_SEARCHES_KEEP_ORDER: bool =
     !cfg!(any(feature = "pg14", feature = "pg15", feature = "pg16"));
 
@@ -21,7 +21,7 @@ impl<'p> Relation<'p> {
     pub fn add_ordered_index_scans(self, rises_with: RisesWith) {
         // SAFETY: the list holds the table's indexes.
         unsafe {
-            // An index scan would give all rows, and not a sample.
+            // With `TABLESAMPLE`, an index scan would wrongly return all rows.
             if (*self.rel).indexlist.is_null() || !(*self.range_table_entry()).tablesample.is_null()
             {
                 return;
@@ -76,13 +76,13 @@ impl<'p> Relation<'p> {
 
     /// The conditions by which a scan can search `index`, and whether it can do without the table.
     ///
-    /// PostgreSQL has worked that out, but may have thrown the path away as too costly. So it is
-    /// asked again, about a copy of the table that has this one index and no other path.
+    /// PostgreSQL has worked that out, but may have thrown the path away as too costly. So this calls
+    /// `create_index_paths` again, on a copy of the `RelOptInfo` that has only this index and no paths.
     ///
     /// # Safety
     /// `index` must be one of the table's.
     unsafe fn search_of(self, index: *mut IndexOptInfo) -> Option<(*mut pg_sys::List, bool)> {
-        // SAFETY: only the scratch paths point to the copies, and what we take from those does not.
+        // SAFETY: the copies on the stack are referred to only by the scratch paths, and not by the result.
         unsafe {
             if !(*index).indpred.is_null() && !(*index).predOK {
                 return None;
@@ -114,7 +114,7 @@ impl<'p> Relation<'p> {
     }
 }
 
-/// An index that keeps no order has none.
+/// The columns that `index` is sorted by. An unordered index, such as a hash index, has none.
 ///
 /// # Safety
 /// `index` must live for `'p`.

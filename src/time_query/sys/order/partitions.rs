@@ -1,4 +1,4 @@
-//! Reads partitions by key one after another, where a query wants its rows in the order of time.
+//! Reads the partitions of a table partitioned by the key one after another, to give rows in time order.
 //!
 //! By itself the planner would merge them, which has to start a scan in every partition.
 
@@ -18,15 +18,15 @@ impl<'p> Relation<'p> {
         for order in self.partition_orders(rises_with) {
             for criterion in CRITERIA {
                 if let Some(path) = self.concatenate(order.keys, criterion, rises_with) {
-                    // SAFETY: the path is this relation's, to which no other has referred yet.
+                    // SAFETY: the path is this relation's, and nothing points to the paths it may evict.
                     unsafe { pg_sys::add_path(self.rel, path) };
                 }
             }
         }
     }
 
-    /// If a query reads nothing but one partitioned table, the planner drops that table's paths and
-    /// makes them anew, with no hook. So we offer ours again, as a way to do the query's `ORDER BY`.
+    /// If a query reads nothing but one partitioned table, the planner drops that table's paths and makes
+    /// them anew, with no hook. So this offers the ordered append again, as a path for the `ORDER BY`.
     ///
     /// # Safety
     /// `sorted` must be the planner's relation for sorting the rows of this one.
@@ -41,7 +41,7 @@ impl<'p> Relation<'p> {
             if (*root).sort_pathkeys.is_null() || (*(*root).parse).hasTargetSRFs {
                 return;
             }
-            // This relation's own paths cannot be asked: `sorted` has freed those that it rejected.
+            // Look at the paths of `sorted`, as this relation's own may have been freed by now.
             if !self.is_partitioned() || !self.is_scanned_plainly_by(sorted) {
                 return;
             }
@@ -67,7 +67,7 @@ impl<'p> Relation<'p> {
             let may_open = partition.is_partitioned() && partition.has_only_plain_scans();
             may_open.then(|| partition.concatenate(order, criterion, rises_with))?
         };
-        // An append is no safer for workers than its parts, so a lone part speaks for itself.
+        // A lone partition needs no check of parallel safety: the append inherits that from its part.
         let (parts, is_parallel_safe) = if let [only] = partitions[..] {
             (vec![nested(only)?], true)
         } else {
@@ -102,7 +102,7 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Where no path has the order, the plan for an ordered append sorts that partition's rows.
+    /// The cheapest path in `order`, or else the cheapest of all, whose rows the append's plan will sort.
     fn best_path(self, order: *mut pg_sys::List, criterion: CostSelector::Type) -> *mut Path {
         // SAFETY: a partition's paths are complete before its parent's are made.
         unsafe {
@@ -113,8 +113,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// An extension that scans a partitioned table as a whole may take any of these fields away, so
-    /// that the planner does not make its paths anew from those of the partitions.
+    /// Checks every field, because an extension that scans a partitioned table as a whole may clear any of
+    /// them to keep the planner from rebuilding the table's paths from those of the partitions.
     fn is_partitioned(self) -> bool {
         // SAFETY: `rel` lives for `'p`.
         let rel = unsafe { &*self.rel };
@@ -137,7 +137,7 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// The orders by time that the partitions' bounds have.
+    /// The orders by time that result from reading the partitions forwards or backwards.
     fn partition_orders(self, rises_with: RisesWith) -> Vec<TimeOrder> {
         if self.partitions().len() < 2 {
             return Vec::new();

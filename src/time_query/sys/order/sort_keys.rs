@@ -10,8 +10,8 @@ use crate::time_query::sys::list;
 use crate::time_query::sys::relation::Relation;
 use crate::time_query::sys::shape::{Shape, time_family};
 
-/// Given a `timestamptz` that is computed from a relation's row, gives the number of a column such
-/// that the time never falls as the column rises, and is null where the column is.
+/// Given a `timestamptz` expression, finds a column by which it is sorted too: `id` for `snowflake_time(id)`.
+/// The time must never fall as the column rises, and must be null where the column is.
 pub type RisesWith = for<'p> fn(Relation<'p>, Expr<'p>) -> Option<usize>;
 
 pub const DIRECTIONS: [ScanDirection::Type; 2] =
@@ -36,7 +36,7 @@ pub struct RisingTime<'p> {
     column: usize,
 }
 
-/// An order of rows that has such a time in it.
+/// A sort order, as path keys, that includes a [`RisingTime`].
 #[derive(Clone, Copy)]
 pub struct TimeOrder {
     pub keys: *mut pg_sys::List,
@@ -57,10 +57,11 @@ impl<'p> Relation<'p> {
             .collect()
     }
 
-    /// The planner names each order by a class of equal expressions. PostgreSQL 18 keeps those of
-    /// members apart from the rest, so we translate the parent's, which works in every version.
+    /// The `timestamptz` expressions of this relation that the query may sort by, each with the equivalence
+    /// class by which the planner names that order. PostgreSQL 18 keeps a partition's expressions outside
+    /// `ec_members`, so we translate those of the parent, which works in every version.
     fn sortable_times(self) -> Vec<(Expr<'p>, *mut EquivalenceClass)> {
-        // SAFETY: the lists hold what their names say, and the translation makes a copy.
+        // SAFETY: the lists hold `EquivalenceClass`es and their members, and the translation makes a copy.
         unsafe {
             if let Some((parent, mut link)) = self.parent().zip(self.link()) {
                 let mut times = parent.sortable_times();
@@ -116,8 +117,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Describes an index on `columns` to PostgreSQL, which knows the rules for leaving out the
-    /// columns that a query holds constant.
+    /// The path keys for rows sorted by `columns`. They come from `build_index_pathkeys` on a made-up index,
+    /// as that function knows when to leave out a column that the query holds constant.
     fn path_keys(
         self,
         columns: &[SortColumn<'p>],
@@ -138,7 +139,7 @@ impl<'p> Relation<'p> {
         let mut collations = field(columns, |column| column.collation);
         let mut descending = field(columns, |column| column.is_descending);
         let mut nulls_first = field(columns, |column| column.has_nulls_first);
-        // SAFETY: these are all the fields that the function reads, and it keeps none of them.
+        // SAFETY: `build_index_pathkeys` reads only the fields that are set here, and keeps none of them.
         unsafe {
             let entries = columns.iter().zip(1..).map(|(column, place)| {
                 pg_sys::makeTargetEntry(column.expr.0.cast(), place, std::ptr::null_mut(), false)

@@ -31,7 +31,7 @@ const PARENTS: ByTable = ByTable(2611, 2680, c"inhrelid");
 const C_LANGUAGE: Oid = Oid::from_u32(13);
 const SQL_LANGUAGE: Oid = Oid::from_u32(14);
 
-/// The call that a default consists of.
+/// The function call that is a column's default, such as `snowflake_nextval('js53')`.
 pub struct DefaultCall {
     /// The name of a C function in the extension's schema, which only a superuser can have created.
     pub name: String,
@@ -85,7 +85,7 @@ impl TableColumn {
         }
     }
 
-    /// The column's own default, if it is a call of a C function beside the decoder `ours`.
+    /// The column's own default, if it calls a C function in the same schema as the decoder `ours`.
     pub fn default_call(self, ours: Function) -> Option<DefaultCall> {
         // SAFETY: `adnum` is a smallint, and `adbin` the text of an expression.
         let mut found = DEFAULTS.find(self.table, |field| unsafe {
@@ -96,7 +96,7 @@ impl TableColumn {
         found.pop()
     }
 
-    /// Likewise the default of the column's domain.
+    /// The default of the column's domain, if it calls a C function in the same schema as the decoder `ours`.
     pub fn domain_default_call(self, ours: Function) -> Option<DefaultCall> {
         // SAFETY: plain catalog look-ups, the last of which gives null or an expression.
         unsafe {
@@ -108,7 +108,7 @@ impl TableColumn {
 
     /// The columns that foreign keys make this one refer to.
     pub fn referenced(self) -> Vec<Self> {
-        // SAFETY: the fields have these types. Only a foreign key has a `confkey`.
+        // SAFETY: each field is read as its type in `pg_constraint`. Only a foreign key has a `confkey`.
         unsafe {
             CONSTRAINTS.find(self.table, |field| {
                 let numbers = |name| Vec::<i16>::from_datum(field(name)?, false);
@@ -122,7 +122,7 @@ impl TableColumn {
 
     /// Whether it helps to tell one row from another: a system column, or part of a unique index.
     pub fn identifies_rows(self) -> bool {
-        // SAFETY: the fields have these types. A vector of smallints is stored as an array is.
+        // SAFETY: each field is read as its type in `pg_index`. An `int2vector` is stored like an array.
         let in_index = |field: &dyn Fn(&CStr) -> Option<Datum>| unsafe {
             let columns = Vec::<i16>::from_datum(field(c"indkey")?, false)?;
             let is_unique = bool::from_datum(field(c"indisunique")?, false)?;
@@ -169,7 +169,7 @@ unsafe fn literal<'p>(argument: *mut Node) -> Option<Expr<'p>> {
 }
 
 impl Expr<'_> {
-    /// Its value, if it is a constant of the type of the second argument of `ours`.
+    /// The expression's value, if it is a constant layout. The decoder `ours` tells the layout type's OID.
     pub(super) fn constant_layout(self, ours: Function) -> Option<Layout> {
         // SAFETY: the cast follows the node's tag, and the value is read only if it is a layout.
         unsafe {
@@ -208,7 +208,7 @@ impl Function {
 }
 
 impl ByTable {
-    /// What `read` makes of each row about `table`. It gets the row's fields by name.
+    /// Collects the results of `read` for each catalog row about `table`. `read` can look up fields by name.
     fn find<T>(
         &self,
         table: Oid,
@@ -218,7 +218,7 @@ impl ByTable {
         let (mut key, mut found) = (pg_sys::ScanKeyData::default(), Vec::new());
         // SAFETY: the key is the index's first column, and outlives the scan.
         unsafe {
-            // The places of the fields differ between versions.
+            // Find columns by name, as their numbers differ between versions of PostgreSQL.
             let place = |name: &CStr| pg_sys::get_attnum(catalog, name.as_ptr());
             let (equal, compare) = (pg_sys::BTEqualStrategyNumber as _, pg_sys::F_OIDEQ.into());
             pg_sys::ScanKeyInit(&mut key, place(self.2), equal, compare, table.into());

@@ -24,9 +24,9 @@ pub struct FoldedBound {
 struct Notes {
     /// When the client's statement began. The notes of an earlier one are void.
     statement: pg_sys::TimestampTz,
-    /// Each has the memory context of the planner's run, as folding can start further runs.
+    /// Each note has the memory context of its planner run, as folding a function can start a nested run.
     bounds: Vec<(MemoryContext, FoldedBound)>,
-    /// Set between the folding of the default layout and that of the call which it belongs to.
+    /// Set once the planner has folded the default layout, until it folds the call that left the layout out.
     has_default_layout: bool,
 }
 
@@ -49,7 +49,7 @@ pub fn note_default_layout() {
     with_notes(|notes| notes.has_default_layout = true);
 }
 
-/// The planner has called the support function, and so has left that call as it is.
+/// Call this from the support function: the call that left its layout out has then not been folded.
 pub(super) fn forget_default_layout() {
     with_notes(|notes| notes.has_default_layout = false);
 }

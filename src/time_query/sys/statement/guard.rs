@@ -1,4 +1,4 @@
-//! Puts a test of a key into a plan, where it sees just the rows that are about to be changed.
+//! Puts a *guard*, the test for a counter key, into a plan where it sees just the rows about to be changed.
 //!
 //! For `UPDATE` and `DELETE` that place is a hidden column of the plan's last step, after all joins,
 //! filters and limits. For `MERGE` it is the end of each action's condition.
@@ -36,7 +36,8 @@ impl<'p> Change<'p> {
 }
 
 impl Function {
-    /// The test of a [`Guard`] for this decoder's layouts. An older release's catalog has none.
+    /// Finds the SQL function that a [`Guard`] calls. `None` in a database that still has the SQL objects of
+    /// an older release, because `ALTER EXTENSION ... UPDATE` has not been run.
     pub fn guard_test(self, name: &CStr, entry: Entry) -> Option<Self> {
         let types = [pg_sys::INT8OID, self.layout_type(), pg_sys::OIDOID, pg_sys::INT2OID];
         // SAFETY: a plain catalog look-up.
@@ -53,8 +54,9 @@ impl Function {
 }
 
 impl<'p> Guard<'p> {
-    /// Places the guard if its query is that of `root` or one around it, and the planner has come
-    /// far enough there: the expressions are folded, and the result's columns are still open.
+    /// Adds the guard to the query that it is for, if that is the query of `root` or one around it. The
+    /// planner must have folded that query's expressions, but not yet fixed its result's columns. Returns
+    /// false if the caller has to try again from a later hook.
     ///
     /// # Safety
     /// `root` must be the planner's state within the guard's statement, which is building its
@@ -96,8 +98,8 @@ impl<'p> Guard<'p> {
     /// # Safety
     /// `root` must be the planner's state within the guard's statement.
     unsafe fn belongs_to(self, root: *mut PlannerInfo) -> bool {
-        // SAFETY: as the caller promises. The planner takes the queries of `WITH` in order, and
-        // adds a number to the list when it is done with one.
+        // SAFETY: the caller promises a valid `root`. The planner plans the queries of `WITH` in order and
+        // appends to `cte_plan_ids` after each, so that list's length is the index of the current one.
         unsafe {
             let cte = (*root).parent_root.as_ref().map(|top| list::cells(top.cte_plan_ids).len());
             (*(*root).parse).resultRelation > 0
@@ -162,14 +164,14 @@ impl<'p> Guard<'p> {
 }
 
 impl Relation<'_> {
-    /// Makes the scans of a table yield `column`. The planner has already asked them for the
-    /// result's columns if it met the first decoder only in a subquery in `FROM`.
+    /// Makes the table's scans output `column`. The planner has already chosen their columns if it met the
+    /// statement's first decoder only in a subquery in `FROM`.
     ///
     /// # Safety
     /// `column` must be a column of this relation, which must have no paths yet.
     unsafe fn hand_up(self, column: *mut pg_sys::Var) {
-        // SAFETY: as the caller promises. The array has a set for every column, in which 0 stands
-        // for the query's result.
+        // SAFETY: the caller promises a column of this relation. `attr_needed` has a set for every column, in
+        // which 0 stands for the query's result.
         unsafe {
             let rel = &mut *self.rel;
             let needed_by = rel.attr_needed.add(((*column).varattno - rel.min_attr) as usize);
@@ -213,8 +215,8 @@ impl Relation<'_> {
     }
 }
 
-/// A foreign server may be sent a whole `UPDATE` or `DELETE`, and then no row comes past the guard.
-/// PostgreSQL never does that with a statement that has a check option, so this adds an empty one.
+/// A foreign server may be sent a whole `UPDATE` or `DELETE`, and then the guard sees no row. PostgreSQL
+/// never does that with a statement that has a `WITH CHECK OPTION`, so this adds an empty one.
 ///
 /// # Safety
 /// `query` must be an `UPDATE` or a `DELETE` whose expressions the planner has folded.
@@ -231,8 +233,8 @@ unsafe fn keep_from_foreign_servers(query: &mut pg_sys::Query) {
     }
 }
 
-/// TimescaleDB deletes compressed rows unread if it understands every condition, and then no row comes
-/// past the guard. So a table with children gets one more, which is always true.
+/// TimescaleDB deletes compressed rows unread if it understands every condition, and then the guard sees no
+/// row. So a `DELETE` on a table with children gets an always true condition that TimescaleDB does not know.
 ///
 /// # Safety
 /// `query` must be an `UPDATE` or a `DELETE` whose expressions the planner has folded, and `key` a
@@ -249,7 +251,7 @@ unsafe fn keep_from_deleting_in_bulk(query: &mut pg_sys::Query, key: Expr) {
             let tests =
                 [pg_sys::NullTestType::IS_NOT_NULL, pg_sys::NullTestType::IS_NULL].map(|kind| {
                     let mut test = PgBox::<pg_sys::NullTest>::alloc_node(NodeTag::T_NullTest);
-                    // PostgreSQL would drop a test of a plain column that cannot be null.
+                    // Wrap the key in `COALESCE`, or PostgreSQL would drop the test on a `NOT NULL` column.
                     let mut value =
                         PgBox::<pg_sys::CoalesceExpr>::alloc_node(NodeTag::T_CoalesceExpr);
                     value.coalescetype = pg_sys::exprType(key.0);

@@ -23,7 +23,7 @@ pub struct Level<'p> {
 /// An `INSERT`, `UPDATE`, `DELETE` or `MERGE` of the statement.
 pub struct Change<'p> {
     pub level: Level<'p>,
-    /// Its place in the outermost query's `WITH`, unless it is that query.
+    /// The change's index in the outermost query's `WITH`, or `None` if it is the outermost query itself.
     pub(super) cte: Option<usize>,
 }
 
@@ -43,7 +43,7 @@ impl<'p> Level<'p> {
         Self { query: query.cast(), outer, links: null_mut(), run: PhantomData }
     }
 
-    /// `None` if the query lies outside what we were given.
+    /// The query `steps` levels further out. `None` if that is beyond the outermost query that is known.
     pub(super) fn up(&self, steps: u32) -> Option<&Self> {
         (0..steps).try_fold(self, |level, _| level.outer.as_deref())
     }
@@ -53,17 +53,17 @@ impl<'p> Level<'p> {
         unsafe { &*self.query }
     }
 
-    /// The same for all handles on one query.
+    /// A value that is equal for all `Level`s of the same query.
     pub fn identity(&self) -> usize {
         self.query.addr()
     }
 
-    /// Only the outermost query and its own `WITH` may change rows.
+    /// The statement's changes. PostgreSQL allows them only in the outermost query and in its own `WITH`.
     pub fn changes(&self) -> Vec<Change<'p>> {
         // SAFETY: the list holds common table expressions, each with its query.
         let ctes = unsafe { list::pointers::<pg_sys::CommonTableExpr>(self.query().cteList) };
         let ctes = ctes.into_iter().enumerate().map(|(place, cte)| Change {
-            // SAFETY: as above.
+            // SAFETY: `ctequery` is a query directly within this one.
             level: unsafe { self.inner((*cte).ctequery) },
             cte: Some(place),
         });
@@ -75,8 +75,8 @@ impl<'p> Level<'p> {
     pub fn results(&self) -> Vec<Term<'p>> {
         let query = self.query();
         let mut lists = vec![query.targetList, query.returningList];
-        // SAFETY: the pointer is null or the clause. What picks its unique index is left out, as
-        // that has to be spelled like the index.
+        // SAFETY: the pointer is null or the `ON CONFLICT` clause. Its conflict target is not a result, and
+        // is skipped because it has to be spelled like the unique index.
         if let Some(conflict) = unsafe { query.onConflict.as_ref() } {
             lists.extend([conflict.onConflictSet, conflict.onConflictWhere.cast()]);
         }
@@ -90,7 +90,7 @@ impl<'p> Level<'p> {
         let mut nodes = vec![query.jointree.cast(), query.havingQual];
         nodes.extend(self.entries().map(|entry| entry.securityQuals.cast()));
         nodes.push(merge::join_condition(query));
-        // An action that does nothing keeps rows from the later ones, so it picks too.
+        // `DO NOTHING` keeps rows from the later actions of a `MERGE`, so its condition picks rows too.
         let actions = merge::actions(query).into_iter();
         let actions = actions.filter(|&(command, _)| command != CmdType::CMD_INSERT);
         // SAFETY: the place of an action's condition lives as long as the query.
@@ -100,8 +100,8 @@ impl<'p> Level<'p> {
         [self.terms(nodes), if is_cut { self.arrangement() } else { Vec::new() }].concat()
     }
 
-    /// What the query sorts and groups by. Unless it cuts its rows short, only an outer query can
-    /// pick rows by that.
+    /// What the query sorts and groups by. Without `LIMIT`, `OFFSET` or `DISTINCT ON`, the order does not
+    /// pick rows in this query, but an outer query may still pick rows by it.
     pub fn arrangement(&self) -> Vec<Term<'p>> {
         let query = self.query();
         let keys = [query.sortClause, query.groupClause, query.distinctClause];
@@ -116,7 +116,7 @@ impl<'p> Level<'p> {
     /// The output column `number`, or all of them. Each branch of a set operation gives its own.
     pub(super) fn outputs(&self, number: Option<usize>) -> Vec<Term<'p>> {
         let query = self.query();
-        // SAFETY: it only raises an error.
+        // SAFETY: `check_stack_depth` has no precondition.
         unsafe { pg_sys::check_stack_depth() };
         if !query.setOperations.is_null() {
             return self.subqueries().iter().flat_map(|branch| branch.outputs(number)).collect();
@@ -132,7 +132,7 @@ impl<'p> Level<'p> {
         // SAFETY: such a clause is a list of these nodes.
         let keys = unsafe { list::pointers::<pg_sys::SortGroupClause>(clause) };
         self.targets(self.query().targetList, |target| {
-            // SAFETY: as above.
+            // SAFETY: each key is a `SortGroupClause` of this query.
             keys.iter().any(|&key| unsafe { (*key).tleSortGroupRef } == target.ressortgroupref)
         })
     }
@@ -162,13 +162,13 @@ impl<'p> Level<'p> {
 
     /// Entries are numbered from 1.
     pub(super) fn entry(&self, number: usize) -> Option<&'p RangeTblEntry> {
-        // SAFETY: as in `entries`.
+        // SAFETY: a range table holds entries, which live for `'p`.
         unsafe {
             Some(&*list::cells(self.query().rtable).get(number.checked_sub(1)?)?.ptr_value.cast())
         }
     }
 
-    /// A subquery that has been merged into this query has left an empty entry.
+    /// The query behind a subquery's or CTE's entry. `None` once the planner has merged the subquery away.
     fn query_of(&self, entry: &RangeTblEntry) -> Option<Self> {
         // SAFETY: only the fields of the entry's kind are read.
         unsafe {
@@ -189,8 +189,8 @@ impl<'p> Level<'p> {
         }
     }
 
-    /// What gives the column `column` of the entry `number` its value, or all of its columns theirs.
-    /// A table's columns have no definition.
+    /// The expressions that define `column` of the range table entry `number`, or all its columns if that is
+    /// `None`. A table's columns have no definition.
     pub(super) fn definitions(&self, number: usize, column: Option<usize>) -> Vec<Term<'p>> {
         let Some(entry) = self.entry(number) else { return Vec::new() };
         let pick = |columns: *mut pg_sys::List| {
@@ -231,7 +231,7 @@ impl<'p> Level<'p> {
         let (mut results, mut before) = (Vec::new(), 0);
         // SAFETY: the caller passes an entry for functions.
         for function in unsafe { list::pointers::<pg_sys::RangeTblFunction>(entry.functions) } {
-            // SAFETY: as above.
+            // SAFETY: `function` is a `RangeTblFunction` of that entry.
             let (call, count) =
                 unsafe { ((*function).funcexpr, (*function).funccolcount as usize) };
             if column.is_none_or(|column| (before + 1..=before + count).contains(&column)) {
@@ -259,7 +259,7 @@ impl<'p> Change<'p> {
         self.level.entry(number).expect("a change has a target")
     }
 
-    /// The column's number, if it belongs to the very rows that are changed.
+    /// The column's number, if it comes from the target's own scan, and not from another scan of a table.
     pub fn number_in_target(&self, column: Column) -> Option<usize> {
         let is_own = column.scan == std::ptr::from_ref(self.target()).addr();
         is_own.then(|| usize::try_from(column.source.number).ok())?

@@ -1,10 +1,10 @@
-//! A look at a whole statement that calls a decoder, once in each run of the planner.
+//! Reviews a whole statement that calls a decoder or `snowflake_min_id`, once in each run of the planner.
 //!
-//! A `planner_hook` would miss a connection's first statement, so the look is taken at the first
-//! sign of one of our functions: a call of the support function, or a note in `folded`. The planner
-//! is then in the middle of its work. But it changes only copies of subqueries, and replaces an
-//! expression only once it has folded all of it. So the calls still stand in the outermost query as
-//! they were written, without the arguments that were left out.
+//! A `planner_hook` would miss a connection's first statement, as the library is not loaded yet. So the
+//! review runs at the first sign of one of our functions: a call of the support function, or a note in
+//! `folded`. The planner is then in the middle of its work. But it changes only copies of subqueries, and
+//! replaces an expression only once it has folded all of it. So the calls still stand in the outermost query
+//! as they were written, without the arguments that were left out.
 
 mod column;
 mod folded;
@@ -35,9 +35,8 @@ pub struct Statement<'p> {
 /// Raises an error, or returns the tests that the statement's changed rows must pass.
 pub type Reviewer = for<'p> fn(&Statement<'p>) -> Vec<Guard<'p>>;
 
-/// What is remembered of a statement that has been reviewed. Like the mark in `hooks`, it is kept
-/// among the plan's dependencies, and so ends with the planner's run. A copy of the plan takes only
-/// its first field.
+/// The state of a reviewed statement. It poses as one of the plan's dependencies (`invalItems`), and so needs
+/// no clean-up after the planner's run. A copy of the plan copies only the field `dependency`.
 #[repr(C)]
 struct Review {
     dependency: pg_sys::PlanInvalItem,
@@ -82,8 +81,8 @@ pub fn review_for(request: &Internal) {
     }
 }
 
-/// Whether a materialized view is being filled by the restore of a dump, which is what turns
-/// `check_function_bodies` off.
+/// Whether the restore of a dump is filling a materialized view. A dump turns `check_function_bodies` off,
+/// and `REFRESH MATERIALIZED VIEW` runs as a security-restricted operation.
 pub fn is_restoring_a_view() -> bool {
     // SAFETY: both are plain reads of this backend's state.
     unsafe { !pg_sys::check_function_bodies && pg_sys::InSecurityRestrictedOperation() }
@@ -113,7 +112,7 @@ unsafe extern "C-unwind" fn upper_hook(
     output: *mut RelOptInfo,
     extra: *mut std::ffi::c_void,
 ) {
-    // SAFETY: as in `info_hook`.
+    // SAFETY: the arguments are the planner's, and this frame has nothing to drop if an error jumps over it.
     unsafe {
         if let Some(earlier) = EARLIER_UPPER_HOOK {
             earlier(root, stage, input, output, extra);
@@ -122,10 +121,10 @@ unsafe extern "C-unwind" fn upper_hook(
     }
 }
 
-/// This test is all that other queries pay for the hooks.
+/// For a query that calls none of our functions, this test is the only cost of the hooks.
 ///
 /// # Safety
-/// `root` must be the planner's state, with its global part.
+/// `root` must be the planner's state, and its `glob` must not be null.
 #[inline]
 unsafe fn advance_if_needed(root: *mut PlannerInfo) {
     // SAFETY: as the caller promises.
@@ -149,8 +148,8 @@ unsafe extern "C-unwind" fn advance_guarded(root: *mut PlannerInfo) {
 /// # Safety
 /// `root` must be the planner's state for a query of the statement.
 unsafe fn advance(root: *mut PlannerInfo, has_met_a_call: bool) {
-    // SAFETY: as the caller promises. The reviewer cannot keep what it is lent, and the new entries
-    // are in the memory context in which PostgreSQL makes the other dependencies.
+    // SAFETY: the caller promises a valid `root`. The reviewer cannot keep the `Statement`, and the new
+    // entries are in the memory context in which PostgreSQL makes the other dependencies.
     unsafe {
         let folded = folded::take((*root).planner_cxt);
         let seen = match review_of(root) {
@@ -178,13 +177,13 @@ unsafe fn advance(root: *mut PlannerInfo, has_met_a_call: bool) {
     }
 }
 
-/// A subquery that is being merged into the outermost query has no link to it. It passes for a
-/// statement of its own, and the real one is reviewed when its turn comes.
+/// The review of `root`'s statement, if it has had one. A subquery that is being merged into the outermost
+/// query has no `parent_root`, so it gets a review of its own, apart from that of the real statement.
 ///
 /// # Safety
-/// `root` must be the planner's state, with its global part.
+/// `root` must be the planner's state, and its `glob` must not be null.
 unsafe fn review_of(root: *mut PlannerInfo) -> Option<*mut Review> {
-    // SAFETY: the list holds dependencies, and those that name no cache are the start of a review.
+    // SAFETY: the list holds `PlanInvalItem`s, and each with `NO_CACHE` is the first field of a `Review`.
     unsafe {
         let dependencies = list::cells((*(*root).glob).invalItems).iter();
         dependencies

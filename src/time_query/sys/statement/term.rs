@@ -30,7 +30,7 @@ pub struct Column {
     pub source: TableColumn,
 }
 
-/// PostgreSQL's functions and aggregates whose results are, or hold, the keys that they are given.
+/// Built-in functions that pass a key on: the result of `max(id)` or `array_agg(id)` still holds keys.
 const CARRIERS: [u32; 19] = [
     pg_sys::F_INT8_INT2,
     pg_sys::F_INT8_INT4,
@@ -78,7 +78,7 @@ impl<'p> Term<'p> {
         unsafe { is_a(self.node, tag).then(|| &*self.node.cast()) }
     }
 
-    /// The same for all handles on one use of a node.
+    /// A value that is equal for all `Term`s that read the same node and field.
     pub fn identity(&self) -> (usize, Option<usize>) {
         (self.node.addr(), self.field)
     }
@@ -133,7 +133,8 @@ impl<'p> Term<'p> {
         Some(Self { node: body, is_inlined: true, ..self.clone() })
     }
 
-    /// A `bigint` that the planner has worked out, and that nobody wrote.
+    /// The value, if this is a `bigint` constant that the planner has computed. A literal that the user wrote
+    /// does not count, and is told apart by its `location` in the query's text.
     pub fn folded_bigint(&self) -> Option<i64> {
         // SAFETY: the type goes with the tag.
         let constant = unsafe { self.node_as::<pg_sys::Const>(NodeTag::T_Const)? };
@@ -141,7 +142,7 @@ impl<'p> Term<'p> {
         (is_one && constant.location < 0).then(|| constant.constvalue.value() as i64)
     }
 
-    /// The expression, if it has one value for the whole statement and fits into any of its queries.
+    /// The expression, if it has one value for the whole statement and can be copied into any of its queries.
     pub fn standalone(&self) -> Option<Expr<'p>> {
         let mut to_do = vec![self.clone()];
         while let Some(term) = to_do.pop() {
@@ -190,7 +191,7 @@ impl<'p> Term<'p> {
         }
     }
 
-    /// Whether this condition tests its values for equality, and not for order.
+    /// Whether this condition is a test like `=` or `<>`, as opposed to one of order like `<`.
     pub fn is_equality(&self) -> bool {
         // SAFETY: each cast follows the node's tag, and the rest is a plain catalog look-up.
         unsafe {
@@ -207,7 +208,7 @@ impl<'p> Term<'p> {
         }
     }
 
-    /// The same for all uses of one column of a table or a subquery.
+    /// A value that is equal for all references to the same column of a table or a subquery.
     pub fn variable_identity(&self) -> Option<(usize, i16, Option<usize>)> {
         // SAFETY: the type goes with the tag.
         let variable = unsafe { self.node_as::<pg_sys::Var>(NodeTag::T_Var)? };
@@ -223,7 +224,7 @@ impl<'p> Term<'p> {
         }
     }
 
-    /// The terms that this one is merely another name for.
+    /// The terms that this one only refers to, such as the expression behind a subquery's column.
     fn meanings(&self) -> Option<Vec<Self>> {
         // SAFETY: each cast follows the node's tag.
         let (terms, field) = unsafe {
@@ -261,7 +262,7 @@ impl<'p> Term<'p> {
         Some(terms.into_iter().map(|term| Self { field: term.field.or(field), ..term }).collect())
     }
 
-    /// The terms whose keys this one passes on.
+    /// The terms whose value this one may pass on, such as `a` and `b` for `coalesce(a, b)`.
     pub fn carried(&self) -> Vec<Self> {
         if let Some(meanings) = self.meanings() {
             return meanings;
@@ -299,7 +300,7 @@ impl<'p> Term<'p> {
                     (node.funcid, self.parts(node.args))
                 }
                 NodeTag::T_Aggref => {
-                    // What follows the argument is only sorted by.
+                    // Take only the first argument. The others may be the keys of the aggregate's `ORDER BY`.
                     let node = &*self.node.cast::<pg_sys::Aggref>();
                     (node.aggfnoid, self.parts(node.args).into_iter().take(1).collect())
                 }
@@ -319,7 +320,7 @@ impl<'p> Term<'p> {
             return meanings;
         }
         let mut inputs = self.children();
-        // SAFETY: the types go with the tags, and the query's list holds windows.
+        // SAFETY: the types go with the tags, and `windowClause` is a list of `WindowClause`s.
         unsafe {
             if let Some(call) = self.node_as::<pg_sys::WindowFunc>(NodeTag::T_WindowFunc) {
                 let windows =
