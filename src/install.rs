@@ -2,7 +2,7 @@
 
 use pgrx::prelude::*;
 
-// `cargo pgrx` takes the install script from here. `build.rs` has joined it.
+// Gives `cargo pgrx` the install script, which `build.rs` has assembled from the files in `sql/`.
 #[cfg(feature = "scripts")]
 include!(concat!(env!("OUT_DIR"), "/install_script.rs"));
 

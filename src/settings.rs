@@ -32,13 +32,14 @@ static LEASE_TTL_MS: GucSetting<i32> = GucSetting::<i32>::new(30_000);
 static LEASE_WORKERS: GucSetting<i32> = GucSetting::<i32>::new(32);
 static COUNTER_URL: TextSetting = TextSetting::new(None);
 
-/// Until the library is loaded, PostgreSQL takes any value for our names from anybody. On loading,
-/// it drops those that are not allowed or not valid, and with them the server's own.
+/// Reasons why this process may not have the server's settings. Until the library is loaded, PostgreSQL takes
+/// any value for `snowflake_id.*` from anybody. On loading, it resets a setting whose value is not allowed or
+/// not valid to the default, and so loses the server's value too.
 #[derive(Clone, Copy, Default)]
 pub struct Doubts {
-    /// This session had a value of its own, so it may never have seen the server's.
+    /// This session had its own value, or is a parallel worker, so it may never have seen the server's.
     pub is_hidden: bool,
-    /// The server's value for this part of the identity was dropped. The default would be a guess.
+    /// `worker_id` or `datacenter_id`, if its configured value was invalid. The default could repeat IDs.
     invalid: Option<&'static CStr>,
 }
 
@@ -56,7 +57,7 @@ impl Doubts {
     }
 }
 
-/// Call this after every other setting of ours is defined, because it reserves their prefix.
+/// Call this after defining any other `snowflake_id.*` setting, because it reserves that prefix.
 pub fn define() {
     let mut doubts = Doubts { is_hidden: guc::is_parallel_worker(), invalid: None };
     let mut name = |name: &'static CStr| {
@@ -71,7 +72,7 @@ pub fn define() {
     guc::define_int(name(identity[0]), about, &WORKER_ID, -1..=i32::MAX, plain);
     let about = c"This server's datacenter number.";
     guc::define_int(name(identity[1]), about, &DATACENTER_ID, 0..=i32::MAX, plain);
-    // At most a minute, as no ID is issued for this long after a start.
+    // `max_lead` is capped at a minute, because calls may have to wait that long after a start.
     let about = c"How far ahead of the clock IDs may run.";
     guc::define_int(
         name(c"snowflake_id.max_lead"),

@@ -1,4 +1,4 @@
-//! SQL functions between an ID and its parts.
+//! SQL functions that split an ID into its parts, and build an ID from them.
 
 use engine::id::{Id, IdFields};
 use pgrx::prelude::*;
@@ -12,7 +12,7 @@ fn decode(id: SqlId, layout: SqlLayout) -> Row<4> {
     let parts = id.0.decode(layout.0).or_raise();
     Row([
         Timestamptz::from(parts.created_at).into_datum(),
-        // A layout.0 gives each of these at most 31 bits.
+        // The casts are safe: a layout gives each of these two fields at most 31 bits.
         (parts.datacenter as i32).into_datum(),
         (parts.worker as i32).into_datum(),
         parts.sequence.into_datum(),

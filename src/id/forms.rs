@@ -1,4 +1,4 @@
-//! SQL functions between an ID and its other forms.
+//! SQL functions that convert an ID to and from its other forms.
 
 use std::cell::RefCell;
 
@@ -39,7 +39,7 @@ fn from_text(text: Text, alphabet: Text) -> i64 {
     Form::of_alphabet(alphabet.as_bytes()).or_raise().read_id(text.as_bytes()).or_raise().get()
 }
 
-/// An unknown alphabet is the programmer's mistake and not the visitor's, so it is still an error.
+/// Gives null for text that is no ID. An unknown alphabet is the programmer's mistake, so it still raises.
 #[pg_extern(sql = false)]
 fn try_from_text(text: Text, alphabet: Text) -> Option<i64> {
     Form::of_alphabet(alphabet.as_bytes()).or_raise().read_id(text.as_bytes()).ok().map(Id::get)
