@@ -1,4 +1,4 @@
--- The names of the presets, for both editions. A test compares this list with src/engine/id/layout/presets.rs.
+-- The names of the presets, for both editions. A test compares this list with the engine's id/layout/presets.rs.
 --
 -- Add a new name at the end, because portable/api/layout_fields.sql finds a preset's fields by its position here.
 

@@ -18,7 +18,7 @@ fn layout_in(input: &CStr) -> SqlLayout {
 
 #[pg_extern(sql = false)]
 fn layout_out(layout: SqlLayout) -> CString {
-    CString::new(layout.0.to_string()).expect("a layout.0's text has no NUL")
+    CString::new(layout.0.to_string()).expect("a layout's text has no NUL")
 }
 
 #[pg_extern(sql = false)]

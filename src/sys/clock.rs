@@ -6,11 +6,6 @@ use std::time::Duration;
 use engine::base::time::NS_PER_MS;
 use pgrx::pg_sys;
 
-#[cfg(target_os = "linux")]
-const STEADY: libc::clockid_t = libc::CLOCK_BOOTTIME;
-#[cfg(not(target_os = "linux"))]
-const STEADY: libc::clockid_t = libc::CLOCK_MONOTONIC;
-
 #[inline]
 fn read_ns(clock: libc::clockid_t) -> i64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -27,7 +22,7 @@ pub fn wall_ns() -> i64 {
 
 #[inline]
 pub fn steady_ns() -> i64 {
-    read_ns(STEADY)
+    read_ns(libc::CLOCK_BOOTTIME)
 }
 
 /// Sleeps for at most `ns`. Raises an error if the statement was cancelled meanwhile.

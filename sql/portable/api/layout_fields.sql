@@ -1,5 +1,5 @@
 -- A layout's fields, the fields of the presets, and a layout's canonical text. The rules are those of
--- src/engine/id/layout, and the conformance tests check that both editions give the same answers.
+-- crates/engine/src/id/layout, and the conformance tests check that both editions give the same answers.
 
 CREATE FUNCTION _snowflake.refuse_layout(message text, detail text, hint text DEFAULT NULL)
     RETURNS void

@@ -135,7 +135,7 @@ impl<'p> KeyRange<'p> {
             self.set.contains(&end) || !alongside.iter().any(sets_it)
         };
         let purpose = |end: End| Purpose {
-            is_guard: !self.set.is_empty() && !self.set.contains(&end),
+            is_outer_bound: !self.set.is_empty() && !self.set.contains(&end),
             is_for_search_only: self.fit == RangeFit::WideAndCostly,
             is_beside_original: false,
         };

@@ -13,8 +13,10 @@ pub fn review(relation: Relation) {
     // Estimate without the ends that only keep out numbers that are no IDs. With `id >= 0` added, `id <= $1`
     // would look like a range with two ends, which the planner takes to hold far fewer rows.
     let restrictions = relation.restrictions();
-    let guards = restrictions.iter().copied().filter(|&term| is_guard(term));
-    relation.estimate_without(&[with_a_range(relation, &restrictions), guards.collect()].concat());
+    let outer_bounds = restrictions.iter().copied().filter(|&term| is_outer_bound(term));
+    relation.estimate_without(
+        &[with_a_range(relation, &restrictions), outer_bounds.collect()].concat(),
+    );
     budget::drop_costly_ranges(relation);
 }
 
@@ -37,7 +39,8 @@ fn with_a_range<'p>(relation: Relation<'p>, terms: &[Expr<'p>]) -> Vec<Expr<'p>>
 
 /// The keys on which `term` puts a range whose original condition is still in the query.
 fn keys_beside_originals(term: Expr) -> Vec<Expr> {
-    let repeats = term.key_comparisons().filter(|(_, why)| why.is_beside_original && !why.is_guard);
+    let repeats =
+        term.key_comparisons().filter(|(_, why)| why.is_beside_original && !why.is_outer_bound);
     distinct(repeats.map(|(key, _)| key))
 }
 
@@ -51,6 +54,6 @@ fn distinct<'p>(keys: impl Iterator<Item = Expr<'p>>) -> Vec<Expr<'p>> {
     found
 }
 
-fn is_guard(condition: Expr) -> bool {
-    matches!(condition.shape(), Shape::CompareKey(_, purpose) if purpose.is_guard)
+fn is_outer_bound(condition: Expr) -> bool {
+    matches!(condition.shape(), Shape::CompareKey(_, purpose) if purpose.is_outer_bound)
 }

@@ -41,7 +41,7 @@ impl Comparison {
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Purpose {
     /// The comparison closes an open end of a range, only to keep out numbers that are no IDs, such as -1.
-    pub is_guard: bool,
+    pub is_outer_bound: bool,
     /// The comparison serves index searches and pruning. Another condition implies it, so rows need no test.
     pub is_for_search_only: bool,
     /// The condition on the time that the comparison was made from is still in the query.
@@ -53,7 +53,7 @@ impl Purpose {
 
     pub(super) fn to_position(self) -> i32 {
         Self::FIRST_POSITION
-            + i32::from(self.is_guard)
+            + i32::from(self.is_outer_bound)
             + 2 * i32::from(self.is_for_search_only)
             + 4 * i32::from(self.is_beside_original)
     }
@@ -62,7 +62,7 @@ impl Purpose {
         let bits =
             position.checked_sub(Self::FIRST_POSITION).filter(|bits| (0..8).contains(bits))?;
         Some(Self {
-            is_guard: bits & 1 != 0,
+            is_outer_bound: bits & 1 != 0,
             is_for_search_only: bits & 2 != 0,
             is_beside_original: bits & 4 != 0,
         })

@@ -48,7 +48,7 @@ EXCEPTION
         -- has failed, and that failure is reported already.
         RETURN ARRAY(
             SELECT (place, 'error', SQLERRM, SQLSTATE)::_snowflake.outcome
-            WHERE SQLSTATE NOT IN ('55P03', '42P01') AND SQLERRM !~ '^type .*pg_temp');
+            WHERE SQLSTATE NOT IN ('55P03', '42P01') AND NOT (SQLSTATE = '42704' AND SQLERRM ~ 'pg_temp'));
 END
 $$;
 COMMENT ON FUNCTION _snowflake.run_trial IS 'internal: runs one trial, and takes it back unless others need it';
