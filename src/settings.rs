@@ -6,6 +6,7 @@ use std::ffi::{CStr, CString};
 use engine::generator::settings::{Policy, Settings};
 use pgrx::guc::{GucFlags, GucSetting, PostgresGucEnum};
 
+use crate::sys::guc::Kind::{self, Choice, Number, Text};
 use crate::sys::guc::{self, Origin};
 
 #[derive(Clone, Copy, PostgresGucEnum)]
@@ -60,59 +61,36 @@ impl Doubts {
 /// Call this after defining any other `snowflake_id.*` setting, because it reserves that prefix.
 pub fn define() {
     let mut doubts = Doubts { is_hidden: guc::is_parallel_worker(), invalid: None };
-    let mut name = |name: &'static CStr| {
+    let mut define = |name, about, kind: Kind<OnClockBackward>, flags| {
         doubts.is_hidden |= guc::origin(name) == Origin::Session;
-        name
+        guc::define(name, about, kind, flags);
     };
     let identity = [c"snowflake_id.worker_id", c"snowflake_id.datacenter_id"];
     let configured = identity.map(|name| (guc::origin(name) == Origin::Server).then_some(name));
     let (plain, secret) = (GucFlags::empty(), GucFlags::SUPERUSER_ONLY);
+    let (in_ms, in_s) = (GucFlags::UNIT_MS, GucFlags::UNIT_S);
 
     let about = c"This server's worker number; -1 is unset.";
-    guc::define_int(name(identity[0]), about, &WORKER_ID, -1..=i32::MAX, plain);
+    define(identity[0], about, Number(&WORKER_ID, -1..=i32::MAX), plain);
     let about = c"This server's datacenter number.";
-    guc::define_int(name(identity[1]), about, &DATACENTER_ID, 0..=i32::MAX, plain);
+    define(identity[1], about, Number(&DATACENTER_ID, 0..=i32::MAX), plain);
     // `max_lead` is capped at a minute, because calls may have to wait that long after a start.
     let about = c"How far ahead of the clock IDs may run.";
-    guc::define_int(
-        name(c"snowflake_id.max_lead"),
-        about,
-        &MAX_LEAD_MS,
-        0..=60_000,
-        GucFlags::UNIT_MS,
-    );
+    define(c"snowflake_id.max_lead", about, Number(&MAX_LEAD_MS, 0..=60_000), in_ms);
     let about = c"What a call does when the clock falls behind by more than max_lead.";
-    guc::define_enum(name(c"snowflake_id.on_clock_backward"), about, &ON_CLOCK_BACKWARD);
-    let (about, range) = (c"A larger leap of the clock is not trusted at once.", 1..=i32::MAX);
-    guc::define_int(
-        name(c"snowflake_id.max_clock_leap"),
-        about,
-        &MAX_CLOCK_LEAP_S,
-        range,
-        GucFlags::UNIT_S,
-    );
+    define(c"snowflake_id.on_clock_backward", about, Choice(&ON_CLOCK_BACKWARD), plain);
+    let about = c"A larger leap of the clock is not trusted at once.";
+    define(c"snowflake_id.max_clock_leap", about, Number(&MAX_CLOCK_LEAP_S, 1..=i32::MAX), in_s);
     let about = c"The store to lease a worker number from.";
-    guc::define_text(name(c"snowflake_id.lease_url"), about, &LEASE_URL, secret);
+    define(c"snowflake_id.lease_url", about, Text(&LEASE_URL), secret);
     let about = c"Servers that share an ID space share a namespace.";
-    guc::define_text(name(c"snowflake_id.lease_namespace"), about, &LEASE_NAMESPACE, plain);
-    let (about, range) = (c"How long a lease outlives contact with its store.", 1000..=86_400_000);
-    guc::define_int(
-        name(c"snowflake_id.lease_ttl"),
-        about,
-        &LEASE_TTL_MS,
-        range,
-        GucFlags::UNIT_MS,
-    );
+    define(c"snowflake_id.lease_namespace", about, Text(&LEASE_NAMESPACE), plain);
+    let about = c"How long a lease outlives contact with its store.";
+    define(c"snowflake_id.lease_ttl", about, Number(&LEASE_TTL_MS, 1000..=86_400_000), in_ms);
     let about = c"How many worker numbers there are to lease.";
-    guc::define_int(
-        name(c"snowflake_id.lease_workers"),
-        about,
-        &LEASE_WORKERS,
-        1..=i32::MAX,
-        plain,
-    );
+    define(c"snowflake_id.lease_workers", about, Number(&LEASE_WORKERS, 1..=i32::MAX), plain);
     let about = c"The Redis that keeps the daily counters.";
-    guc::define_text(name(c"snowflake_id.counter_url"), about, &COUNTER_URL, secret);
+    define(c"snowflake_id.counter_url", about, Text(&COUNTER_URL), secret);
     guc::reserve_prefix(c"snowflake_id");
 
     doubts.invalid =

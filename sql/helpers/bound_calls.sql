@@ -19,13 +19,10 @@ CREATE FUNCTION _snowflake.min_id(at timestamptz, layout @extschema@.snowflake_l
     RETURN @extschema@.snowflake_min_id(at, layout);
 COMMENT ON FUNCTION _snowflake.min_id IS 'internal: snowflake_min_id';
 
-CREATE FUNCTION _snowflake.encode_id(
-    created_at timestamptz, datacenter_id integer, worker_id integer, sequence bigint,
-    layout @extschema@.snowflake_layout
-) RETURNS bigint
+CREATE FUNCTION _snowflake.tick_at(at timestamptz, layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN @extschema@.snowflake_encode(created_at, datacenter_id, worker_id, sequence, layout);
-COMMENT ON FUNCTION _snowflake.encode_id IS 'internal: snowflake_encode';
+    RETURN @extschema@.snowflake_encode(at, 0, 0, 0::bigint, layout);
+COMMENT ON FUNCTION _snowflake.tick_at IS 'internal: the first ID of the tick that holds a time';
 
 CREATE FUNCTION _snowflake.id_from_text(spelled text) RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::RangeInclusive;
 
-use pgrx::guc::{GucContext, GucEnum, GucFlags, GucRegistry, GucSetting};
+use pgrx::guc::{GucContext::Sighup, GucEnum, GucFlags, GucRegistry, GucSetting};
 use pgrx::pg_sys::{self, GucSource};
 
 use super::timestamp::Timestamptz;
@@ -24,74 +24,33 @@ extern "C-unwind" fn assigning_text(_: *const c_char, _: *mut c_void) {
     ON_ASSIGN.get()();
 }
 
-pub fn define_int(
-    name: &'static CStr,
-    about: &'static CStr,
-    setting: &'static GucSetting<i32>,
-    range: RangeInclusive<i32>,
-    flags: GucFlags,
-) {
-    let ((min, max), context) = (range.into_inner(), GucContext::Sighup);
-    // SAFETY: the assign hook cannot fail, so it needs no `#[pg_guard]`.
-    unsafe {
-        GucRegistry::define_int_guc_with_hooks(
-            name,
-            about,
-            c"",
-            setting,
-            min,
-            max,
-            context,
-            flags,
-            None,
-            Some(assigning_number),
-            None,
-        );
-    }
+/// Where a setting keeps its value, and which values it takes.
+pub enum Kind<Choices: GucEnum + 'static> {
+    Number(&'static GucSetting<i32>, RangeInclusive<i32>),
+    Choice(&'static GucSetting<Choices>),
+    Text(&'static GucSetting<Option<CString>>),
 }
 
-pub fn define_enum<T: GucEnum>(
+/// Defines a setting for the whole server, which a reload can change.
+pub fn define(
     name: &'static CStr,
     about: &'static CStr,
-    setting: &'static GucSetting<T>,
-) {
-    let (context, flags) = (GucContext::Sighup, GucFlags::empty());
-    // SAFETY: the assign hook cannot fail, so it needs no `#[pg_guard]`.
-    unsafe {
-        GucRegistry::define_enum_guc_with_hooks(
-            name,
-            about,
-            c"",
-            setting,
-            context,
-            flags,
-            None,
-            Some(assigning_number),
-            None,
-        );
-    }
-}
-
-pub fn define_text(
-    name: &'static CStr,
-    about: &'static CStr,
-    setting: &'static GucSetting<Option<CString>>,
+    kind: Kind<impl GucEnum>,
     flags: GucFlags,
 ) {
-    let context = GucContext::Sighup;
-    // SAFETY: the assign hook cannot fail, so it needs no `#[pg_guard]`.
-    unsafe {
-        GucRegistry::define_string_guc_with_hooks(
-            name,
-            about,
-            c"",
-            setting,
-            context,
-            flags,
-            None,
-            Some(assigning_text),
-            None,
-        );
+    macro_rules! call {
+        ($define:ident, $hook:ident, $($setting:expr),+) => {
+            // SAFETY: the assign hook cannot fail, so it needs no `#[pg_guard]`.
+            unsafe { GucRegistry::$define(name, about, c"", $($setting,)+ Sighup, flags, None, Some($hook), None) }
+        };
+    }
+    match kind {
+        Kind::Number(setting, range) => {
+            let (min, max) = range.into_inner();
+            call!(define_int_guc_with_hooks, assigning_number, setting, min, max);
+        }
+        Kind::Choice(setting) => call!(define_enum_guc_with_hooks, assigning_number, setting),
+        Kind::Text(setting) => call!(define_string_guc_with_hooks, assigning_text, setting),
     }
 }
 

@@ -64,10 +64,7 @@ pub fn clock_ticks_per_second() -> i64 {
 }
 
 pub fn host_name() -> String {
-    let mut host = [0_u8; 256];
-    // SAFETY: the last byte is left out, so the name always ends in a zero.
-    unsafe { libc::gethostname(host.as_mut_ptr().cast(), host.len() - 1) };
-    CStr::from_bytes_until_nul(&host).unwrap_or_default().to_string_lossy().into_owned()
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// `host:port`, and the `cluster_name` if one is set.

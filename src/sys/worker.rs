@@ -1,12 +1,12 @@
 //! A background worker whose main thread serves PostgreSQL while other threads use the network.
 
 use std::io::{Read, Write};
-use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
+use nix::sys::signal::{SigSet, SigmaskHow};
 use pgrx::bgworkers::{BackgroundWorker, BackgroundWorkerBuilder, SignalWakeFlags};
 use pgrx::pg_sys;
 
@@ -74,7 +74,9 @@ impl Worker {
         let waker = self.waker.clone();
         // PostgreSQL's signal handlers may run only on the main thread. The new thread inherits the blocked
         // signals, and passes them on to any thread or process that it starts.
-        let spawned = with_signals_blocked(|| std::thread::Builder::new().spawn(|| work(waker)));
+        let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK);
+        let spawned = std::thread::Builder::new().spawn(|| work(waker));
+        before.and_then(|mask| mask.thread_set_mask()).expect("any mask can be set");
         if let Err(error) = spawned {
             pgrx::error!("could not start a thread: {error}");
         }
@@ -127,17 +129,4 @@ impl Worker {
         #[cfg(feature = "pg18")]
         unreachable!()
     }
-}
-
-fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` initialises `all` before it is read, and `before` is only written.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let result = work();
-    // SAFETY: the call above initialised `before`. With a valid first argument it cannot fail.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
-    result
 }

@@ -20,13 +20,13 @@ use self::sys::Visitor;
 pub fn install() {
     let about = c"Whether the planner uses the key for queries on an ID's time.";
     sys::define_switch(c"snowflake_id.time_queries", about);
-    sys::install_hooks(Visitor {
+    let visitor = Visitor {
         rewrite_filters: rewrite::filters,
         review_inheritance: budget::withhold_costly_ranges,
         review_scans: scans::review,
         rises_with: decoded_time::rises_with,
-    });
-    sys::statement::install_reviewer(refusals::review);
+    };
+    sys::install_hooks(visitor, refusals::review);
 }
 
 /// The decoders' support function. It returns a null pointer, which leaves the call as it is.

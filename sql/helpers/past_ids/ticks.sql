@@ -14,10 +14,6 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.tick_width IS 'internal: how many IDs of a layout share one time';
 
-CREATE FUNCTION _snowflake.tick_at(at timestamptz, layout @extschema@.snowflake_layout) RETURNS bigint
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN _snowflake.encode_id(at, 0, 0, 0::bigint, layout);
-COMMENT ON FUNCTION _snowflake.tick_at IS 'internal: the first ID of the tick that holds a time';
-
 CREATE FUNCTION _snowflake.tick_of(id bigint, width bigint) RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN id - id % width;
 COMMENT ON FUNCTION _snowflake.tick_of IS 'internal: the first ID of the tick that holds an ID';

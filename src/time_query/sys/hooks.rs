@@ -1,4 +1,4 @@
-//! The planner hooks. They act only on queries that the decoders' support function has marked.
+//! The planner hooks. They act only on queries that call a decoder or `snowflake_min_id`.
 //!
 //! A `planner_hook` would miss a connection's first query, as nothing has loaded the library by
 //! then. A support function is called during constant folding, which loads it, and the hooks here
@@ -14,6 +14,7 @@ use pgrx::{Internal, PgBox, is_a, pg_guard};
 
 use super::order::sort_keys::RisesWith;
 use super::relation::Relation;
+use super::statement::{self, Reviewer};
 use super::{list, switch};
 
 /// What is done with each relation of a query that passed through [`mark_query`].
@@ -36,9 +37,9 @@ static mut EARLIER_INFO_HOOK: pg_sys::get_relation_info_hook_type = None;
 static mut EARLIER_SCAN_HOOK: pg_sys::set_rel_pathlist_hook_type = None;
 static mut EARLIER_UPPER_HOOK: pg_sys::create_upper_paths_hook_type = None;
 
-pub fn install_hooks(visitor: Visitor) {
+pub fn install_hooks(visitor: Visitor, reviewer: Reviewer) {
     // If loading fails further on, `_PG_init` runs again, and a hook must not chain to itself.
-    if VISITOR.set(visitor).is_ok() {
+    if VISITOR.set(visitor).is_ok() && statement::REVIEWER.set(reviewer).is_ok() {
         // SAFETY: only a process's main thread plans queries or loads libraries.
         unsafe {
             EARLIER_INFO_HOOK = pg_sys::get_relation_info_hook;
@@ -80,7 +81,7 @@ pub fn mark_query(request: Internal) {
     }
 }
 
-/// For a query that decodes no ID, this test is the only cost of the hooks.
+/// For a query that decodes no ID, this test and the one in `statement` are the only cost of the hooks.
 ///
 /// # Safety
 /// `root` must be the planner's state, and its `glob` must not be null.
@@ -109,6 +110,7 @@ unsafe extern "C-unwind" fn info_hook(
         if is_marked(root) {
             visit_filters(root, rel);
         }
+        statement::advance_if_needed(root);
     }
 }
 
@@ -149,6 +151,8 @@ unsafe extern "C-unwind" fn upper_hook(
         if let Some(earlier) = EARLIER_UPPER_HOOK {
             earlier(root, stage, input, output, extra);
         }
+        // A query with no table, such as `(SELECT snowflake_min_id(...))`, reaches only this hook.
+        statement::advance_if_needed(root);
     }
 }
 

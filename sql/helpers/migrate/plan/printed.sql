@@ -44,25 +44,6 @@ $$;
 COMMENT ON FUNCTION _snowflake.called_names IS
     'internal: the functions and operators that a definition may look up, with the schema if it is given';
 
--- The expression must have been printed with only pg_catalog on the search_path, so that every name without a schema is
--- known to be in pg_catalog.
-CREATE FUNCTION _snowflake.qualified(expression text) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT coalesce(string_agg(space || CASE
-        WHEN before = '.' OR after = '.' THEN token
-        WHEN is_operator THEN format('OPERATOR(pg_catalog.%s)', token)
-        -- A type that is spelled with keywords, such as "double precision", needs no schema and cannot take one.
-        WHEN is_call OR before = 'COLLATE' OR before = '::' AND token IN (
-            SELECT quote_ident(typname) FROM pg_type WHERE typnamespace = 'pg_catalog'::regnamespace)
-        THEN 'pg_catalog.' || token
-        ELSE token
-    END, '' ORDER BY place), '')
-    FROM _snowflake.tokens(expression)
-$$;
-COMMENT ON FUNCTION _snowflake.qualified IS
-    'internal: printed expressions with the schema of every function, operator, type and collation';
-
 -- NULLIF, IS DISTINCT FROM, CASE and a join's USING look up the operator = on the search_path, and cannot name its
 -- schema. So their printed text may be parsed as a different comparison: citext values might be compared as text. This
 -- is detected by counting: the parse tree has more = operators from outside pg_catalog than the text shows.

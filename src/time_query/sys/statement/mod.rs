@@ -15,7 +15,7 @@ mod term;
 
 use std::sync::OnceLock;
 
-use pgrx::pg_sys::{self, NodeTag, PlannerInfo, RelOptInfo, UpperRelationKind};
+use pgrx::pg_sys::{self, NodeTag, PlannerInfo};
 use pgrx::{Internal, is_a, pg_guard};
 
 pub use column::{DefaultCall, TableColumn};
@@ -48,22 +48,7 @@ struct Review {
 /// No catalog cache has this number, so it tells a [`Review`] from the real dependencies.
 const NO_CACHE: i32 = -i32::from_be_bytes(*b"snow");
 
-static REVIEWER: OnceLock<Reviewer> = OnceLock::new();
-static mut EARLIER_INFO_HOOK: pg_sys::get_relation_info_hook_type = None;
-static mut EARLIER_UPPER_HOOK: pg_sys::create_upper_paths_hook_type = None;
-
-pub fn install_reviewer(reviewer: Reviewer) {
-    // If loading fails further on, `_PG_init` runs again, and a hook must not chain to itself.
-    if REVIEWER.set(reviewer).is_ok() {
-        // SAFETY: only a process's main thread plans queries or loads libraries.
-        unsafe {
-            EARLIER_INFO_HOOK = pg_sys::get_relation_info_hook;
-            EARLIER_UPPER_HOOK = pg_sys::create_upper_paths_hook;
-            pg_sys::get_relation_info_hook = Some(info_hook);
-            pg_sys::create_upper_paths_hook = Some(upper_hook);
-        }
-    }
-}
+pub(super) static REVIEWER: OnceLock<Reviewer> = OnceLock::new();
 
 /// Reviews the statement for which the planner has called a support function.
 pub fn review_for(request: &Internal) {
@@ -88,45 +73,12 @@ pub fn is_restoring_a_view() -> bool {
     unsafe { !pg_sys::check_function_bodies && pg_sys::InSecurityRestrictedOperation() }
 }
 
-unsafe extern "C-unwind" fn info_hook(
-    root: *mut PlannerInfo,
-    table: pg_sys::Oid,
-    has_children: bool,
-    rel: *mut RelOptInfo,
-) {
-    // SAFETY: the arguments are the planner's. This frame has nothing to drop, so an error in the
-    // earlier hook may jump over it.
-    unsafe {
-        if let Some(earlier) = EARLIER_INFO_HOOK {
-            earlier(root, table, has_children, rel);
-        }
-        advance_if_needed(root);
-    }
-}
-
-/// A query with no table, such as `(SELECT snowflake_min_id(...))`, reaches only this hook.
-unsafe extern "C-unwind" fn upper_hook(
-    root: *mut PlannerInfo,
-    stage: UpperRelationKind::Type,
-    input: *mut RelOptInfo,
-    output: *mut RelOptInfo,
-    extra: *mut std::ffi::c_void,
-) {
-    // SAFETY: the arguments are the planner's, and this frame has nothing to drop if an error jumps over it.
-    unsafe {
-        if let Some(earlier) = EARLIER_UPPER_HOOK {
-            earlier(root, stage, input, output, extra);
-        }
-        advance_if_needed(root);
-    }
-}
-
-/// For a query that calls none of our functions, this test is the only cost of the hooks.
+/// For a query that calls none of our functions, this test is the only cost of the review.
 ///
 /// # Safety
 /// `root` must be the planner's state, and its `glob` must not be null.
 #[inline]
-unsafe fn advance_if_needed(root: *mut PlannerInfo) {
+pub(super) unsafe fn advance_if_needed(root: *mut PlannerInfo) {
     // SAFETY: as the caller promises.
     unsafe {
         if folded::has_notes() || review_of(root).is_some_and(|seen| !(*seen).pending.is_null()) {
