@@ -1,7 +1,6 @@
 //! Every rule of the extension, with no PostgreSQL, no I/O, no clock reads and no `unsafe`.
 //!
-//! Imports run one way, from the last of these to the first: `base`, `id`, `generator`, `lease`,
-//! `daily`, `wire`, `sim`.
+//! Each module imports only from those before it: `base`, `id`, `generator`, `lease`, `daily`, `wire`, `sim`.
 
 #![forbid(unsafe_code)]
 

@@ -1,15 +1,15 @@
-//! What a background worker and the program with the clients say to each other, as lines of JSON.
+//! What a background worker and the program `snowflake_id_stores` say to each other, as lines of JSON.
 //!
-//! The program sends [`VERSION`] and the worker a [`Job`]. From then on the worker sends requests,
-//! and the program answers each with a `Result` whose error is a `StoreError`.
+//! First the program sends [`VERSION`], and the worker sends a [`Job`]. From then on the worker sends
+//! requests, and the program answers each with a `Result` whose error is a `StoreError`.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::lease::protocol::Applicant;
 
-/// The library of release 1.1.0 starts whichever program is installed, and checks this number. Raise it
-/// with any change to a message, or to its meaning, that such a library would misunderstand.
+/// During an upgrade, a running library of release 1.1.0 starts the newly installed program, and checks this
+/// number. Raise it with any change to a message, or to its meaning, that such a library would misunderstand.
 pub const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]

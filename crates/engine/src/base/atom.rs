@@ -1,7 +1,7 @@
 //! The engine's only atomic type.
 //!
-//! Every access is sequentially consistent. On the hot path that costs no more than a weaker order,
-//! on x86-64 or AArch64. It also means that the tests, which explore interleavings, miss no behaviour.
+//! Every access is sequentially consistent. On x86-64 and AArch64, a weaker ordering would not speed up the
+//! hot path. It would also allow bugs that the tests miss, because they explore only interleavings.
 
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -77,7 +77,7 @@ impl<const WORDS: usize> AtomText<WORDS> {
         bytes.take_while(|&byte| byte != 0).collect()
     }
 
-    /// A long text is cut short.
+    /// A text longer than `8 * WORDS` bytes is cut short.
     pub fn set(&self, text: &[u8]) {
         let mut bytes = text.iter().copied();
         for word in &self.0 {

@@ -1,6 +1,6 @@
 //! What every error tells a user: a SQLSTATE, a message, the numbers, and what to do.
 
-/// The SQLSTATEs we raise. None is of class 08, on which pools drop the connection.
+/// The SQLSTATEs that the extension raises. Class 08 is avoided, because it makes pools drop the connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SqlState {
     /// 55000
@@ -26,9 +26,9 @@ pub enum SqlState {
 /// An error fit to show. Its `Display` is the message: lower case, with no full stop.
 pub trait Diagnostic: std::error::Error {
     fn sql_state(&self) -> SqlState;
-    /// Whole sentences with the facts.
+    /// The error's DETAIL: whole sentences with the facts.
     fn detail(&self) -> String;
-    /// Whole sentences that say what to do.
+    /// The error's HINT: whole sentences that say what to do.
     fn hint(&self) -> String;
 }
 

@@ -4,7 +4,7 @@ use super::atom::Atom;
 
 const ENTRIES: usize = 16;
 
-/// Keys are never zero. Read and write it under a lock.
+/// A key must not be zero, which marks an unused entry. Read and write the map under a lock.
 #[derive(Default)]
 #[repr(C)]
 pub struct Memo {

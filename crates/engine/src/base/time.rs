@@ -30,7 +30,7 @@ impl UnixMs {
     pub const LAST: Self = Self(9_224_318_015_999_999);
 }
 
-/// Spans are plain milliseconds. Sums saturate, as a restored reservation may hold any number.
+/// Durations are plain `i64` milliseconds. Sums saturate, as a restored reservation may hold any number.
 macro_rules! span_arithmetic {
     ($point:ident) => {
         impl Add<i64> for $point {

@@ -1,4 +1,4 @@
-//! Properties of random IDs, and the strategies that other tests draw IDs with.
+//! Property tests of IDs, and the proptest strategies that give other tests random IDs.
 
 use proptest::prelude::*;
 

@@ -10,7 +10,7 @@ use crate::id::Id;
 
 const RADIX: u32 = 2;
 const ID_BITS: usize = 63;
-/// This is enough for a statement that re-encrypts several columns, each with an old and a new key.
+/// How many ciphers a `Keyring` keeps: enough to re-encrypt several columns, each with an old and a new key.
 const KEYS_KEPT: usize = 8;
 
 pub enum Cipher {

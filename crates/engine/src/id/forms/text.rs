@@ -5,7 +5,7 @@
 use crate::base::diagnostic::{Diagnostic, SqlState, excerpt};
 use crate::id::Id;
 
-/// Longer input is refused unread. Spaces and hyphens count too.
+/// Longer input is refused before it is parsed. Spaces and hyphens count toward the limit.
 const MAX_TEXT_BYTES: usize = 1000;
 const CROCKFORD: &[u8] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 
@@ -62,7 +62,7 @@ impl Form {
             return Err(refuse(TextFault::TooLong { bytes: text.len() }));
         }
         let trimmed = text.trim_ascii();
-        // Crockford's hyphens only group digits. One in front is more likely a minus sign.
+        // Crockford's base32 ignores hyphens. A leading hyphen is refused, as it is more likely a minus sign.
         let is_grouping = |at, byte| self.is_crockford() && byte == b'-' && at > 0;
         let (mut number, mut digits) = (Some(0u128), 0);
         for (at, &byte) in trimmed.iter().enumerate().filter(|&(at, &b)| !is_grouping(at, b)) {

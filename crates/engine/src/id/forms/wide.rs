@@ -11,8 +11,8 @@ use crate::id::{Id, IdError};
 const TIME_BITS: u32 = 48;
 const TIME_SHIFT: u32 = u128::BITS - TIME_BITS;
 const VERSION: Version = Version::SortRand;
-/// The bits that mark a UUID as version 7. They lie between the time and the ID's other bits,
-/// because a layout has at most 62 of those.
+/// The version and variant bits of a UUIDv7. They never overlap the ID's data: the time lies above them, and
+/// the ID's other bits, 62 at most, lie below them.
 const UUID_MARKS: u128 =
     Builder::nil().with_version(VERSION).with_variant(Variant::RFC4122).into_uuid().as_u128();
 
@@ -47,7 +47,7 @@ fn widen(id: Id, layout: Layout) -> Result<u128, WideError> {
     Ok((time.0 as u128) << TIME_SHIFT | rest as u128)
 }
 
-/// Accepts only what `widen` can produce, since 128 bits do not fit an ID otherwise.
+/// The inverse of `widen`. Any value that `widen` cannot produce is refused, as an ID would lose part of it.
 fn narrow(wide: u128, layout: Layout) -> Result<Id, Mismatch> {
     let time = UnixMs((wide >> TIME_SHIFT) as i64);
     let rest = wide & ((1 << TIME_SHIFT) - 1);

@@ -4,8 +4,8 @@ use super::error::LayoutError;
 use super::field::{Field, MAX_BITS, MAX_IDENTITY_BITS, MAX_UNIT_MS};
 use crate::base::time::UnixMs;
 
-/// A layout that has passed every check. A field of zero bits always has a shift of zero, so two
-/// spellings of one layout compare equal wherever they put such a field.
+/// A layout that has passed every check. A field of zero bits always has a shift of zero, so layouts that
+/// differ only in where they list an empty field compare equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub(super) time_bits: u8,
@@ -49,7 +49,7 @@ impl Layout {
         Ok(Self::unchecked(time_bits, fields, unit_ms, epoch))
     }
 
-    /// Only for the presets, which must be constants. A test puts each through the checks.
+    /// Skips the checks of `new`, so that presets can be constants. A test runs the checks on each preset.
     pub(super) const fn unchecked(
         time_bits: u8,
         fields: &[(Field, u8)],

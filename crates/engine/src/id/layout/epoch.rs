@@ -36,15 +36,15 @@ pub(super) fn format(epoch: UnixMs) -> String {
     if text.ends_with('Z') { text.trim_end_matches("T00:00:00Z").into() } else { text + "ms" }
 }
 
-/// Digits may be grouped in threes, as they are in prose and in source code.
+/// Digits may be grouped in threes, as in `1,288,834,974,657` or `1_288_834_974_657`.
 fn parse_number(text: &str) -> Option<i64> {
     let groups: Vec<_> = text.split([',', '_']).collect();
     let in_threes = groups[1..].iter().all(|group| group.len() == 3);
     groups.concat().parse().ok().filter(|_| in_threes)
 }
 
-/// Names what else a number could mean. Read as milliseconds, each of these numbers would fall
-/// before 1977 or after 2590, so the user most likely meant the other reading.
+/// Names what else a number could mean: `20240101` looks like a date. Read as milliseconds, each number
+/// matched here would fall before 1977 or after 2590, so the user most likely meant the other reading.
 fn other_reading(number: i64) -> Option<&'static str> {
     const DATE: &str = "a date or Unix milliseconds";
     let is_year = |number| (1970..=2199).contains(&number);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// A `bigint` has one more bit, which is its sign.
+/// A `bigint` has 64 bits, but the highest is its sign, and IDs are never negative.
 pub(super) const MAX_BITS: u32 = 63;
 /// A datacenter or worker number must fit an SQL `integer`.
 pub(super) const MAX_IDENTITY_BITS: u8 = 31;

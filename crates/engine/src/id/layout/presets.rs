@@ -11,13 +11,13 @@ const fn preset(time_bits: u8, fields: &[(Field, u8)], unit_ms: u16, epoch_ms: i
 const CLASSIC: &[(Field, u8)] = &[(Datacenter, 5), (Worker, 5), (Sequence, 12)];
 
 impl Layout {
-    /// The layout of every call that names none.
+    /// The default layout, for calls that pass none.
     pub const TWITTER: Self = preset(41, CLASSIC, 1, 1_288_834_974_657);
     /// Only the daily counters generate in this layout.
     pub const DAILY: Self = preset(31, &[(Sequence, 32)], 1000, 1_640_995_200_000);
 }
 
-/// These print as their names.
+/// Presets whose text form is their name, such as `twitter`.
 const PRINTED_BY_NAME: [(&str, Layout); 8] = [
     ("twitter", Layout::TWITTER),
     ("discord", preset(41, CLASSIC, 1, 1_420_070_400_000)),
@@ -29,8 +29,8 @@ const PRINTED_BY_NAME: [(&str, Layout); 8] = [
     ("daily", Layout::DAILY),
 ];
 
-/// These print as their fields. They did so before they had names, and tools that compare a
-/// column's default with a model would take another text for a change. Add new presets here.
+/// Presets whose text form is their fields (`time=41 ...`), as it was before they had names. If the text
+/// changed, schema tools would report column defaults that use them as altered. Add new presets here.
 const PRINTED_AS_FIELDS: [(&str, Layout); 2] = [
     ("tsid", preset(41, &[(Worker, 10), (Sequence, 12)], 1, 1_577_836_800_000)),
     ("sonyflake2", preset(39, &[(Sequence, 8), (Worker, 16)], 10, 1_735_689_600_000)),
@@ -45,8 +45,8 @@ impl Layout {
     /// Keys below this are taken to have come from a sequence, and so to carry no time. It is the
     /// same number as that of `_snowflake.counter_limit` in SQL.
     ///
-    /// A preset's epoch lies years back, so it can spare its first 30 days. The epoch of a user's
-    /// own layout may be the day of its first real IDs, so it spares only its first hour.
+    /// For a preset, whose epoch lies years back, the limit is the first ID dated 30 days after the epoch. A
+    /// user's own layout may have real IDs from its first day, so its limit is one hour after the epoch.
     pub fn counter_limit(&self) -> i64 {
         const HOUR_MS: i64 = 3_600_000;
         let hours = if Self::presets().any(|(_, preset)| preset == *self) { 720 } else { 1 };

@@ -1,4 +1,4 @@
-//! Properties of random layouts, and the strategies that other properties draw them with.
+//! Property tests of layouts, and the proptest strategies that give other tests random layouts.
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -36,7 +36,7 @@ pub fn any_layout() -> impl Strategy<Value = Layout> {
     prop_oneof![1 => select(presets), 4 => custom]
 }
 
-/// Scraps of layouts, which get further into the parser than random characters do.
+/// Fragments of a layout's text, which get further into the parser than random characters do.
 fn scrap() -> impl Strategy<Value = String> {
     prop_oneof![
         3 => "[ ,;=:._/+'\"tzTZ0-9-]",
