@@ -1,4 +1,4 @@
-//! The choice of a number and the hand-over of its floor, for every store and for the simulator.
+//! Chooses a server's worker ID, and makes the last holder's ceiling its floor. Every store uses these rules.
 
 use std::ops::Range;
 
@@ -8,12 +8,12 @@ use super::records::{
 };
 use crate::base::time::UnixMs;
 
-/// A worker ID is a setting of type `integer`.
+/// Every possible worker ID: the setting is an `integer` that is not negative.
 const ALL_WORKERS: Range<i64> = 0..1 << 31;
-/// A write fails only because another server's has succeeded, so this many suffice for a large fleet.
+/// A write is retried only when another server's write has won, so this many suffice for a large fleet.
 const ATTEMPTS: usize = 100;
-/// A long TTL is forgotten after this many times itself, so that one mistyped setting does not
-/// lengthen every later wait.
+/// The wait after a loss of data depends on the longest TTL in use. A TTL that nobody has asked for during
+/// this many times its length is forgotten, so that one mistyped setting does not lengthen every later wait.
 const FORGET_TTL_AFTER: i64 = 3;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -24,8 +24,8 @@ enum LeaseStep {
 
 /// Carries out one request. After an error it may or may not have taken effect.
 ///
-/// A reply always comes from a reading that follows the last write. So it shows every loss of data
-/// that could have made the number look free.
+/// After each write the records are read again, and the reply is based on that read. So if a number only
+/// looked free because the store had lost data, the reply reports the loss.
 pub fn serve(
     store: &mut impl RecordStore,
     applicant: &Applicant,
@@ -91,16 +91,16 @@ fn decide(
     }
 }
 
-/// The pool's record as it should be, now that an applicant with this TTL has looked at it.
+/// The pool's record, updated for any loss of data and for an applicant that asks for `ttl_ms`.
 fn pool_after(seen: &LeaseSnapshot, ttl_ms: i64) -> PoolRecord {
     let latest = seen.clock + seen.clock_step_ms;
     let mut pool = seen.pool.unwrap_or_default();
-    // A store whose clock has gone back cannot tell for how long it has been intact.
+    // Count the store as intact only from now on if it is new, has lost data, or its clock has gone back.
     if seen.pool.is_none() || seen.continuity == Continuity::Broken || pool.since > latest {
         (pool.since, pool.longest_ttl_at) = (latest, seen.clock);
     }
     let (longest_ms, age_ms) = (pool.longest_ttl_ms, seen.clock - pool.longest_ttl_at);
-    // Once in each TTL is enough, and spares the fleet from all writing one record at each renewal.
+    // Refresh `longest_ttl_at` only once per TTL, or every renewal of every server would write this record.
     let is_confirmed = ttl_ms == longest_ms && age_ms > longest_ms;
     if ttl_ms > longest_ms || is_confirmed || age_ms > FORGET_TTL_AFTER.saturating_mul(longest_ms) {
         (pool.longest_ttl_ms, pool.longest_ttl_at) = (ttl_ms, seen.clock);
@@ -108,8 +108,8 @@ fn pool_after(seen: &LeaseSnapshot, ttl_ms: i64) -> PoolRecord {
     pool
 }
 
-/// The number that the applicant holds, which it may not know after a lost reply, or else the
-/// lowest free one.
+/// The number that the applicant already holds, or else the lowest free number. An applicant can hold a
+/// number without knowing it, if the store's reply was lost.
 fn choose(seen: &LeaseSnapshot, applicant: &Applicant, workers: &Range<i64>) -> Option<i64> {
     let own = seen.numbers.keys().find(|&&worker| held_by(seen, applicant, worker).is_some());
     own.copied().or_else(|| workers.clone().find(|&worker| held(seen, worker).is_none()))

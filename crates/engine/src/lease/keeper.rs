@@ -11,9 +11,9 @@ use crate::generator::lease_error::{Cause, LeaseError};
 use crate::generator::settings::Identity;
 use crate::generator::shared::{Shared, Tenure};
 
-/// Renewals in each TTL. An outage costs nothing until it has lasted nearly all of one.
+/// Renewals in each TTL. With this many, IDs stop only once the store has been down for most of a TTL.
 const RENEWALS: i64 = 10;
-/// This part of the TTL is left unused, as the store's clock may run a little faster than ours.
+/// The last `ttl / MARGIN_DIVISOR` of a lease is left unused, as the store's clock may run a little fast.
 const MARGIN_DIVISOR: i64 = 20;
 const FIRST_RETRY_MS: i64 = 100;
 const LAST_RETRY_MS: i64 = 5000;
@@ -24,7 +24,7 @@ pub struct Keeper {
     workers: Range<i64>,
     /// The TTL that the store last granted, or at first the one that was asked for.
     ttl_ms: i64,
-    /// What the store last said of itself, and when. It is kept only if it allows asking for a number.
+    /// The store's last report and when it came. While this is `None`, the keeper asks for no number.
     store: Option<(StoreState, SteadyMs)>,
     /// When the request in flight was made, and the ceiling in it.
     asked: (SteadyMs, UnixMs),
@@ -34,7 +34,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// `workers` is the pool, or the one number that the server insists on.
+    /// `workers` is the pool of worker IDs to choose from, or just one ID if `snowflake_id.worker_id` is set.
     pub fn new(applicant: &Applicant, workers: Range<i64>) -> Self {
         Self {
             datacenter: applicant.datacenter,
@@ -57,14 +57,14 @@ impl Keeper {
         let steady = now.reading.steady();
         let reach = high_water.max(now.time + settings.max_lead_ms);
         let tenure = shared.tenure().filter(|tenure| steady < tenure.deadline);
-        // After a step forward, or a restore, calls are waiting for a higher ceiling.
+        // A clock step or a restore can take IDs up to the ceiling. Calls then wait, so renew at once.
         let is_cramped = self.logged.is_none() && tenure.is_some_and(|t| reach >= t.ceiling);
         if steady < self.due && !is_cramped {
             return None;
         }
 
         let Some((store, heard_at)) = self.store else { return Some(LeaseRequest::Look) };
-        // A ceiling from a wrong clock would hold up every later holder of the number.
+        // Check against the store's clock: a ceiling from a wrong clock would delay every later holder.
         let store_time = store.clock + (steady - heard_at);
         let ahead_ms = reach - settings.max_lead_ms - 1 - store_time;
         let apart_ms = ahead_ms.max(store_time - now.time);
@@ -82,7 +82,7 @@ impl Keeper {
         Some(LeaseRequest::Hold { workers, ceiling: self.asked.1 })
     }
 
-    /// The request to make, in place of a poll, when a superuser vouches for the store.
+    /// The request to send, in place of a poll, when a superuser calls `snowflake_accept_store()`.
     pub fn accept_store(&mut self) -> LeaseRequest {
         (self.due, self.retry_ms) = (SteadyMs(i64::MIN), FIRST_RETRY_MS);
         LeaseRequest::Accept
@@ -104,7 +104,8 @@ impl Keeper {
             Err(error) => Err(error.into()),
         };
         if let Err(error) = outcome {
-            // With a lease, go straight on renewing: a look first would use up time we may not have.
+            // Without a lease, start again with a `Look` request. With a lease, retry the renewal directly,
+            // because the lease might run out during the extra round trip.
             self.store = self.store.filter(|_| holds_lease(shared, host));
             self.fail(shared, host, error);
         }
@@ -122,9 +123,10 @@ impl Keeper {
         })
     }
 
-    /// A store that lost data may have forgotten a holder. That one issues for up to a TTL more, up
-    /// to `max_lead` ahead, by a clock that may be a TTL ahead of ours. So everybody else waits for
-    /// that long, which also lets a holder whose lease still runs take its own number again.
+    /// Notes the store's state, or refuses it for a while after a loss of data. The store may then have
+    /// forgotten a holder. That holder can issue IDs for one more TTL, dated up to `max_lead` ahead, by a
+    /// clock that may be another TTL ahead. So a server without a lease waits for two TTLs plus `max_lead`.
+    /// The wait also lets a holder whose lease still runs register its own number again.
     fn hear(
         &mut self,
         shared: &Shared,
@@ -152,8 +154,8 @@ impl Keeper {
             identity,
             floor: same.map_or(grant.floor, |old| old.floor.max(grant.floor)),
             ceiling: same.map_or(ceiling, |old| old.ceiling.max(ceiling)),
-            // This counts from before the request was sent. If the store ends the lease sooner all
-            // the same, as when its clock steps, the ceiling keeps the two holders' IDs apart.
+            // Count from before the request was sent, so that the lease ends here first. If the store still
+            // ends it sooner, as when its clock steps, the ceiling keeps the two holders' IDs apart.
             deadline: asked_at + (self.ttl_ms - self.ttl_ms / MARGIN_DIVISOR),
         };
         shared.set_tenure(host, tenure);
@@ -182,7 +184,7 @@ impl Keeper {
         }
     }
 
-    /// Shows the error, logs it if it is new, and backs off.
+    /// Stores the error for calls to report, logs it if its cause is new, and delays the next request.
     fn fail(&mut self, shared: &Shared, host: &impl Host, error: LeaseError) {
         let parts = if holds_lease(shared, host) { MARGIN_DIVISOR } else { 4 };
         self.due = host.steady() + self.retry_ms.min(self.ttl_ms / parts);

@@ -1,5 +1,5 @@
-//! Keeping servers' worker numbers apart: by leasing them from a store that many servers share, or
-//! for a fixed number by noticing a copy.
+//! Keeps two servers from using the same worker ID (here also called a *number*). Either they lease their
+//! numbers from a shared store, or a server with a fixed number warns when it seems to be a copy of another.
 //!
 //! The [`Keeper`] runs in the server and makes the requests of [`protocol`]. [`assign`] answers
 //! them from a store's [`records`].

@@ -1,7 +1,7 @@
 //! How a server with a fixed worker ID notices that it may be a copy.
 //!
-//! It notes in its data directory where it runs and with which ID. A copy inherits that note, and
-//! finds its own ID there beside another place.
+//! The server writes its worker ID, host and directory into a note in its data directory. A copy of the
+//! server inherits the note, and finds that the worker ID matches its own while the location does not.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,14 +13,14 @@ pub struct OriginNote {
     pub worker: i64,
     pub host: String,
     pub directory: String,
-    /// Of a file that PostgreSQL never replaces. It tells a copy in a container that looks the same.
+    /// The inode of a file that PostgreSQL never replaces. It reveals a copy that has the same host and path.
     pub inode: u64,
-    /// In a container: the kernel's boot ID and the file's device. If these and `inode` are the
-    /// same, it is the very same file. Notes of release 1.1.0 lack it.
+    /// In a container: the kernel's boot ID and that file's device. If these and `inode` match, the file is
+    /// the same one, even under a new host name. Notes written by release 1.1.0 lack this field.
     pub volume: Option<String>,
 }
 
-/// Every role may read the message, so only the detail, which goes to the log, names the place.
+/// Every role may read the message, so the host and directory are only in the detail, which goes to the log.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("this server may be a copy: worker ID {} was in use {difference}", noted.worker)]
 pub struct SuspectedCopy {

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::time::UnixMs;
 
-/// Who asks. A store's client serves one applicant.
+/// The server that asks for a lease. Each client of a store serves one applicant.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Applicant {
     pub namespace: String,
     pub datacenter: i64,
-    /// Random, and never written to the data directory, which gets cloned. It is not used again
-    /// after a release, so a release that arrives late cannot end a newer lease.
+    /// A random name for the holder. It is never written to the data directory, or a clone would share it.
+    /// After a `Release` the server takes a new token, so a delayed `Release` cannot end a newer lease.
     pub token: String,
     /// Tells an operator which server this is.
     pub label: String,
@@ -22,9 +22,9 @@ pub struct Applicant {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LeaseRequest {
-    /// Takes no number. Like `Hold`, it starts the namespace's record if that is missing or stale.
+    /// Asks for the store's state and takes no number. Like `Hold`, it first updates the pool's record.
     Look,
-    /// A look by which a superuser vouches that the store knows every holder of a number.
+    /// Like `Look`, but a superuser declares that the store has forgotten no holder, so nobody needs to wait.
     Accept,
     /// Takes or renews one of `workers`: the one this applicant holds, else the lowest free one.
     /// Raises its ceiling to `ceiling`, and never lowers it.
@@ -38,7 +38,7 @@ pub enum LeaseRequest {
 pub enum LeaseReply {
     Looked(StoreState),
     Held(StoreState, Grant),
-    /// Others hold every one of `workers`. `holder` is the label of the one with the lowest.
+    /// Other servers hold all of `workers`. `holder` is the label of the server with the lowest number.
     Taken {
         holder: String,
     },
@@ -51,9 +51,9 @@ pub struct StoreState {
     pub clock: UnixMs,
     /// For how long the store can show that it has lost no write of this namespace.
     pub intact_ms: i64,
-    /// For how long it keeps a number for this applicant, which may not be what was asked for.
+    /// For how long the store keeps a number for this applicant. It may differ from the TTL asked for.
     pub ttl_ms: i64,
-    /// The longest TTL of any applicant that it remembers, this one included.
+    /// The longest TTL that any applicant has recently asked for, this applicant included.
     pub longest_ttl_ms: i64,
 }
 
@@ -75,7 +75,7 @@ pub enum StoreError {
     /// Such as a record of a later version, or a store that is read-only.
     #[error("store unusable: {0}")]
     Unusable(String),
-    /// The program with the clients is missing, or does not fit this library.
+    /// The program `snowflake_id_stores` is missing, or its version does not fit this library.
     #[error("no client for the store: {0}")]
     NoClient(String),
 }

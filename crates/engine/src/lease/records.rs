@@ -1,5 +1,5 @@
-//! What a lease store keeps for one namespace and datacenter, and the two things that it must do.
-//! A store decides nothing: [`super::assign`] does.
+//! What a lease store keeps for one namespace and datacenter, and its two operations: read and
+//! compare-and-set. A store decides nothing: [`super::assign`] does.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use super::protocol::StoreError;
 use crate::base::time::UnixMs;
 
 pub trait RecordStore {
-    /// What a write needs in order to name the state that was read, such as the records' versions.
+    /// What `compare_and_set` needs to tell whether a record has changed since `read`, such as its version.
     type Basis;
 
     /// Reads the pool's record and those of `workers`, and after them the store's clock.
@@ -28,18 +28,18 @@ pub trait RecordStore {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LeaseSnapshot {
     pub clock: UnixMs,
-    /// The store's true time is less than this far past `clock`.
+    /// The resolution of `clock`, such as 1000 for whole seconds. The true time is less than this much later.
     pub clock_step_ms: i64,
     /// For how long the store keeps a number, if it does not go by the applicant's TTL.
     pub granted_ttl_ms: Option<i64>,
     pub pool: Option<PoolRecord>,
     pub continuity: Continuity,
-    /// Those of the numbers asked for that have ever been held.
+    /// The records of the requested worker IDs. A worker ID that has never been held has no record.
     pub numbers: BTreeMap<i64, NumberRecord>,
 }
 
-/// Beside the pool's record, each store notes what would show it a loss of data, such as the time
-/// of its own start. This is what that note says now. Writing the pool's record renews the note.
+/// Whether the store may have lost writes. With the pool's record, each store saves a note that would reveal
+/// a loss, such as its own start time, and checks the note at each read. Writing the pool's record renews it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Continuity {
     Unbroken,
@@ -51,14 +51,14 @@ pub enum Continuity {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PoolRecord {
-    /// No write has been lost from this time on. It is zero once a superuser has vouched for that.
+    /// No write has been lost from this time on. `snowflake_accept_store()` sets it to zero.
     pub since: UnixMs,
     pub longest_ttl_ms: i64,
     /// When that TTL was last asked for.
     pub longest_ttl_at: UnixMs,
 }
 
-/// It outlives the lease, because the next owner needs its ceiling.
+/// The record of one worker ID. It outlives the lease, because the next owner starts at its ceiling.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NumberRecord {
     /// The token of the last applicant that held the number.
