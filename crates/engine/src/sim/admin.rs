@@ -29,8 +29,8 @@ impl SimProcess<'_> {
         UnixMs((self.world.steady_ns.get() + self.machine().offset_ns.get()) / NS_PER_MS)
     }
 
-    /// Writes one sequence or both, as `setval` does. The checker is not told, because no ID may be
-    /// dated otherwise for it, and none may come again.
+    /// Writes one of the reservation's sequences or both, as an ordinary role's `setval` does. The checker is
+    /// not told, because such a write must neither change the date of an ID nor make an ID repeat.
     pub fn setval(self) {
         let world = self.world;
         self.statement(|| {
@@ -53,7 +53,8 @@ impl SimProcess<'_> {
         });
     }
 
-    /// Restores a dump as a superuser. If it is far ahead, somebody may then deal with it.
+    /// Restores a dump as a superuser. If the dump is dated far ahead, the superuser then rewinds or accepts
+    /// it.
     pub fn restore(self) {
         let (world, shared) = (self.world, &self.incarnation.shared);
         let ahead_ms = match world.roll(0..3) {

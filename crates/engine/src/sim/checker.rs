@@ -1,4 +1,4 @@
-//! Holds every ID to the promises. It sees what a client would, and nothing inside the engine.
+//! Checks every ID against docs/guarantees.md. It sees what a client would, and nothing inside the engine.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -39,7 +39,8 @@ impl Place {
     }
 }
 
-/// Each ID from one place, and how much of the log a row with it would follow.
+/// Each ID issued at one place, with the end of the log at that moment. A standby can have a row with that ID
+/// only if it has received the log up to there.
 type Ids = BTreeMap<i64, Lsn>;
 
 pub struct OpenCall {
@@ -67,7 +68,8 @@ impl Checker {
         self.clock_went_back = true;
     }
 
-    /// The leap held, or the server started during it. When it ends, that is a step back.
+    /// Notes that the server may take a leap for the real time, because the leap lasted or the server started
+    /// during it. The end of such a leap then counts as a step back.
     pub fn leap_may_be_believed(&mut self) {
         (self.leap_may_be_believed, self.clock_went_back) = (true, true);
     }
@@ -78,7 +80,7 @@ impl Checker {
         self.leap_may_be_believed();
     }
 
-    /// The promise covers the rows that the standby had received.
+    /// After a promotion, only IDs in rows that the standby had received must stay unique. Forget the others.
     pub fn promoted(&mut self, received: Lsn) {
         self.issued.iter_mut().for_each(|(_, ids)| ids.retain(|_, lsn| *lsn <= received));
         self.was_promoted = true;
@@ -112,7 +114,7 @@ impl Checker {
     }
 
     pub fn finish(&mut self, scene: &Scene, call: OpenCall, id: i64) {
-        // Nobody can tell on which side of the rewind this ID was drawn.
+        // A rewind happened during this call. The ID may be from before or after it, so it cannot be checked.
         if call.rewinds != self.rewinds {
             return;
         }
@@ -133,7 +135,8 @@ impl Checker {
                 scene.reach(what);
             }
         }
-        // Daily IDs need no lease, so they show nothing of whether leases work again.
+        // A daily ID needs no lease, and so does not prove recovery, unless the run draws nothing but daily
+        // IDs.
         if !is_daily || scene.layouts.len() == 1 {
             self.served.insert((place.machine, place.database));
         }
@@ -158,7 +161,8 @@ impl Checker {
             let is_elsewhere = other.machine != place.machine;
             let is_promised = match is_elsewhere {
                 true => spans_machines,
-                // A lease from a faster clock counts as a step back, but itself covers ordinary IDs.
+                // Inheriting a lease from a server with a faster clock counts as a step back. The lease's
+                // floor still keeps ordinary IDs unique, but daily IDs have no such protection.
                 false if place.layout == Layout::DAILY => is_ordered(*other),
                 false => !self.clock_went_back || is_ordered(*other),
             };
@@ -179,10 +183,12 @@ impl Checker {
         }
         assert!(self.was_vouched_for || lead_ms < 20 * 365 * DAY_MS, "nobody vouched for {time}");
         if self.clock_is_steady(scene) {
-            // A leap that is not believed leaves an estimate, which may be a little late.
+            // During a leap that is not believed, the time is estimated from the steady clock, and may lag a
+            // little.
             let is_exact = !scene.has(Fault::Leap);
             assert!(!is_exact || call.began - time < layout.unit_ms(), "{time} is before its call");
-            // No run fills a tick of 4,096, but a change of identity ends one.
+            // Only a full tick puts IDs ahead of the clock. No run draws the 4,096 IDs that fill a tick of 12
+            // bits, but a change of identity, a rewind or a new lease also ends the current tick.
             let is_burst = layout.bits(Field::Sequence) < 12
                 || scene.has(Fault::NewIdentity)
                 || self.rewinds > 0
@@ -195,7 +201,7 @@ impl Checker {
         if is_watched && !self.leap_may_be_believed {
             let old_clock_ns = scene.steady_ns.get() + TRUE_OFFSET_NS;
             let coarsest_ms = scene.layouts.iter().map(Layout::unit_ms).max().unwrap();
-            // A start goes on from the reservation, which a slow flush has put further ahead.
+            // After each restart, IDs continue from the reservation, which slow flushes put further ahead.
             let window_ms = if scene.has(Fault::SlowFlush) { 16_000 } else { 1000 };
             let slack_ms = 2 * coarsest_ms * (incarnation as i64 + 1)
                 + (window_ms - 1000) * incarnation as i64;
@@ -204,8 +210,8 @@ impl Checker {
         }
     }
 
-    /// The lease ran out before the call began. Only a wall clock that stands still or goes back can
-    /// hide that from a call, by staying in the millisecond in which the permit was last checked.
+    /// Called for an ID whose lease had run out before the call began. That is excused only if the wall clock
+    /// stood still or went back: within the permit's millisecond, the hot path does not check the deadline.
     pub fn issued_without_lease(&self, scene: &Scene, id: i64) {
         let is_excused = scene.has(Fault::Freeze) || self.clock_went_back;
         assert!(

@@ -38,7 +38,8 @@ impl Fault {
         } else {
             &[Promotion, NewIdentity, Rewind]
         });
-        // A store that loses data is safe only with clocks that agree.
+        // After a store has lost data, IDs are promised to be unique only if the clocks agree. So a run with
+        // data loss gets no clock faults from this list.
         if !loses_data && dice.u8(..3) > 0 {
             faults.extend([StepBack, Jitter, Freeze, Reset, Leap]);
         }

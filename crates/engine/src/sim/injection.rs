@@ -19,7 +19,7 @@ use crate::id::layout::Layout;
 
 const BACKENDS: usize = 3;
 
-/// Strikes with one of the run's faults. Those that it leaves out strike from inside a process.
+/// Injects one of the run's faults. Kinds with no case here, such as `Cancel`, strike from inside a process.
 pub fn inject(world: &Rc<World>) {
     if world.faults.is_empty() || world.is_healed.get() {
         return;
@@ -43,7 +43,7 @@ pub fn inject(world: &Rc<World>) {
         Promotion if world.one_in(2) => {
             machine.incarnation().is_over.set(true);
             machine.incarnation().is_shut_down.set(false);
-            // A standby has some of what the primary had flushed.
+            // The standby may lack the last few writes that the primary had flushed.
             machine.cut_wal((machine.flushed.get() as i64 - world.roll(0..3)).max(0) as u64);
             world.checker.borrow_mut().promoted(machine.wal_end());
         }
@@ -94,7 +94,8 @@ pub fn inject(world: &Rc<World>) {
 pub fn reboot_crashed(world: &Rc<World>) {
     for (index, machine) in world.machines.iter().enumerate() {
         if machine.incarnation().is_over.get() {
-            // The log's writer may have got further than any backend asked it to.
+            // The WAL writer may have flushed more than any backend asked for, so sometimes the whole log
+            // survives.
             let end = if world.one_in(4) { machine.wal_end() } else { machine.flushed.get() };
             if end < machine.wal_end() {
                 world.reach(Reached::CrashLostWrite);

@@ -8,7 +8,8 @@ use crate::lease::Keeper;
 use crate::lease::protocol::Applicant;
 
 impl SimProcess<'_> {
-    /// Now and then it starts afresh, as when its settings change.
+    /// Runs the keeper. Now and then it gives the lease back and applies with a new token, as when settings
+    /// change.
     pub fn keep_lease_forever(self) {
         let shared = &self.incarnation.shared;
         loop {

@@ -24,12 +24,13 @@ pub struct Machine {
     /// Each write of a database's records. An entry's position, from 1, is its [`Lsn`].
     pub wal: RefCell<Vec<(usize, Records)>>,
     pub flushed: Cell<Lsn>,
-    /// How far the log's writer is about to flush, and the steady time at which it will have.
+    /// A background flush under way: the log position that it will reach, and the steady time at which it
+    /// ends.
     pub flushing: Cell<Option<(Lsn, i64)>>,
     pub incarnation: RefCell<Option<Rc<Incarnation>>>,
 }
 
-/// What a crash wipes out.
+/// A server's memory from one start to the next. A crash wipes it out.
 pub struct Incarnation {
     pub machine: usize,
     pub number: u64,
@@ -41,7 +42,7 @@ pub struct Incarnation {
     pub lock: Rc<Cell<bool>>,
     pub page_locks: [Rc<Cell<bool>>; DATABASES],
     pub is_over: Cell<bool>,
-    /// It ended in a way that lets it hand over to the next.
+    /// The incarnation ended in a clean shutdown, so the next incarnation gets its `Handover`.
     pub is_shut_down: Cell<bool>,
 }
 

@@ -40,7 +40,7 @@ fn run(seed: u64) -> BTreeMap<Reached, u64> {
     (0..world.machines.len()).for_each(|machine| injection::boot(&world, machine, None));
     scheduler::run_with_faults(&world);
     recovery::heal_and_expect_ids(&world);
-    // The tasks hold the world, so it is freed only once they are gone.
+    // Each task holds an `Rc` of the world, which holds the tasks. Break that cycle, or the world would leak.
     world.tasks.clear();
     world.reached.take()
 }

@@ -23,9 +23,9 @@ pub struct SimProcess<'a> {
     pub incarnation: &'a Incarnation,
     pub database: usize,
     pub pause: &'a Pause,
-    /// Attempts of this call that ended without a wait.
+    /// How many attempts in a row this call has made without a wait. Too many mean that the call spins.
     pub retries: &'a Cell<u32>,
-    /// It is rewinding the generator to the time that it reads from the clock.
+    /// The process is running a rewind, so the checker must be told which time it reads from the wall clock.
     pub is_rewinding: bool,
 }
 
@@ -72,7 +72,7 @@ impl<'a> SimProcess<'a> {
         self.rest(self.world.roll(0..ms * NS_PER_MS));
     }
 
-    /// Others may run here, and now and then for long.
+    /// Sometimes lets other processes run here, and under `Fault::SlowProcess` sometimes for seconds.
     fn may_be_descheduled(&self) {
         if self.world.strikes(Fault::SlowProcess, 300) {
             self.rest_up_to(2500);
@@ -144,7 +144,8 @@ impl Host for SimProcess<'_> {
     fn sleep(&self, ns: i64) {
         self.retries.update(|retries| if ns == 0 { retries + 1 } else { 0 });
         assert!(self.retries.get() < 100, "a call spins");
-        // A sleep may overrun, and long ones leave the run's steps to more interesting things.
+        // Oversleep at random, as real sleeps do. Waiting calls then also use up fewer of the run's limited
+        // steps.
         self.rest(ns + if ns >= NS_PER_MS { self.world.roll(0..100 * NS_PER_MS) } else { 0 });
         self.may_be_cancelled();
     }

@@ -1,4 +1,4 @@
-//! The faults and paths that the runs must come to, so that none is left untested by mistake.
+//! The faults and code paths that at least one seed must reach, so that none is left untested by mistake.
 
 macro_rules! reached {
     ($($name:ident),* $(,)?) => {

@@ -18,7 +18,7 @@ const MOST_STEPS: u32 = 50_000;
 
 pub fn heal_and_expect_ids(world: &Rc<World>) {
     world.is_healed.set(true);
-    // A server that has just crashed starts again.
+    // One step of the scheduler restarts any server that has just crashed.
     step(world);
     for machine in &world.machines {
         let was_right = machine.wall_ns(0) == TRUE_OFFSET_NS;
@@ -30,13 +30,13 @@ pub fn heal_and_expect_ids(world: &Rc<World>) {
         }
     }
     world.steady_ns.update(|steady_ns| steady_ns + CATCHING_UP_MS * NS_PER_MS);
-    // Only these can leave the generator or a reservation in the far future.
+    // Only these faults can leave the generator or a reservation in the far future.
     if [Fault::Leap, Fault::Restore, Fault::Setval].into_iter().any(|fault| world.has(fault)) {
         rewind_everywhere(world);
     }
 
     world.checker.borrow_mut().served.clear();
-    // The pool has a number for two of three servers.
+    // The pool has only two worker IDs, so at most two of the three servers can issue IDs.
     let wanted = world.machines.len().min(2) * DATABASES;
     run_until(world, "IDs flow again", || world.checker.borrow().served.len() >= wanted);
 }

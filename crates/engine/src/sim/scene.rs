@@ -1,4 +1,4 @@
-//! What a run is made of: its dice, its true time, its settings and its machines.
+//! What a run is made of: its random numbers, its true time, its settings and its machines.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -16,11 +16,12 @@ pub struct Scene {
     dice: RefCell<fastrand::Rng>,
     pub steady_ns: Cell<i64>,
     pub settings: Cell<Settings>,
-    /// Each seed has only some kinds, because faults hide one another's effects.
+    /// The kinds of fault in this run. Each seed has only some kinds, because faults hide one another's
+    /// effects.
     pub faults: Vec<Fault>,
     /// No fault strikes any more.
     pub is_healed: Cell<bool>,
-    /// The layouts that clients draw in. The daily counters count as one.
+    /// The layouts that clients draw IDs in. `Layout::DAILY` stands for the daily counters.
     pub layouts: Vec<Layout>,
     pub counter_source: Source,
     pub machines: Vec<Machine>,
@@ -43,7 +44,7 @@ impl Scene {
             },
             max_clock_leap_ms: 86_400_000,
         };
-        // Some have ticks that fill at once, and the identity lies above or below the sequence.
+        // Some layouts have so few sequence bits that ticks fill at once, and one has its worker bits lowest.
         let mut layouts = [
             "time=41 worker=2 sequence=1 epoch=2020-01-01",
             "time=41 worker=2 sequence=12 epoch=2021-01-01",

@@ -10,14 +10,14 @@ use crate::lease::records::{Continuity, LeaseSnapshot, NumberRecord, PoolRecord,
 
 #[derive(Clone, PartialEq)]
 struct StoredRecords {
-    /// With the run of the store in which it was written.
+    /// The pool's record, and the value of `Store::run` (the count of restarts) when the record was written.
     pool: Option<(PoolRecord, u64)>,
     numbers: BTreeMap<i64, NumberRecord>,
 }
 
 pub struct Store {
     records: StoredRecords,
-    /// As they were before each write.
+    /// The records as they were before each write, for `restart` to fall back to.
     backups: Vec<StoredRecords>,
     run: u64,
     /// Writes whose senders have given up, and which may still arrive.
@@ -28,7 +28,7 @@ pub struct Store {
 pub struct SimBasis(StoredRecords, u64);
 
 impl Default for Store {
-    /// A store that has been vouched for.
+    /// A store that a superuser has accepted, so that servers need not wait before their first lease.
     fn default() -> Self {
         let records = StoredRecords { pool: Some(Default::default()), numbers: BTreeMap::new() };
         Self { records, backups: Vec::new(), run: 0, stragglers: Vec::new() }
@@ -36,7 +36,7 @@ impl Default for Store {
 }
 
 impl Store {
-    /// Comes back without so many writes, or without any.
+    /// Restarts the store without its last `lost + 1` writes. If it has had fewer, it comes back empty.
     pub fn restart(&mut self, lost: usize) -> Reached {
         self.run += 1;
         let backup = self.backups.iter().rev().nth(lost).cloned();
@@ -67,7 +67,7 @@ impl Store {
         (snapshot, SimBasis(self.records.clone(), self.run))
     }
 
-    /// It compares contents, as most real stores do, so a write may succeed across a restart.
+    /// Compares contents and not versions, as most real stores do, so a write may succeed across a restart.
     pub fn compare_and_set(&mut self, SimBasis(old, run): SimBasis, change: RecordChange) -> bool {
         let before = self.records.clone();
         match change {

@@ -1,5 +1,5 @@
-//! A server's way to the lease store. Each read and each write travels on its own, so those of
-//! other servers come in between.
+//! A server's connection to the lease store. Each read and each write is delayed separately, so requests of
+//! other servers can come in between.
 
 use std::ops::Range;
 

@@ -38,7 +38,8 @@ impl Tasks {
         drop(self.0.take());
     }
 
-    /// Any task that is awake, after letting time pass until one is.
+    /// Removes and returns a random task that is awake. If all are asleep, time first advances until one
+    /// wakes.
     pub fn take_next(&self, scene: &Scene) -> Option<Task> {
         let mut tasks = self.0.borrow_mut();
         tasks.retain(|task| !task.incarnation.is_over.get());
