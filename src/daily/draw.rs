@@ -25,7 +25,7 @@ fn quickly(thread: MainThread, key: &[u8]) -> Option<i64> {
 }
 
 fn carefully(thread: MainThread, key: &[u8]) -> i64 {
-    // A key that had to be converted or fetched has not tried the quick way yet.
+    // A key that had to be detoasted or converted to UTF-8 has not been through `quickly` yet.
     quickly(thread, key).unwrap_or_else(|| {
         let (shared, reservation) = (ready().or_raise(), &BACKEND.on(thread).reservation);
         DAILY_BACKEND

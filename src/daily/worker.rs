@@ -1,11 +1,11 @@
 //! The background worker that fetches blocks of counter values from Redis.
 //!
-//! Only its main thread touches shared memory. Each lane of the mailbox has a thread with a
-//! link to Redis, so neither a slow Redis nor a slow name look-up delays a reload or a shutdown.
+//! Only its main thread touches shared memory. Each channel of the mailbox has its own thread and link to
+//! Redis, so neither a slow Redis nor a slow name look-up delays a reload or a shutdown.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use engine::daily::{Block, BlockRequest, FetchError, LANES, MAX_COUNTER, Source};
+use engine::daily::{Block, BlockRequest, CHANNELS, FetchError, MAX_COUNTER, Source};
 use engine::wire::{CounterReply, CounterRequest, Job};
 use pgrx::prelude::*;
 
@@ -16,19 +16,19 @@ use crate::stores::StoreLink;
 use crate::sys::entry::export_worker;
 use crate::sys::worker::{self, Wake, Worker};
 
-/// Whether or not `counter_url` is set, as a reload may set it.
+/// Registers the worker even if `counter_url` is not set, because a reload may set it later.
 pub fn register_worker() {
     worker::register("snowflake_id counters", "snowflake_counters_main");
 }
 
-/// The threads of one URL. Each ends when this is dropped and its fetch is over.
-struct Lanes {
+/// The fetching threads for one `counter_url`. When this is dropped, each finishes its fetch and ends.
+struct Channels {
     source: Source,
-    requests: [Sender<BlockRequest>; LANES],
+    requests: [Sender<BlockRequest>; CHANNELS],
     answers: Receiver<(BlockRequest, Result<Block, FetchError>)>,
 }
 
-impl Lanes {
+impl Channels {
     fn start(worker: &Worker, url: &str) -> Self {
         let (answer, answers) = mpsc::channel();
         let requests = std::array::from_fn(|_| {
@@ -45,7 +45,7 @@ impl Lanes {
             });
             sender
         });
-        // An earlier worker, or the threads of an earlier URL, may have left some unanswered.
+        // An earlier worker, or the threads of an earlier URL, may have left requests unanswered.
         STATE.get().reopen(&Postgres);
         Self { source: Source::of_url(Some(url)), requests, answers }
     }
@@ -59,7 +59,7 @@ impl Lanes {
 
     fn dispatch(&self) {
         for request in STATE.get().collect(&Postgres, self.source) {
-            if self.requests[request.lane].send(request).is_err() {
+            if self.requests[request.channel].send(request).is_err() {
                 error!("a thread that fetches daily counters has ended");
             }
         }
@@ -84,12 +84,12 @@ fn run() {
     let worker = Worker::begin();
     loop {
         let url = settings::counter_url();
-        let lanes = url.as_deref().map(|url| Lanes::start(&worker, url));
+        let channels = url.as_deref().map(|url| Channels::start(&worker, url));
         while settings::counter_url() == url {
-            lanes.iter().for_each(Lanes::deliver);
-            // After the answers, as a broadcast on one condition variable ends the wait on another.
+            channels.iter().for_each(Channels::deliver);
+            // Listen only after `deliver`: its broadcast on `ANSWERS` would cancel listening on `REQUESTS`.
             let listener = REQUESTS.get().listen();
-            lanes.iter().for_each(Lanes::dispatch);
+            channels.iter().for_each(Channels::dispatch);
             let wake = worker.wait(None);
             drop(listener);
             if wake == Wake::Stop {

@@ -11,13 +11,13 @@ pub struct ConditionVariable(UnsafeCell<pg_sys::ConditionVariable>);
 
 // SAFETY: PostgreSQL guards it with its own spinlock.
 unsafe impl Sync for ConditionVariable {}
-// SAFETY: it names its listeners by number, so it holds no pointer.
+// SAFETY: it refers to waiting processes by their numbers, so it holds no pointer.
 unsafe impl Shareable for ConditionVariable {}
 
 impl ConditionVariable {
     pub fn new() -> Self {
         let mut variable = pg_sys::ConditionVariable::default();
-        // SAFETY: only writes the fields, which may be moved until somebody listens.
+        // SAFETY: the function only fills in the fields, and the value may be moved until a process listens.
         unsafe { pg_sys::ConditionVariableInit(&mut variable) };
         Self(variable.into())
     }
@@ -28,9 +28,9 @@ impl ConditionVariable {
         unsafe { pg_sys::ConditionVariableBroadcast(self.0.get()) };
     }
 
-    /// Listen first and look for news second, so that no broadcast is missed.
+    /// Call this before checking the awaited condition, so that a broadcast after the check is not missed.
     pub fn listen(&'static self) -> Listener {
-        // SAFETY: as above. PostgreSQL ends any earlier listening of this process.
+        // SAFETY: the variable is initialised and static. PostgreSQL ends this process's earlier listening.
         unsafe { pg_sys::ConditionVariablePrepareToSleep(self.0.get()) };
         Listener(self)
     }
@@ -42,7 +42,7 @@ impl Listener {
     /// Sleeps until a broadcast, for at most `limit`. It can be cancelled.
     pub fn sleep(&self, limit: Duration) {
         let (variable, limit_ms) = (self.0.0.get(), limit.as_millis() as _);
-        // SAFETY: as above.
+        // SAFETY: the variable is initialised, and outlives the process.
         unsafe {
             pg_sys::ConditionVariableTimedSleep(variable, limit_ms, pg_sys::PG_WAIT_EXTENSION)
         };
@@ -51,9 +51,9 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        // After an error PostgreSQL does this itself.
+        // After an error, PostgreSQL cancels the sleep itself.
         if !std::thread::panicking() {
-            // SAFETY: allowed at any time.
+            // SAFETY: the function may be called at any time, even if this process is not listening.
             unsafe { pg_sys::ConditionVariableCancelSleep() };
         }
     }

@@ -1,4 +1,4 @@
-//! One connection's way to a daily ID: it dates the ID as the generator would, and finds a counter.
+//! How a connection draws a daily ID: it dates the ID by the generator's rules, then takes a counter value.
 
 use std::cell::Cell;
 
@@ -13,34 +13,34 @@ use super::table::{Fingerprint, Need};
 use crate::base::diagnostic::excerpt;
 use crate::base::time::{SteadyMs, UnixMs, span};
 use crate::generator::call::{Call, Halt};
-use crate::generator::clock::Window;
+use crate::generator::clock::RestOfMillisecond;
 use crate::generator::host::{Database, Host};
 use crate::generator::refusal::Refusal;
 use crate::generator::reservation::Reservation;
 use crate::generator::shared::Shared;
 use crate::id::layout::Layout;
 
-/// A call gives up when no block has come for this long. It is longer than Redis's timeouts, whose
-/// errors say more.
+/// A call gives up when no block has arrived, for any key, for this long. It is longer than the Redis
+/// client's timeouts, so that the caller usually gets their more precise errors.
 const PATIENCE_MS: i64 = 5000;
 
-/// The way to the background worker that fetches blocks.
+/// How a call reaches the background worker that fetches blocks of counter values from Redis.
 pub trait BlockFetcher {
-    /// Where counter values must come from now, if they can be had from there at all.
+    /// The source that `counter_url` now selects. It fails if that is Redis and the library is not preloaded.
     fn source(&self) -> Result<Source, DailyError>;
 
     /// Tells the worker of a new request.
     fn wake_worker(&self);
 
-    /// Runs `is_pending`, and if it says so, sleeps a short while or until the worker has answered
-    /// any request. An answer that comes in between ends the sleep too.
+    /// Runs `is_pending`, and if it returns true, sleeps briefly or until the worker has answered any
+    /// request. An answer that arrives between `is_pending` and the sleep also ends the sleep.
     fn wait_if(&self, is_pending: impl FnOnce() -> bool);
 }
 
-/// Leave to date IDs of any key within some seconds, for the rest of one millisecond.
+/// The right to draw IDs of any key, dated from `earliest` to `latest`, for the rest of one millisecond.
 #[derive(Clone, Copy)]
 struct DailyPermit {
-    window: Window,
+    millisecond: RestOfMillisecond,
     generation: i64,
     source: Source,
     earliest: Second,
@@ -50,12 +50,12 @@ struct DailyPermit {
 impl DailyPermit {
     #[inline]
     fn draw(&self, shared: &Shared, state: &DailyState, key: Fingerprint) -> Option<i64> {
-        // Check before the swap, so that a void permit cannot undo a rewind. Check after it too,
-        // because a change may have begun in between.
+        // Check the generation before `take`, so that a void permit cannot write a time that a rewind has
+        // discarded. Check it afterwards too, because a change may have begun in between.
         let is_good = || shared.is_at(self.generation);
-        let slot = state.table.find(key).filter(|_| is_good())?;
+        let entry = state.table.find(key).filter(|_| is_good())?;
         let need = Need { key, second: self.earliest, source: self.source };
-        slot.take(need, self.latest).filter(|_| is_good())
+        entry.take(need, self.latest).filter(|_| is_good())
     }
 }
 
@@ -82,7 +82,7 @@ impl DailyBackend {
         key: &[u8],
     ) -> Option<i64> {
         let wall_ns = host.wall_ns();
-        let permit = self.0.get().filter(|permit| permit.window.holds(wall_ns))?;
+        let permit = self.0.get().filter(|permit| permit.millisecond.holds(wall_ns))?;
         permit.draw(shared, state, state.table.fingerprint(key))
     }
 
@@ -130,9 +130,9 @@ struct DailyCall<'a, D> {
     holders: &'a Holders,
     db: &'a D,
     key: &'a [u8],
-    /// The ticket of the request that it waits for.
+    /// The ticket of the mailbox request that this call is waiting for.
     ticket: Option<Ticket>,
-    /// How many blocks had been delivered when it last saw that number change, and when that was.
+    /// The mailbox's latest count of delivered blocks, and when this call first saw that count.
     last_news: Option<(i64, SteadyMs)>,
 }
 
@@ -149,7 +149,7 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
             return Err(Refusal::UsedUp { time: earliest.start(), layout: Layout::DAILY }.into());
         }
         let need = Need { key, second: earliest, source };
-        let Some(slot) = state.table.find(key) else {
+        let Some(entry) = state.table.find(key) else {
             let (tenant, steady) = (self.db.tenant(), now.reading.steady());
             let claim = || Claim { tenant, mark: shared.mark(), now: now.time, steady };
             return match self.locked(generation, || self.holders.admit(&state.table, need, claim()))
@@ -160,20 +160,20 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
             };
         };
 
-        let latest = earliest.max(slot.second());
-        // A key needs no new second to go on counting, so only a floor or a new block puts it into
-        // one that has not come yet.
+        let latest = earliest.max(entry.second());
+        // Drawing many IDs raises only the key's counter, never its second. So if the second has not come
+        // yet, a floor or a new block has put it there, and `approve` must treat the date as forced.
         let is_to_come = latest.start() > shared.mark().max(now.time);
         call.approve(latest.start(), is_to_come, &moment)?;
         if is_to_come {
             shared.run_ahead(self.db, generation, latest.start(), &now);
         }
-        if !slot.can_meet(need) {
+        if !entry.can_meet(need) {
             return self.refill(Need { second: latest, ..need }, generation);
         }
         call.cover(latest.start(), &now)?;
-        let permit =
-            DailyPermit { window: Window::after(&now), generation, source, earliest, latest };
+        let millisecond = RestOfMillisecond::after(&now);
+        let permit = DailyPermit { millisecond, generation, source, earliest, latest };
         let id = permit.draw(shared, state, key).ok_or(Halt::Retry)?;
         Ok(Outcome::Drawn(id, permit))
     }
@@ -192,7 +192,7 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
     fn await_block(&mut self, need: Need, generation: i64) -> Result<(), DailyError> {
         let (db, DailyState { table, mailbox, .. }) = (self.db, self.state);
         let (deliveries, now) = (mailbox.deliveries(), db.steady());
-        // While blocks come, Redis is well, and this call only waits its turn.
+        // Restart the timeout whenever a block arrives for any key: Redis works, and this call is queued.
         self.last_news.take_if(|&mut (seen, _)| seen != deliveries);
         let is_overdue = now - self.last_news.get_or_insert((deliveries, now)).1 >= PATIENCE_MS;
         let mut failure = None;
@@ -212,14 +212,14 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
                     failure = Some(FetchError::Store(words));
                 }
                 Progress::Joined(ticket) => self.ticket = Some(ticket),
-                Progress::NoLane => {}
+                Progress::NoChannel => {}
             }
             failure.is_none()
         });
         failure.map_or(Ok(()), |error| Err(self.explain(error, need)))
     }
 
-    /// Runs `edit` under the lock, unless a rewind may have outdated what this attempt has read.
+    /// Runs `edit` under the lock. Returns `None` instead if the generation has moved, as after a rewind.
     fn locked<T>(&self, generation: i64, edit: impl FnOnce() -> T) -> Option<T> {
         let _lock = self.db.lock();
         self.shared.is_at(generation).then(edit)

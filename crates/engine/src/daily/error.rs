@@ -11,7 +11,7 @@ use crate::lease::protocol::StoreError;
 pub enum FetchError {
     UsedUp,
     NotACounter,
-    /// In the words of a [`StoreError`].
+    /// The text of a [`StoreError`].
     Store(String),
 }
 

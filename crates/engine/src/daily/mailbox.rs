@@ -1,7 +1,7 @@
 //! Where calls ask for blocks from Redis, and the background worker answers.
 //!
-//! Calls that need the same key share a request, and none of them owns it. So a call can be
-//! cancelled at any moment and leave nothing to tidy. Everything here happens under the lock.
+//! Each request occupies one *channel*. Calls that need the same key share a request, and none of them owns
+//! it, so a call can be cancelled at any moment without cleanup. Everything here happens under the lock.
 
 use super::error::FetchError;
 use super::holders::Holders;
@@ -13,19 +13,19 @@ use crate::base::atom::{Atom, AtomText};
 use crate::base::time::SteadyMs;
 use crate::generator::shares::Tenant;
 
-/// So many keys can be fetched at once, each over a connection of its own.
-pub const LANES: usize = 8;
+/// This many keys can be fetched at once, each over its own connection to Redis.
+pub const CHANNELS: usize = 8;
 
 const FREE: i64 = 0;
 const ASKED: i64 = 1;
 const FETCHING: i64 = 2;
-/// The kind of failure is added to this. Callers can read the failure until the lane is reused.
+/// A failed channel's state is this plus the kind of `FetchError`. It stays until the channel is reused.
 const FAILED: i64 = 3;
 
 #[derive(Default)]
 #[repr(C)]
-struct Lane {
-    /// The key, or the words of the failure.
+struct Channel {
+    /// The key, or after a failure the error's text.
     text: AtomText<{ MAX_KEY_BYTES / 8 }>,
     need: [Atom; 4],
     state: Atom,
@@ -33,7 +33,7 @@ struct Lane {
     size: Atom,
 }
 
-impl Lane {
+impl Channel {
     fn need(&self) -> Need {
         let [high, low, second, source] = self.need.each_ref().map(Atom::get);
         Need { key: Fingerprint([high, low]), second: Second(second), source: Source(source) }
@@ -49,34 +49,34 @@ impl Lane {
     }
 }
 
-/// Tells a request from the others that have used its lane.
+/// A request's serial number, which tells it from earlier and later requests in the same channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Ticket(i64);
 
 /// What the worker is to fetch.
 #[derive(Debug)]
 pub struct BlockRequest {
-    pub lane: usize,
+    pub channel: usize,
     ticket: Ticket,
     pub key: Vec<u8>,
     pub day: Day,
     pub size: i64,
 }
 
-/// How a call's need stands.
+/// The outcome of [`Mailbox::ask`].
 pub(super) enum Progress {
-    /// The slot has changed, so look at it again.
+    /// No request is needed: the key has got a block or lost its entry meanwhile, so the call starts again.
     Moot,
     Posted(Ticket),
     Joined(Ticket),
-    NoLane,
+    NoChannel,
     Failed(FetchError),
 }
 
 #[derive(Default)]
 #[repr(C)]
 pub(super) struct Mailbox {
-    lanes: [Lane; LANES],
+    channels: [Channel; CHANNELS],
     tickets: Atom,
     deliveries: Atom,
 }
@@ -87,7 +87,7 @@ impl Mailbox {
         self.deliveries.get()
     }
 
-    /// Opens a request for `need`, unless one is open. `awaited` is the one the caller last waited for.
+    /// Opens a request for `need`, or joins an open one. `awaited` is the caller's previous request.
     pub fn ask(
         &self,
         table: &Table,
@@ -96,50 +96,54 @@ impl Mailbox {
         awaited: Option<Ticket>,
         now: SteadyMs,
     ) -> Progress {
-        let Some(slot) = table.find(need.key).filter(|slot| !slot.can_meet(need)) else {
+        let Some(entry) = table.find(need.key).filter(|entry| !entry.can_meet(need)) else {
             return Progress::Moot;
         };
-        let ticket_of = |lane: &Lane| Ticket(lane.ticket.get());
-        let about_it = || self.lanes.iter().filter(|lane| lane.is_about(need));
-        let own = about_it().find(|lane| Some(ticket_of(lane)) == awaited);
-        if let Some(lane) = own.filter(|lane| lane.state.get() >= FAILED) {
-            let words = String::from_utf8_lossy(&lane.text.get()).into_owned();
-            return Progress::Failed(FetchError::from_parts(lane.state.get() - FAILED, words));
+        let ticket_of = |channel: &Channel| Ticket(channel.ticket.get());
+        let about_it = || self.channels.iter().filter(|channel| channel.is_about(need));
+        let own = about_it().find(|channel| Some(ticket_of(channel)) == awaited);
+        if let Some(channel) = own.filter(|channel| channel.state.get() >= FAILED) {
+            let words = String::from_utf8_lossy(&channel.text.get()).into_owned();
+            return Progress::Failed(FetchError::from_parts(channel.state.get() - FAILED, words));
         }
-        if let Some(lane) = about_it().find(|lane| lane.is_open_for(need.source)) {
-            return Progress::Joined(ticket_of(lane));
+        if let Some(channel) = about_it().find(|channel| channel.is_open_for(need.source)) {
+            return Progress::Joined(ticket_of(channel));
         }
-        // Take the first free lane, so that a light load opens just one connection to Redis. If none
-        // is free, take the oldest that has failed.
+        // Take the first free channel, so that a light load opens just one connection to Redis. If none is
+        // free, take the oldest whose request has failed or was meant for another source.
         let (open, unused): (Vec<_>, Vec<_>) =
-            (0..LANES).partition(|&index| self.lanes[index].is_open_for(need.source));
-        let age = |lane: &Lane| (lane.state.get() != FREE).then(|| lane.ticket.get());
-        let first = unused.into_iter().min_by_key(|&index| age(&self.lanes[index]));
-        let Some(index) = first.filter(|&index| holders.take_lane(index, &open, tenant)) else {
-            return Progress::NoLane;
+            (0..CHANNELS).partition(|&index| self.channels[index].is_open_for(need.source));
+        let age = |channel: &Channel| (channel.state.get() != FREE).then(|| channel.ticket.get());
+        let first = unused.into_iter().min_by_key(|&index| age(&self.channels[index]));
+        let Some(index) = first.filter(|&index| holders.take_channel(index, &open, tenant)) else {
+            return Progress::NoChannel;
         };
 
-        let lane = &self.lanes[index];
+        let channel = &self.channels[index];
         self.tickets.add(1);
-        lane.ticket.set(self.tickets.get());
+        channel.ticket.set(self.tickets.get());
         let Need { key: Fingerprint([high, low]), second, source } = need;
-        lane.need.iter().zip([high, low, second.0, source.0]).for_each(|(atom, to)| atom.set(to));
-        lane.size.set(slot.demand(now));
-        lane.text.set(key);
-        lane.state.set(ASKED);
-        Progress::Posted(ticket_of(lane))
+        channel
+            .need
+            .iter()
+            .zip([high, low, second.0, source.0])
+            .for_each(|(atom, to)| atom.set(to));
+        channel.size.set(entry.demand(now));
+        channel.text.set(key);
+        channel.state.set(ASKED);
+        Progress::Posted(ticket_of(channel))
     }
 
     pub fn collect(&self, source: Source) -> Vec<BlockRequest> {
         let mut requests = Vec::new();
-        for (index, lane) in self.lanes.iter().enumerate() {
-            if lane.is_open_for(source) && lane.state.compare_and_swap(ASKED, FETCHING) {
+        for (index, channel) in self.channels.iter().enumerate() {
+            if channel.is_open_for(source) && channel.state.compare_and_swap(ASKED, FETCHING) {
                 requests.push(BlockRequest {
-                    lane: index,
-                    ticket: Ticket(lane.ticket.get()),
-                    key: lane.text.get(),
-                    day: lane.need().second.day(),
-                    size: lane.size.get(),
+                    channel: index,
+                    ticket: Ticket(channel.ticket.get()),
+                    key: channel.text.get(),
+                    day: channel.need().second.day(),
+                    size: channel.size.get(),
                 });
             }
         }
@@ -153,35 +157,35 @@ impl Mailbox {
         fetched: Result<Block, FetchError>,
         now: SteadyMs,
     ) {
-        let lane = &self.lanes[request.lane];
-        if Ticket(lane.ticket.get()) != request.ticket {
+        let channel = &self.channels[request.channel];
+        if Ticket(channel.ticket.get()) != request.ticket {
             // A rewind or a change of source has ended the request.
             return;
         }
         match fetched {
             Ok(block) => {
-                table.deliver(lane.need(), block, now);
+                table.deliver(channel.need(), block, now);
                 self.deliveries.add(1);
-                lane.state.set(FREE);
+                channel.state.set(FREE);
             }
             Err(error) => {
                 let (kind, words) = error.into_parts();
-                lane.text.set(words.as_bytes());
-                lane.state.set(FAILED + kind);
+                channel.text.set(words.as_bytes());
+                channel.state.set(FAILED + kind);
             }
         }
     }
 
     pub fn clear(&self) {
-        for lane in &self.lanes {
-            lane.state.set(FREE);
-            lane.ticket.set(0);
+        for channel in &self.channels {
+            channel.state.set(FREE);
+            channel.ticket.set(0);
         }
     }
 
     pub fn reopen(&self) {
-        for lane in &self.lanes {
-            lane.state.compare_and_swap(FETCHING, ASKED);
+        for channel in &self.channels {
+            channel.state.compare_and_swap(FETCHING, ASKED);
         }
     }
 }

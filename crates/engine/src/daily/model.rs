@@ -1,4 +1,4 @@
-//! The table under interleavings of every atomic access, while slots and blocks change hands.
+//! The table under interleavings of every atomic access, while entries and blocks change hands.
 
 use std::sync::Arc;
 
@@ -24,8 +24,8 @@ fn need(table: &Table, key: u8, second: i64, source: Source) -> Need {
     Need { key: table.fingerprint(&[key]), second: Second(second), source }
 }
 
-/// A call of `key` whose clock reads `second`, when `mark` is known to have come. Keys 2 and 3 are
-/// another database's, which may take a slot that is in use.
+/// Draws an ID for `key`, with the clock at `second` and the mark at `mark`. Keys 2 and 3 belong to a second
+/// database, which has the right to take an entry that the first database is using.
 fn draw(
     (table, lock): &(Table, Mutex<Holders>),
     key: u8,
@@ -46,12 +46,13 @@ fn draw(
 }
 
 #[test]
-fn a_slot_that_changes_hands_during_a_call_repeats_no_id() {
+fn an_entry_that_changes_hands_during_a_call_repeats_no_id() {
     explore(|| {
         let world = Arc::new((Table::new([7; 16]), Mutex::default()));
         let mut ids: Vec<_> = [0, 1].iter().flat_map(|&key| draw(&world, key, 10, 10)).collect();
         assert_eq!(ids.len(), 2);
-        // One call is late, two keys push the first two out, and one of those comes back.
+        // The first thread's clock reading is stale. In the second, keys 2 and 3 evict keys 0 and 1. In the
+        // third, key 0 comes back.
         let calls =
             [[(0, 10, 10), (0, 10, 11)], [(2, 10, 10), (3, 11, 11)], [(0, 11, 12), (0, 10, 12)]];
         let threads = calls.map(|calls| {
@@ -59,12 +60,12 @@ fn a_slot_that_changes_hands_during_a_call_repeats_no_id() {
             thread::spawn(move || calls.map(|(key, second, mark)| draw(&world, key, second, mark)))
         });
         ids.extend(threads.into_iter().flat_map(|thread| thread.join().unwrap()).flatten());
-        // A call may lose its slot to another, but not all of them can.
+        // A call may get no ID because another took its entry, but at least one call must succeed.
         assert!(ids.len() > 2, "{ids:x?}");
         // Afterwards every key goes on, above its earlier IDs.
         for key in 0..4 {
             let second = 100 + i64::from(key);
-            let last = draw(&world, key, second, second).expect("an idle slot gives way");
+            let last = draw(&world, key, second, second).expect("an idle entry gives way");
             assert!(ids.iter().filter(|(other, _)| *other == key).all(|&id| id < last));
         }
         ids.sort_unstable();

@@ -1,5 +1,3 @@
-//! Tells one source of counter values from another.
-
 use std::hash::Hasher;
 
 /// Where counter values come from: a digest of `counter_url` in 31 bits.

@@ -1,7 +1,7 @@
 //! The daily counters' piece of shared memory.
 //!
-//! Old and new libraries share these bytes during an upgrade. So a change to them, also in the table or
-//! the mailbox, needs a new `FORMAT`.
+//! Old and new libraries share these bytes during an upgrade. So a change to them, also in the table or the
+//! mailbox, must raise `sys::shmem::FORMAT`.
 
 use super::error::FetchError;
 use super::mailbox::{BlockRequest, Mailbox};
@@ -21,7 +21,7 @@ pub struct DailyState {
 }
 
 impl DailyState {
-    /// No role may learn `secret`.
+    /// `secret` seeds the hash of the keys. No role may learn it, or that role could make two keys collide.
     pub fn new(secret: [u8; 16]) -> Self {
         Self { mark: Atom::default(), table: Table::new(secret), mailbox: Mailbox::default() }
     }
@@ -42,7 +42,7 @@ impl DailyState {
         self.mailbox.answer(&self.table, request, fetched, host.steady());
     }
 
-    /// Makes requests new again that were collected and will never be answered.
+    /// Lets `collect` return again the requests that an earlier worker collected but never answered.
     pub fn reopen(&self, host: &impl Host) {
         let _lock = host.lock();
         self.mailbox.reopen();
@@ -52,13 +52,13 @@ impl DailyState {
         self.mark.get() == Second::at(mark).0
     }
 
-    /// Takes in the generator's mark. Call it under the lock. Only a rewind lowers the mark, and the
-    /// counters then forget their later IDs too. The rewind has voided the calls that were in flight.
+    /// Records the generator's mark. Call it under the lock. A lower mark than before means that a rewind has
+    /// happened, so the table is rewound too. That rewind has already voided the calls in flight.
     pub(super) fn follow(&self, mark: UnixMs) {
         let mark = Second::at(mark);
         if mark.0 < self.mark.get() {
             self.table.rewind(mark.next());
-            // A late answer would carry its request's time back into the table.
+            // Drop open requests too: an answer would move its key forward again, to the request's second.
             self.mailbox.clear();
         }
         // Set this last, so that no other call uses the table before it has been rewound.

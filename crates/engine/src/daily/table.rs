@@ -1,8 +1,8 @@
-//! The live keys, each with its last ID and its block, as they lie in shared memory.
+//! The table in shared memory. Each daily key in use has an *entry*, with its last ID and its block.
 //!
-//! A call reads a slot's word, then the rest of the slot, then swaps the word. The rest changes only
-//! under the lock and while the word is [`BUSY`], and a word never returns to an earlier value,
-//! even when the slot passes to another key. So a swap that succeeds proves what was read.
+//! A call reads an entry's word, then its key and block, then does a compare-and-swap on the word. Key and
+//! block change only under the lock and while the word is [`BUSY`]. Only a rewind lowers the word, even when
+//! the entry passes to another key. So the swap fails if the entry has a new key or another call has drawn.
 
 use std::ops::RangeInclusive;
 
@@ -18,19 +18,19 @@ const BUSY: i64 = -1;
 /// A block that ends at counter 0, and so has no value to give.
 const NO_BLOCK: i64 = 0;
 
-/// A block should last about this long. So a key used less often than that wastes nothing.
+/// Blocks are sized to last about this long. A key used less often fetches single values, and wastes none.
 const BLOCK_LIFE_MS: i64 = 250;
 const MAX_BLOCK: i64 = 1 << 18;
 
-/// Stands for a key, as a thousand whole keys would not fit in shared memory. It has 128 bits and
-/// a secret seed, so two keys meet neither by chance nor by design.
+/// A hash that stands for a key, as a thousand whole keys would not fit in shared memory. It has 128 bits and
+/// a secret seed, so two keys collide neither by chance nor by an attacker's choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Fingerprint(pub [i64; 2]);
 
 /// Counter values, from 1 up, that belong to this server alone.
 pub type Block = RangeInclusive<i64>;
 
-/// A key's need of counter values for the day of `second`.
+/// What a call needs: a counter value for `key`, from `source`, for an ID dated `second` or later.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Need {
     pub key: Fingerprint,
@@ -40,17 +40,17 @@ pub(super) struct Need {
 
 #[derive(Default)]
 #[repr(C)]
-pub(super) struct KeySlot {
+pub(super) struct KeyEntry {
     key: [Atom; 2],
-    /// The key's next ID is larger than this. Usually it is the last one.
+    /// The key's next ID is larger than this. Usually it is the key's last ID.
     word: Atom,
-    /// The source in the high bits, and the block's end in the low 32. It is for the word's day.
+    /// The block's source in the high bits, and its last value in the low 32. It is for `word`'s day only.
     block: Atom,
-    /// The steady time of the last fetch, times [`MAX_BLOCK`], plus its size less one.
+    /// The steady time and the size of the last fetch from Redis, packed as `time * MAX_BLOCK + (size - 1)`.
     last_fetch: Atom,
 }
 
-impl KeySlot {
+impl KeyEntry {
     #[inline]
     fn is_of(&self, Fingerprint([high, low]): Fingerprint) -> bool {
         self.key[0].get() == high && self.key[1].get() == low
@@ -60,7 +60,7 @@ impl KeySlot {
         Second::of_id(self.word.get())
     }
 
-    /// The ID that follows `word`, if the slot is the key's and its block can meet the need.
+    /// The ID after `word`, if the entry is the key's and has a value left from the right source and day.
     #[inline]
     fn after(&self, word: i64, need: Need) -> Option<i64> {
         let (last, counter) = (Second::of_id(word), word & MAX_COUNTER);
@@ -77,7 +77,7 @@ impl KeySlot {
         self.after(self.word.get(), need).is_some()
     }
 
-    /// The next ID, dated from `need.second` to `latest`.
+    /// Takes the next ID, dated `need.second` or later. `None` if no ID is left up to `latest`.
     #[inline]
     pub fn take(&self, need: Need, latest: Second) -> Option<i64> {
         loop {
@@ -89,7 +89,8 @@ impl KeySlot {
         }
     }
 
-    /// Holds every call off while `change` turns the word into a new one. Call it under the lock.
+    /// Sets the word to [`BUSY`], so that no call can draw while `change` edits the entry. `change` gets the
+    /// old word and returns the new word. Call this under the lock.
     fn edit(&self, change: impl FnOnce(i64) -> i64) {
         let mut word = self.word.get();
         while !self.word.compare_and_swap(word, BUSY) {
@@ -98,11 +99,12 @@ impl KeySlot {
         self.word.set(change(word));
     }
 
-    /// Takes up `block`, unless it could be used only on another day than its own.
+    /// Stores `block` and returns the new word. The block is dropped if the key has moved on to a later day.
     fn accept(&self, word: i64, need: Need, block: Block) -> i64 {
         let mut second = Second::of_id(word).max(need.second);
         if second.id(block.start() - 1) < word {
-            // This second has had higher counters, because the source has changed or lost data.
+            // The block starts at or below a counter already used in this second, because the source has
+            // changed or Redis has lost data. Move to the next second, so that the key's IDs still grow.
             second = second.next();
         }
         if second.day() != need.second.day() {
@@ -112,7 +114,7 @@ impl KeySlot {
         second.id(block.start() - 1)
     }
 
-    /// How many values to fetch. It at most doubles, so a burst wastes no more than it used.
+    /// The size of the next block. It is at most twice the last size, so a burst that ends wastes few values.
     pub fn demand(&self, now: SteadyMs) -> i64 {
         let last_fetch = self.last_fetch.get();
         let (fetched_at, size) = (SteadyMs(last_fetch / MAX_BLOCK), last_fetch % MAX_BLOCK + 1);
@@ -120,18 +122,22 @@ impl KeySlot {
     }
 }
 
-/// Only [`Table::find`] and the use of a slot's block can do without the lock.
+/// Finding an entry and drawing from its block need no lock. Every other change to the table does.
 #[repr(C)]
 pub(super) struct Table {
-    slots: [KeySlot; LIVE_KEYS],
+    entries: [KeyEntry; LIVE_KEYS],
     secret: [u8; 16],
-    /// A key without a slot starts in this second or later, because it may have had one before.
+    /// A key that gets an entry starts in this second or later, above any IDs from an entry that it has lost.
     floor: Atom,
 }
 
 impl Table {
     pub fn new(secret: [u8; 16]) -> Self {
-        Self { secret, floor: Atom::default(), slots: std::array::from_fn(|_| KeySlot::default()) }
+        Self {
+            secret,
+            floor: Atom::default(),
+            entries: std::array::from_fn(|_| KeyEntry::default()),
+        }
     }
 
     #[inline]
@@ -140,68 +146,68 @@ impl Table {
         Fingerprint([hash.h1 as i64, hash.h2 as i64])
     }
 
-    /// Every slot's index, starting where the key would best be.
+    /// Every entry's index, starting at the position that the key hashes to.
     #[inline]
     fn indexes_for(key: Fingerprint) -> impl Iterator<Item = usize> {
         let best = key.0[0] as usize % LIVE_KEYS;
         (0..LIVE_KEYS).map(move |step| (best + step) % LIVE_KEYS)
     }
 
-    /// The slot may be another key's by the time it is used.
+    /// The key's entry. Without the lock, the entry may pass to another key before the caller uses it.
     #[inline]
-    pub fn find(&self, key: Fingerprint) -> Option<&KeySlot> {
-        Self::indexes_for(key).map(|index| &self.slots[index]).find(|slot| slot.is_of(key))
+    pub fn find(&self, key: Fingerprint) -> Option<&KeyEntry> {
+        Self::indexes_for(key).map(|index| &self.entries[index]).find(|entry| entry.is_of(key))
     }
 
-    /// Every slot's index and the second of its last ID, starting where the key would best be.
+    /// Every entry's index and the second of its last ID, starting at the position that the key hashes to.
     pub fn last_seconds(&self, key: Fingerprint) -> impl Iterator<Item = (usize, Second)> {
-        Self::indexes_for(key).map(|index| (index, self.slots[index].second()))
+        Self::indexes_for(key).map(|index| (index, self.entries[index].second()))
     }
 
-    /// Gives the key a slot, unless that has been used in the second `unused_from` or after it.
+    /// Gives the entry at `index` to the key, unless the entry's last ID is dated `unused_from` or later.
     pub fn reassign(&self, index: usize, need: Need, unused_from: Second) -> bool {
-        let slot = &self.slots[index];
-        slot.edit(|word| {
+        let entry = &self.entries[index];
+        entry.edit(|word| {
             if Second::of_id(word) >= unused_from {
                 return word;
             }
             self.floor.raise(Second::of_id(word).next().0);
-            slot.key.iter().zip(need.key.0).for_each(|(atom, half)| atom.set(half));
-            slot.block.set(NO_BLOCK);
-            slot.last_fetch.set(0);
+            entry.key.iter().zip(need.key.0).for_each(|(atom, half)| atom.set(half));
+            entry.block.set(NO_BLOCK);
+            entry.last_fetch.set(0);
             need.second.max(Second(self.floor.get())).id(0)
         });
-        slot.is_of(need.key)
+        entry.is_of(need.key)
     }
 
-    /// Grants the key what is left of the day's counter. False if nothing is.
+    /// Without Redis: gives the key all of the day's remaining values as one block. False if none remain.
     pub fn grant_rest_of_day(&self, need: Need) -> bool {
         let mut used = 0;
-        if let Some(slot) = self.find(need.key) {
-            slot.edit(|word| {
+        if let Some(entry) = self.find(need.key) {
+            entry.edit(|word| {
                 if Second::of_id(word).day() == need.second.day() {
                     used = word & MAX_COUNTER;
                 }
-                slot.accept(word, need, used + 1..=MAX_COUNTER)
+                entry.accept(word, need, used + 1..=MAX_COUNTER)
             });
         }
         used < MAX_COUNTER
     }
 
-    /// Hands the key a block from Redis, if it still has its slot.
+    /// Hands the key a block from Redis, if it still has its entry.
     pub fn deliver(&self, need: Need, block: Block, now: SteadyMs) {
-        if let Some(slot) = self.find(need.key) {
-            slot.last_fetch.set(now.0 * MAX_BLOCK + block.end() - block.start());
-            slot.edit(|word| slot.accept(word, need, block));
+        if let Some(entry) = self.find(need.key) {
+            entry.last_fetch.set(now.0 * MAX_BLOCK + block.end() - block.start());
+            entry.edit(|word| entry.accept(word, need, block));
         }
     }
 
-    /// Lets every key go on from `resume` at the latest. This alone lowers a word.
+    /// Moves every key that has reached `resume` back to that second's start. Nothing else lowers a word.
     pub fn rewind(&self, resume: Second) {
         self.floor.lower(resume.0);
-        for slot in self.slots.iter().filter(|slot| slot.second() >= resume) {
-            slot.edit(|_| {
-                slot.block.set(NO_BLOCK);
+        for entry in self.entries.iter().filter(|entry| entry.second() >= resume) {
+            entry.edit(|_| {
+                entry.block.set(NO_BLOCK);
                 resume.id(0)
             });
         }

@@ -1,11 +1,11 @@
-//! The table and the mailbox, through any history of keys, clocks and sources.
+//! Tests of the table and the mailbox, under any sequence of keys, clock readings and sources.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::holders::{Admission, Claim, Holders};
 use super::limits::MAX_COUNTER;
-use super::mailbox::{LANES, Progress};
+use super::mailbox::{CHANNELS, Progress};
 use super::second::Second;
 use super::source::Source;
 use super::state::DailyState;
@@ -26,8 +26,8 @@ fn claim(database: u32, now: Second, mark: Second, steady_ms: i64) -> Claim {
     Claim { tenant, mark: mark.start(), now: now.start(), steady }
 }
 
-/// A database, a key, a second near midnight, and the start of the block that Redis would give, if
-/// it is in use.
+/// One random call: a database, a key, a second relative to midnight, and the first value of the block that
+/// Redis would give (`None` if the call does not use Redis).
 fn step() -> impl Strategy<Value = (u32, u8, i64, Option<i64>)> {
     (1..3u32, 0..4u8, -4..4i64, proptest::option::of(1..8i64))
 }
@@ -46,17 +46,17 @@ proptest! {
             if holders.admit(table, need, claim(database, need.second, mark, 0)) != Admission::Admitted {
                 continue;
             }
-            let slot = table.find(need.key).unwrap();
-            let refill = Need { second: need.second.max(slot.second()), ..need };
+            let entry = table.find(need.key).unwrap();
+            let refill = Need { second: need.second.max(entry.second()), ..need };
             match start {
-                _ if slot.can_meet(need) => {}
+                _ if entry.can_meet(need) => {}
                 None => prop_assert!(table.grant_rest_of_day(refill)),
                 Some(start) => {
                     blocks.push((key, refill.second.day(), start..=start + 2));
                     table.deliver(refill, start..=start + 2, SteadyMs(0));
                 }
             }
-            let Some(id) = slot.take(need, Second(2 * MIDNIGHT)) else {
+            let Some(id) = entry.take(need, Second(2 * MIDNIGHT)) else {
                 prop_assert_eq!((source, refill.second), (REDIS, Second(MIDNIGHT - 1)));
                 continue;
             };
@@ -76,10 +76,10 @@ fn blocks_double_under_load_and_shrink_at_rest() {
     let state = DailyState::new([7; 16]);
     let need = need(&state, 0, MIDNIGHT, REDIS);
     assert!(state.table.reassign(0, need, need.second));
-    let (slot, mut now) = (state.table.find(need.key).unwrap(), SteadyMs(60_000));
+    let (entry, mut now) = (state.table.find(need.key).unwrap(), SteadyMs(60_000));
     let sizes = [0, 1, 1, 1, 100, 250, 500, 60_000].map(|rest_ms| {
         now = now + rest_ms;
-        let size = slot.demand(now);
+        let size = entry.demand(now);
         state.table.deliver(need, 1..=size, now);
         size
     });
@@ -103,7 +103,7 @@ fn an_answer_from_before_a_rewind_is_dropped() {
 }
 
 #[test]
-fn taking_busy_slots_runs_no_faster_than_time_while_the_clock_is_behind() {
+fn taking_busy_entries_runs_no_faster_than_time_while_the_clock_is_behind() {
     let (state, holders) = (DailyState::new([7; 16]), Holders::default());
     let admit = |database, key, mark, steady_ms| {
         let claim = claim(database, Second(MIDNIGHT - 3600), Second(mark), steady_ms);
@@ -112,23 +112,23 @@ fn taking_busy_slots_runs_no_faster_than_time_while_the_clock_is_behind() {
     assert_eq!([0, 1].map(|key| admit(1, key, MIDNIGHT, 0)), [const { Admission::Admitted }; 2]);
     assert_eq!(admit(1, 2, MIDNIGHT, 0), Admission::Full);
     assert_eq!(admit(2, 2, MIDNIGHT, 0), Admission::Admitted);
-    // The second database comes to hold both slots, in the second that it has opened.
+    // Taking an entry moved key 2 into the next second. There the second database takes the other entry too.
     assert_eq!(admit(2, 3, MIDNIGHT + 1, 0), Admission::Admitted);
     assert_eq!(admit(1, 0, MIDNIGHT + 1, 999), Admission::Later);
     assert_eq!(admit(1, 0, MIDNIGHT + 1, 1000), Admission::Admitted);
 }
 
 #[test]
-fn one_role_leaves_a_lane_to_another_role_and_one_to_another_database() {
+fn one_role_leaves_a_channel_to_another_role_and_one_to_another_database() {
     let (holders, mut open) = (Holders::default(), Vec::new());
     let taken = [(1, 1), (1, 2), (1, 3), (2, 1)].map(|(database, role)| {
         let before = open.len();
-        while open.len() < LANES
-            && holders.take_lane(open.len(), &open, Tenant::new(database, role))
+        while open.len() < CHANNELS
+            && holders.take_channel(open.len(), &open, Tenant::new(database, role))
         {
             open.push(open.len());
         }
         open.len() - before
     });
-    assert_eq!(taken, [LANES - 2, 1, 0, 1]);
+    assert_eq!(taken, [CHANNELS - 2, 1, 0, 1]);
 }

@@ -1,8 +1,8 @@
 //! Which layout gets a slot when all are taken.
 //!
-//! Any role can invent layouts, so the slots are shared out. A preset comes before any other layout,
-//! and a database or role with few slots before one with many. A layout that has to give way gets no
-//! more permits, and loses its slot once its last tick is over.
+//! Any role can invent layouts, so the slots are rationed. A preset has priority over any other layout, and a
+//! *tenant* (a role in a database) with few slots over a tenant with many. To evict a layout, its slot is
+//! first *closed*: the layout gets no more permits, and loses the slot once the slot is idle.
 
 use std::cmp::Reverse;
 
@@ -17,18 +17,18 @@ use super::shares::{Shares, Tenant};
 use crate::base::time::SteadyMs;
 use crate::id::layout::Layout;
 
-/// A slot is idle when its last tick ended this long ago. No unit is longer, so the floor that the
-/// slot leaves behind holds no other layout back.
+/// A slot is idle when its last tick ended this long ago. Reusing the slot raises the floor to the end of
+/// that tick. No tick is longer than this, so the new floor delays no other layout.
 const IDLE_MS: i64 = 1000;
 
-/// It is also idle when it has not been used for `max_lead` and this long. With a steady clock that
-/// implies the rule above, and it still frees slots while the clock is behind.
+/// A slot is also idle after `max_lead` plus this long without use, measured on the steady clock. This rule
+/// frees slots while the wall clock is behind, when the mark may stand still and `IDLE_MS` would never pass.
 const UNUSED_MS: i64 = 3000;
 
 /// After this long without use, any layout may take the slot, whoever held it.
 const ABANDONED_MS: i64 = 60_000;
 
-/// The slot of `layout`. If it has none, this works toward one and asks for another attempt.
+/// The slot of `layout`. If the layout has none, this takes or closes a slot, and has the call try again.
 pub fn slot_for<D: Database>(call: &mut Call<D>, layout: Layout, now: &Now) -> Result<usize, Halt> {
     let (shared, db) = (call.shared, call.db);
     let claim = Claim::new(shared, db, is_preset(layout), now);
@@ -40,7 +40,7 @@ pub fn slot_for<D: Database>(call: &mut Call<D>, layout: Layout, now: &Now) -> R
 
     // Long enough for a closed slot to become idle.
     let closing_ms = call.settings.max_lead_ms + UNUSED_MS + 2000;
-    // Judge outside a change first, because a refusal counts only if the generation has not moved.
+    // Judge before making a change: once the generation has moved, `Call::run` retries instead of refusing.
     let lock = db.lock();
     let verdict = claim.judge(own);
     drop(lock);
@@ -49,7 +49,7 @@ pub fn slot_for<D: Database>(call: &mut Call<D>, layout: Layout, now: &Now) -> R
         Verdict::Wait => return Err(call.wait_or_refuse(2 * closing_ms, Refusal::TooManyLayouts)),
         _ => {}
     }
-    // After any other change, the layout may have a slot, or `now` may have been rewound.
+    // Skipped if another change came first: the layout may have a slot by now, or `now` may predate a rewind.
     shared.change_from(db, call.generation, || match claim.judge(own) {
         Verdict::Take(index) => {
             shared.assign_slot(index, layout, now.time);
@@ -62,7 +62,7 @@ pub fn slot_for<D: Database>(call: &mut Call<D>, layout: Layout, now: &Now) -> R
     Err(Halt::Retry)
 }
 
-/// Whether this caller would be refused a new layout that is no preset.
+/// Whether this role in this database would be refused a slot for a new layout that is not a preset.
 pub fn is_full(shared: &Shared, db: &impl Database, now: &Now) -> bool {
     let claim = Claim::new(shared, db, false, now);
     let _lock = db.lock();
@@ -76,16 +76,16 @@ fn is_preset(layout: Layout) -> bool {
 enum Verdict {
     /// This slot is free or idle.
     Take(usize),
-    /// The layout's own slot was closed, but this tenant has a right to it.
+    /// The layout's own slot was closed, but the caller has priority over its holder, and so reopens it.
     Keep(usize),
-    /// This slot's layout has to give way.
+    /// Close this slot, so that it becomes idle and can then be taken.
     Close(usize),
     /// A slot has been closed, and will be idle soon.
     Wait,
     Full,
 }
 
-/// A tenant's wish for a slot.
+/// A request for a slot by a tenant, that is, by a role in a database.
 struct Claim<'a> {
     shared: &'a Shared,
     bookkeeping: &'a Bookkeeping,

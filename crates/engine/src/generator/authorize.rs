@@ -14,8 +14,7 @@ use crate::id::layout::Layout;
 /// How long a call waits for the keeper to get a first lease, or a higher ceiling.
 const LEASE_PATIENCE_MS: i64 = 3000;
 
-/// A permit lasts no longer than this, so that a restored reservation is noticed and the slot counts
-/// as used.
+/// The longest life of a permit. Getting a new one notices a restored reservation and marks the slot as used.
 const PERMIT_MS: i64 = 500;
 
 /// Checks everything, and returns a permit with the deadline of the lease behind it.
@@ -43,7 +42,7 @@ pub fn authorize<D: Database>(
     let ends = tenure.deadline.min(steady + PERMIT_MS.min(covered - now.time));
     let (lead_ms, ends) = match dating {
         Dating::WithinLead => (call.settings.max_lead_ms, ends),
-        // Each further tick has to be paid for, so the permit is for this one alone.
+        // While the clock is behind, `pay_for_tick` must allow each new tick, so permit only this tick.
         Dating::BeyondLead => (time - now.time, steady),
     };
     let limits = Limits {
@@ -64,7 +63,7 @@ pub fn authorize<D: Database>(
     Ok((permit.ok_or(Halt::Retry)?, tenure.deadline))
 }
 
-/// Turns a refusal that the keeper is about to mend into a short wait.
+/// If the keeper is still asking the store for a lease, the call waits a little instead of failing at once.
 fn await_lease<D: Database>(call: &mut Call<D>, refusal: Refusal) -> Halt {
     match refusal {
         Refusal::NoLease(LeaseError { cause: Cause::Pending, .. }) => {

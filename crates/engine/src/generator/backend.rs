@@ -12,12 +12,12 @@ use super::reservation::Reservation;
 use super::shared::Shared;
 use crate::id::layout::{Layout, PackedLayout};
 
-/// So many layouts can take turns in one statement at full speed.
+/// A backend keeps permits for this many layouts, so a statement can alternate between them at full speed.
 const PERMITS: usize = 4;
 
-/// Everything is in cells, because PostgreSQL may call back and void it in the middle of a call.
+/// The fields are cells, because a cache invalidation callback may clear the permits in the middle of a call.
 pub struct Backend {
-    /// The one that was made last comes first.
+    /// The newest permit comes first.
     permits: [Cell<Permit>; PERMITS],
     pub reservation: Reservation,
     /// It is negative until the first ID is drawn.
@@ -50,10 +50,10 @@ impl Backend {
         host: &impl Host,
         key: &PackedLayout,
     ) -> Option<i64> {
-        // Read the clock first, because the processor finishes every earlier load before it does.
+        // Reading the clock makes the processor wait for all earlier loads, so it is fastest to do it first.
         let wall_ns = host.wall_ns();
         let permit = self.permits.iter().find(|permit| permit.get().key == *key)?;
-        if !permit.get().window.holds(wall_ns) {
+        if !permit.get().millisecond.holds(wall_ns) {
             return self.extend_and_draw(shared, host, permit, wall_ns);
         }
         permit.get().draw(shared).map(|id| self.issue(id))
@@ -75,7 +75,7 @@ impl Backend {
         extended.draw(shared).map(|id| self.issue(id))
     }
 
-    /// The path that checks everything, a few times a second.
+    /// The slow path, which runs every check and gets a new permit. Under load it runs a few times a second.
     pub fn draw(
         &self,
         shared: &Shared,

@@ -1,7 +1,7 @@
 //! The generator's bookkeeping, a piece of shared memory that the hot path never reads: what the last
 //! shutdown handed over, how the reservation's flushes have gone, and who uses each slot.
 //!
-//! Old and new libraries share these bytes during an upgrade, so a change to them needs a new `FORMAT`.
+//! Old and new libraries share these bytes during an upgrade, so a change must raise `sys::shmem::FORMAT`.
 
 use super::settings::LIVE_LAYOUTS;
 use crate::base::atom::Atom;
@@ -13,9 +13,9 @@ pub struct Bookkeeping {
     handover: [Atom; 2],
     /// The steady time until which a slow flush lengthens the reservation's window.
     pub slow_until: Atom,
-    /// By the log position of a record that is not yet flushed: what its database had flushed before.
+    /// Maps the log position of a renewal to the time that its database had on disk before that renewal.
     pub flushed_before: Memo,
-    /// A library of release 1.1.0 in the same server writes here.
+    /// Unused, but it must stay: during an upgrade, a running library of release 1.1.0 writes here.
     _taken: Memo,
     pub holders: [SlotHolder; LIVE_LAYOUTS],
 }
@@ -28,7 +28,7 @@ pub struct SlotHolder {
     pub tenant: Atom,
     /// The steady time at which the layout last got a permit.
     pub used_at: Atom,
-    /// Until this steady time the layout gets no permit, because another one waits for its slot.
+    /// Until this steady time the layout gets no permit, because another layout is waiting for its slot.
     pub closed_until: Atom,
 }
 
@@ -36,7 +36,7 @@ pub struct SlotHolder {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Handover {
     pub incarnation: i64,
-    /// Every ID that it issued, in any database, is dated before this.
+    /// Every ID that the incarnation issued, in any database, is dated before this.
     pub high_water: UnixMs,
 }
 

@@ -1,6 +1,4 @@
-//! One call that needs a safe time: it tries, waits, and tries again.
-//!
-//! The rules for dating an ID are here, for ordinary and daily IDs alike.
+//! One call that needs a date for an ID, ordinary or daily: it makes an attempt, waits, and tries again.
 
 use super::clock::Now;
 use super::host::Database;
@@ -11,7 +9,7 @@ use super::shared::Shared;
 use crate::base::time::{NS_PER_MS, SteadyMs, UnixMs};
 use crate::id::layout::Layout;
 
-/// A waiting call looks again this often, since the clock or the settings may have been mended.
+/// A waiting call tries again at least this often, since the clock or the settings may have been corrected.
 const NAP_NS: i64 = 50 * NS_PER_MS;
 
 /// A call that waits for another process looks again this often.
@@ -19,7 +17,7 @@ const POLL_NS: i64 = 5 * NS_PER_MS;
 
 /// Why an attempt ended without a result.
 pub enum Halt {
-    /// Something changed meanwhile.
+    /// Shared state has changed during the attempt, so try again at once.
     Retry,
     /// Wait until the steady clock reads this many nanoseconds. It is a deadline and not a span, so
     /// that a process which was paused does not then sleep for the whole span as well.
@@ -37,17 +35,17 @@ pub struct Call<'a, D> {
     pub shared: &'a Shared,
     pub db: &'a D,
     reservation: &'a Reservation,
-    /// The generation as this attempt began. The attempt's result is good only while it stays so.
+    /// The generation when this attempt began. If the generation moves, the attempt's result is void.
     pub generation: i64,
     pub settings: Settings,
     inheritance: Inheritance,
-    /// Both clocks, as the call first waited for the wall clock to reach a time.
+    /// The steady time and the wall time at which this call first had to wait in [`Call::settle`].
     settling_since: Option<(SteadyMs, UnixMs)>,
-    /// When it first waited for another process.
+    /// When this call first had to wait in [`Call::wait_or_refuse`].
     polling_since: Option<SteadyMs>,
 }
 
-/// The time, with everything that earlier incarnations left behind taken into account.
+/// The current time, and the floor after it has been raised above the IDs of earlier incarnations.
 pub struct Moment {
     pub now: Now,
     /// No ID may be dated before this.
@@ -56,7 +54,7 @@ pub struct Moment {
     pub is_behind: bool,
 }
 
-/// How an approved date stands to the clock.
+/// Whether the date that [`Call::approve`] has allowed lies within `max_lead` of the clock.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dating {
     WithinLead,
@@ -134,12 +132,12 @@ impl<'a, D: Database> Call<'a, D> {
         Ok(Moment { now, floor, is_behind: now.behind_ms > self.settings.max_lead_ms })
     }
 
-    /// Lets the clock pass a time that an ordinary role may have set. Unlike [`Call::settle`], it
-    /// does not give up on a clock that stands still, since the floor would then rise ahead of it.
+    /// Waits until the clock has passed a reservation that an ordinary role may have set, and then raises the
+    /// floor. Unlike [`Call::settle`], it never stops waiting, or that role could get IDs dated ahead.
     fn outwait_unvouched(&self, now: &Now) -> Halt {
         let (shared, inheritance) = (self.shared, self.inheritance);
         if let Err(refusal) = inheritance.check(shared, self.db.bookkeeping(), now) {
-            // Forget the value, so that the next call sees at once if it has been set right.
+            // Drop the cached reservation, so that the next call sees at once if it has been corrected.
             self.reservation.forget();
             return refusal.into();
         }
@@ -150,10 +148,11 @@ impl<'a, D: Database> Call<'a, D> {
         Halt::Retry
     }
 
-    /// Takes up a time that IDs from before this incarnation may have reached. The floor is
-    /// server-wide, so it rises last: a call that fails or waits must hold no other database back.
+    /// Raises the floor to `until`, which IDs from before this incarnation may have reached. The floor is
+    /// server-wide, so it is raised last: a call that fails or waits must not hold up other databases.
     fn inherit(&mut self, until: UnixMs, layout: Layout, now: &Now) -> Result<(), Halt> {
-        // A rewind since `now` was read leaves a later time, which is no sign of a step back.
+        // If the generation has moved, a rewind may have discarded `until`. Comparing that stale time with
+        // the clock could report a step back that never happened.
         if !self.shared.is_at(self.generation) {
             return Err(Halt::Retry);
         }
@@ -170,8 +169,9 @@ impl<'a, D: Database> Call<'a, D> {
         Ok(())
     }
 
-    /// Holds an ID dated `time` to `max_lead` and `on_clock_backward`. `is_forced` says that a floor
-    /// has put it there, and not a burst of IDs.
+    /// Checks an ID dated `time` against `max_lead` and `on_clock_backward`. `is_forced` says that the date
+    /// comes from a floor and not from a burst of IDs. Such a date may not use the lead: unless the clock is
+    /// behind, the call waits until the clock has reached the date.
     pub fn approve(
         &mut self,
         time: UnixMs,
@@ -191,8 +191,9 @@ impl<'a, D: Database> Call<'a, D> {
         self.apply_policy(time, now).map(|()| Dating::BeyondLead)
     }
 
-    /// Waits for the clock to reach `time`, because a server that keeps crashing would otherwise date
-    /// its IDs further ahead at each start. It gives up on a clock that stands still.
+    /// Waits for the clock to reach `time`. Without this wait, a server that keeps crashing would start above
+    /// its last reservation each time, and so date its IDs ever further ahead. If the clock stands still, the
+    /// wait ends after a few seconds or one long window, and the call goes on.
     fn settle(&mut self, time: UnixMs, now: &Now) -> Result<(), Halt> {
         if time <= now.time {
             return Ok(());
@@ -218,8 +219,8 @@ impl<'a, D: Database> Call<'a, D> {
         }
     }
 
-    /// Reserves past `time` and past the clock, and returns the time up to which IDs are covered.
-    /// This is an attempt's last step, so that a refused call writes nothing.
+    /// Extends the reservation past `time` and past the clock. IDs dated before the result are covered. This
+    /// is an attempt's last step, so that a refused call writes nothing.
     pub fn cover(&self, time: UnixMs, now: &Now) -> Result<UnixMs, Halt> {
         let as_of = (self.generation, now.reading.steady());
         self.reservation.cover(self.shared, self.db, as_of, time.max(now.time)).ok_or(Halt::Retry)

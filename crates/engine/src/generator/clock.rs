@@ -4,10 +4,10 @@ use super::event::Event;
 use super::settings::{LEAP_HOLD_MS, Settings};
 use crate::base::time::{NS_PER_MS, SteadyMs, UnixMs};
 
-/// The start of 2020. A clock that reads less has lost its setting, so being set again is no leap.
+/// The start of 2020. A clock that reads less has lost its setting, so correcting it is not a leap.
 const PLAUSIBLE_FROM_NS: i64 = 1_577_836_800_000 * NS_PER_MS;
 
-/// Both clocks. The wall clock is read first, so a pause between the two never looks like a leap.
+/// A reading of both clocks. The wall clock is read first, so a pause in between never looks like a leap.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
     pub wall_ns: i64,
@@ -15,7 +15,7 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// Stays the same until somebody sets the wall clock.
+    /// Wall time minus steady time. The difference stays the same until somebody sets the wall clock.
     pub fn offset_ns(self) -> i64 {
         self.wall_ns.saturating_sub(self.steady_ns)
     }
@@ -32,7 +32,7 @@ pub struct Now {
     pub time: UnixMs,
     /// The nanoseconds until the next millisecond begins.
     pub left_ns: i64,
-    /// How far `time` lies before the latest time that the server has known.
+    /// How far `time` lies before the mark. It is zero unless the clock is behind.
     pub behind_ms: i64,
 }
 
@@ -50,22 +50,22 @@ impl Now {
     }
 }
 
-/// The readings of the wall clock that are left in one millisecond.
+/// The rest of one millisecond, as a range of wall clock readings in nanoseconds.
 #[derive(Clone, Copy)]
-pub struct Window {
+pub struct RestOfMillisecond {
     from_ns: i64,
     span_ns: u64,
 }
 
-impl Window {
-    pub const CLOSED: Self = Self { from_ns: 0, span_ns: 0 };
+impl RestOfMillisecond {
+    pub const EMPTY: Self = Self { from_ns: 0, span_ns: 0 };
 
-    /// Leaves out the reading itself, so that a clock which stands still keeps no window open.
+    /// Starts 1 ns after the reading. If the clock stands still, its next reading is thus outside the range.
     pub fn after(now: &Now) -> Self {
         Self { from_ns: now.reading.wall_ns.wrapping_add(1), span_ns: now.left_ns as u64 - 1 }
     }
 
-    /// False once the millisecond is over, and if the clock was set either way.
+    /// False once the millisecond is over, or if the clock has been set to a time outside the range.
     #[inline]
     pub fn holds(&self, wall_ns: i64) -> bool {
         (wall_ns.wrapping_sub(self.from_ns) as u64) < self.span_ns
@@ -77,16 +77,19 @@ impl Window {
 pub struct Trust {
     /// The wall clock's time minus the steady clock's, when the wall clock was last believed.
     pub offset_ns: i64,
-    /// The highest offset ever believed. It keeps the correction of a step back from counting as a leap.
+    /// The highest offset believed so far. A clock that steps back and is then corrected only returns to this
+    /// offset, so the correction does not count as a leap.
     pub top_offset_ns: i64,
     /// The latest time known to have come: from the clock, or from IDs that already exist.
     pub mark: UnixMs,
-    /// The clock's last reading, while it is catching up with `mark` after a reported step back.
+    /// The clock's last reading, while it is catching up with `mark` after a step back has been reported. A
+    /// further step back is measured from here, so that the same step is not reported twice.
     pub behind_at: Option<UnixMs>,
     pub leap: Option<Leap>,
 }
 
-/// A leap forward that is not yet believed.
+/// A jump of the wall clock forward by more than `max_clock_leap`, which is not believed until it has lasted
+/// `LEAP_HOLD_MS`. Meanwhile IDs are dated by the steady clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Leap {
     pub offset_ns: i64,
@@ -94,7 +97,7 @@ pub struct Leap {
 }
 
 impl Trust {
-    /// The time, if nobody has set the clock and there is nothing to judge. That is the usual case.
+    /// The time in the usual case: nobody has set the clock, and it is not behind. Else use `observe`.
     #[inline]
     pub fn undisturbed(&self, reading: Reading) -> Option<Now> {
         let now = Now::new(reading, reading.wall_ns, self.mark);
@@ -103,10 +106,13 @@ impl Trust {
         (is_untouched && is_calm).then_some(now)
     }
 
-    /// Takes in a reading. It must have been made after `self` was, or it looks like a step back.
+    /// Judges a reading and remembers the result. Read the clocks after loading `self`, because an older
+    /// reading could lie before the mark and look like a step back.
     pub fn observe(&mut self, reading: Reading, settings: &Settings) -> (Now, Vec<Event>) {
         let mut events = Vec::new();
-        // The offset from the server's start has dated no ID yet. Any sane reading may replace it.
+        // `top_offset_ns` collects the offsets that have been believed. While the mark is zero, no call has
+        // read the clock, and `offset_ns` is only an unchecked reading from the server's start. So leave that
+        // offset out, unless the clock now reads before 2020 and is plainly the wrong one.
         if self.mark > UnixMs(0) || reading.wall_ns < PLAUSIBLE_FROM_NS {
             self.top_offset_ns = self.top_offset_ns.max(self.offset_ns);
         }
@@ -116,7 +122,8 @@ impl Trust {
         let mut now =
             Now::new(reading, reading.steady_ns.saturating_add(self.offset_ns), self.mark);
         if self.leap.is_some() && now.behind_ms == 1 {
-            // The offset is only exact to a millisecond, so this is no step back.
+            // During a leap the time is computed from the stored offset, which may be 1 ms off. So being 1 ms
+            // behind the mark is not a step back.
             now = Now::new(reading, self.mark.0.saturating_mul(NS_PER_MS), self.mark);
         }
 

@@ -1,6 +1,6 @@
 //! What the engine needs from the world. The server and the simulator each provide it.
 //!
-//! A method that fails, or is cancelled, unwinds, as PostgreSQL's errors do.
+//! A method that fails or is cancelled does not return. It unwinds the stack, as PostgreSQL's errors do.
 
 use super::bookkeeping::Bookkeeping;
 use super::event::Event;
@@ -17,10 +17,10 @@ pub trait Host {
     /// Nanoseconds on a clock that nobody sets, and that runs on while the machine is suspended.
     fn steady_ns(&self) -> i64;
 
-    /// The one lock of shared memory, for rare changes. It is never held during a wait or I/O.
+    /// Locks the engine's shared memory for a rare change. Never hold the guard during a wait or I/O.
     fn lock(&self) -> Self::Guard;
 
-    /// May return early.
+    /// Sleeps for `ns` nanoseconds. It may return early.
     fn sleep(&self, ns: i64);
 
     fn log(&self, event: &Event);
@@ -37,7 +37,7 @@ pub trait Database: Host {
     /// The database, and the role that is calling.
     fn tenant(&self) -> Tenant;
 
-    /// The first call in a process may take locks, so make it while holding none.
+    /// A process's first call of this method may take locks, so make that call while holding no lock.
     fn bookkeeping(&self) -> &Bookkeeping;
 
     /// Locks the reservation until the page is dropped. Take this before [`Host::lock`], not after.
@@ -56,10 +56,10 @@ pub trait Database: Host {
 pub trait Page {
     fn read(&self) -> Records;
 
-    /// Others see the records at once, but they survive a crash only once they are flushed.
+    /// Other backends see the records at once, but the records survive a crash only after a log flush.
     fn write(&mut self, records: Records);
 
-    /// The end of the last write.
+    /// The position in the write-ahead log at which the last write of these records ends.
     fn lsn(&self) -> Lsn;
 }
 

@@ -9,7 +9,7 @@ pub struct LeaseError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// Nothing is wrong yet, so calls wait a little.
+    /// The keeper is still waiting for the store. Nothing has failed yet, so calls wait a little.
     Pending,
     Lapsed,
     NotPreloaded,
@@ -31,7 +31,7 @@ impl LeaseError {
 }
 
 impl Cause {
-    /// In the order of declaration.
+    /// Must be in the order of declaration, because shared memory stores a cause as its position here.
     pub const ALL: [Self; 12] = [
         Self::Pending,
         Self::Lapsed,

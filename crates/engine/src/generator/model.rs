@@ -137,7 +137,7 @@ fn explore(scenario: fn()) {
     Runner::new(PctScheduler::new_from_seed(1, 3, SCHEDULES), Config::new()).run(scenario);
 }
 
-/// Two IDs to a tick.
+/// A layout with only two IDs in each tick, so that ticks fill up quickly.
 fn layout(epoch_year: u32) -> Layout {
     format!("time=41 worker=2 sequence=1 epoch={epoch_year}-01-01").parse().unwrap()
 }

@@ -1,10 +1,10 @@
-//! The hot path: a backend's leave to draw IDs without checking everything.
+//! The hot path. A permit is a backend's right to draw IDs without running every check.
 //!
-//! Whatever bounds an ID (the lead, the reservation, the lease's ceiling, the layout's end) is folded
-//! into one last word. Within a millisecond, a call then needs one reading of the clock and one
+//! Every upper limit on an ID (the lead, the reservation, the lease's ceiling, the layout's end) is reduced
+//! to one number, `last_word`. Within a millisecond, a call then needs one reading of the clock and one
 //! compare-and-swap. In a later millisecond it also reads the steady clock, and extends the permit.
 
-use super::clock::{Now, Reading, Window};
+use super::clock::{Now, Reading, RestOfMillisecond};
 use super::settings::Identity;
 use super::shared::Shared;
 use crate::base::time::UnixMs;
@@ -13,7 +13,7 @@ use crate::id::layout::{Field, Layout, PackedLayout};
 #[derive(Clone, Copy)]
 pub struct Permit {
     pub key: PackedLayout,
-    pub window: Window,
+    pub millisecond: RestOfMillisecond,
     generation: i64,
     slot: usize,
     first_word: i64,
@@ -21,16 +21,16 @@ pub struct Permit {
     identity_bits: i64,
     sequence_mask: i64,
     sequence_shift: u32,
-    /// How many more bits an ID has than a word.
+    /// The number of datacenter and worker bits, which an ID has and a word lacks.
     identity_width: u32,
     limits: Limits,
 }
 
-/// What a permit is extended within.
+/// The bounds that stay fixed when a permit is extended to a later millisecond.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub layout: Layout,
-    /// The server's floor as the permit was made. If it moves, everything is checked again.
+    /// The server's floor when the permit was made. Once the floor moves, the permit is not extended.
     pub floor: UnixMs,
     /// How far ahead of the clock a burst may run.
     pub lead_ms: i64,
@@ -44,7 +44,7 @@ impl Permit {
     /// Matches no layout and no time.
     pub const NONE: Self = Self {
         key: PackedLayout([0; 16]),
-        window: Window::CLOSED,
+        millisecond: RestOfMillisecond::EMPTY,
         generation: -1,
         slot: 0,
         first_word: 0,
@@ -106,7 +106,7 @@ impl Permit {
         let first_tick = first_tick.max(layout.tick_at(now.time));
         let last_tick = last_tick.min(layout.tick_at(now.time + lead_ms));
         (first_tick <= last_tick).then(|| Self {
-            window: Window::after(now),
+            millisecond: RestOfMillisecond::after(now),
             first_word: layout.first_word(first_tick),
             last_word: layout.last_word(last_tick),
             ..self
@@ -115,20 +115,20 @@ impl Permit {
 
     /// The next ID, unless the permit is used up or void.
     ///
-    /// A process may be paused here for any time. Its ID is then still under the reservation
-    /// and the ceiling, since those fall only with a change of generation.
+    /// A process may be paused here for any length of time. Its ID is then still dated before the reservation
+    /// and the ceiling, because lowering either of them moves the generation, which voids the permit.
     #[inline(always)]
     pub fn draw(&self, shared: &Shared) -> Option<i64> {
         let word = &shared.slot(self.slot).word;
         loop {
             let last = word.get();
-            // A void permit must not move the word: it may have been rewound, or be another layout's.
+            // A void permit must not write: the slot may have been rewound, or given to another layout.
             if last >= self.last_word || !shared.is_at(self.generation) {
                 return None;
             }
             let next = (last + 1).max(self.first_word);
             if word.compare_and_swap(last, next) {
-                // Look again, because a change may have begun since the look above.
+                // Check the generation again, because a change may have begun since the check above.
                 return shared.is_at(self.generation).then(|| self.id_of(next));
             }
         }

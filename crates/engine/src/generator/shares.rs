@@ -1,11 +1,9 @@
-//! Who holds how much of something that the whole server shares, so that nobody can take it all.
+//! Counts how many *places* (slots, daily entries or channels) each database and role holds, to ration them.
 
 use std::collections::BTreeMap;
 
-/// A role in a database.
-///
-/// It has only the low half of each OID, so that one for each daily key fits in shared memory. Two
-/// tenants that meet by that chance merely have one share between them.
+/// A role in a database. Only the low 16 bits of each OID are kept, so that shared memory has room for a
+/// tenant for each daily key. Two tenants whose bits happen to be equal merely count as one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tenant(pub u32);
 
@@ -19,8 +17,8 @@ impl Tenant {
     }
 }
 
-/// How many places a tenant holds. Databases are compared first, and roles only within one, so that a
-/// database gains nothing by having many roles.
+/// How many slots (or daily entries, or channels) a tenant holds. Databases are compared first, and roles
+/// only within one database, so that a database gains nothing by having many roles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Share {
     pub of_database: i64,
@@ -34,7 +32,7 @@ pub struct Shares {
 }
 
 impl Shares {
-    /// `holders` has the tenant of each place.
+    /// Counts the shares. `holders` yields one tenant for each slot, entry or channel that is held.
     pub fn count(holders: impl Iterator<Item = Tenant>) -> Self {
         let mut shares = Self::default();
         for holder in holders {
@@ -63,7 +61,7 @@ impl Shares {
 
     /// Whether `holder` must give `claimant` a place even while it is in use.
     pub fn must_yield(&self, holder: Tenant, claimant: Tenant) -> bool {
-        // A tenant with just one place more keeps it, or the two would take turns for ever.
+        // With a difference of only one, the two tenants would take the place from each other for ever.
         self.excess(holder, claimant) > 1
     }
 }

@@ -1,4 +1,4 @@
-//! What `snowflake_status` shows. It leaves no trace in the generator.
+//! What `snowflake_status` shows. Computing it changes nothing in the generator.
 
 use super::admission;
 use super::host::Database;
@@ -14,7 +14,7 @@ use crate::id::layout::Layout;
 pub struct Status {
     /// Why a call would fail, or wait for the clock to catch up.
     pub refusal: Option<Refusal>,
-    /// Why a call in a new layout would fail, although those in use and the presets work.
+    /// Why a call with a new layout would fail, although the presets and the layouts already in use work.
     pub warning: Option<Refusal>,
     /// How far the latest ID is dated ahead of the clock.
     pub lead_ms: i64,
@@ -32,7 +32,8 @@ impl Status {
         let inheritance = Inheritance::of(records, shared, host.bookkeeping());
         let unvouched = inheritance.check(shared, host.bookkeeping(), &now).err();
         let inherited = inheritance.until.max(tenure.map_or(UnixMs(0), |t| t.floor));
-        // A call waits for a time that is nearer than this, so no ID will be dated ahead by it.
+        // An inherited time counts as lead only if it is far ahead of the clock. If it is near, calls wait
+        // until the clock has reached it, so no ID is dated ahead.
         let far = inherited - now.time > inheritance.healthy_gap_ms(&settings);
         let latest = high_water.max(if far { inherited } else { UnixMs(0) }) - 1;
         let lead_ms = (latest - now.time).max(0);
@@ -52,7 +53,7 @@ impl Status {
             }
             Ok(())
         };
-        // A server that generates in another layout need not fit the default one.
+        // If the layout last used works, do not report a problem that only the default layout would have.
         let fits_its_own = latest_layout.is_some_and(|layout| check(layout).is_ok());
         Self {
             refusal: check(Layout::TWITTER).err().filter(|_| !fits_its_own).or(unvouched),

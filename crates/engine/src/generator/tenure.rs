@@ -8,7 +8,7 @@ use super::shared::{Shared, Tenure};
 use crate::base::time::{SteadyMs, UnixMs};
 use crate::id::layout::{Field, Layout};
 
-/// The server's identity, if it may be used now and fits `layout`. A fixed one has no bounds.
+/// The server's identity, if it may be used now and fits `layout`. A fixed worker ID never expires.
 pub fn tenure_for(
     shared: &Shared,
     host: &impl Host,

@@ -1,9 +1,10 @@
 //! What a database's records say of IDs that this incarnation does not know: those of an earlier
 //! incarnation, of a former primary, or of a restored dump.
 //!
-//! A time that the generator wrote, or that a superuser vouched for, holds for the whole server, even
-//! if the clock is behind it. Any other time may be an ordinary role's. It holds back the calls in its
-//! own database until the clock has passed it, and so never dates an ID ahead.
+//! A stored time is *vouched for* if the generator wrote it or a superuser accepted it. Such a time raises
+//! the floor of the whole server, even ahead of the clock. Any other time may come from an ordinary role's
+//! `setval`. That time never dates an ID ahead: it only stops the calls in its own database until the clock
+//! has passed it.
 
 use super::record::{Record, Records};
 use super::window;
@@ -16,9 +17,9 @@ use crate::generator::shared::Shared;
 
 #[derive(Clone, Copy)]
 pub struct Inheritance {
-    /// The IDs that the generator or a superuser vouches for are all dated before this.
+    /// The latest inherited time that the generator wrote or a superuser accepted.
     pub until: UnixMs,
-    /// A time past all the generator's records, from `setval`, `nextval` or a restore, or else zero.
+    /// A still later time that `setval`, `nextval` or a restore has stored, or zero if there is none.
     pub unvouched: UnixMs,
     window_ms: i64,
 }
@@ -29,7 +30,8 @@ impl Inheritance {
 
     pub fn of(records: Records, shared: &Shared, bookkeeping: &Bookkeeping) -> Self {
         let unknown_until = |record: Record| match bookkeeping.handover() {
-            // Taking up our own record would make each new connection jump a window ahead.
+            // This incarnation's own record tells of no unknown IDs. Counting it would make each new
+            // connection raise the floor to the end of the reservation, a whole window ahead.
             _ if record.is_of(shared.incarnation()) => UnixMs(0),
             Some(last) if record.is_of(last.incarnation) => record.until.min(last.high_water),
             _ => record.until,
@@ -48,25 +50,25 @@ impl Inheritance {
         self.until.max(self.unvouched)
     }
 
-    /// The furthest that such a time can lie ahead of a clock that has always been right.
+    /// How far a reservation can lie ahead of a clock that was always right. A larger gap means a step back.
     pub fn healthy_gap_ms(&self, settings: &Settings) -> i64 {
         self.window_ms + settings.max_lead_ms
     }
 
-    /// When the unvouched time may become the server's floor. By then every layout is in a later
-    /// tick, so the new floor moves no ID of another database, and makes no call wait.
+    /// The time from which `unvouched` may become the server's floor. By then every layout is in a later
+    /// tick, so the new floor changes the date of no ID in another database, and makes no call wait.
     pub fn harmless_from(&self) -> UnixMs {
         self.unvouched + LONGEST_TICK_MS
     }
 
-    /// Refuses an unvouched time that lies further ahead than a dump just made would explain.
+    /// Refuses the call if `unvouched` lies further ahead of the clock than a fresh dump's reservation could.
     pub fn check(
         &self,
         shared: &Shared,
         bookkeeping: &Bookkeeping,
         now: &Now,
     ) -> Result<(), Refusal> {
-        // The dump may be of another database on this disk, whose window was longer than ours.
+        // The dump may come from another database of this server, where slow flushes lengthened the window.
         let window_ms = self.window_ms.max(window::length_ms(bookkeeping, now.reading.steady()));
         let explained = now.time + Self { window_ms, ..*self }.healthy_gap_ms(&shared.settings());
         if self.unvouched > explained.max(shared.floor()) {

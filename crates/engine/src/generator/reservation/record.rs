@@ -2,17 +2,17 @@
 
 use crate::base::time::UnixMs;
 
-/// The stamp of a record that the generator vouches for, but that the next call must start above.
+/// A stamp that marks a record as trusted, yet matches no incarnation, so the next call starts above it.
 pub const NO_INCARNATION: i64 = i64::MIN;
 
 /// In the stamp of the copy and of the seal, these bits hold the length of the window in seconds.
 const WINDOW_BITS: i64 = 0xff;
 
-/// "No ID of this database is dated at or after `until`."
+/// A stored promise that no ID of this database is dated at or after `until`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     pub until: UnixMs,
-    /// The incarnation that wrote it, which is negative. `setval` and a restore leave zero or more.
+    /// The incarnation that wrote the record, a negative number. `setval` and a restore leave zero or more.
     pub stamp: i64,
 }
 
@@ -22,7 +22,7 @@ impl Record {
         Self { until, stamp: incarnation & !WINDOW_BITS | (window_ms / 1000) }
     }
 
-    /// The latest of those that the generator wrote.
+    /// The latest of the `records` that the generator wrote, or the default if it wrote none of them.
     pub fn latest_vouched(records: impl IntoIterator<Item = Self>) -> Self {
         let vouched = records.into_iter().filter(|record| !record.is_from_outside());
         vouched.max_by_key(|record| record.until).unwrap_or_default()
@@ -37,21 +37,22 @@ impl Record {
     }
 }
 
-/// Every place where a database has its record. One that does not exist holds the default.
+/// The four places where a database stores its record. A place that does not exist holds the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Records {
     /// The columns of `snowflake_reservation`. A role with a right on it can set them to anything.
     pub main: Record,
     /// The columns of a second sequence, which dumps leave out.
     pub copy: Record,
-    /// The one that no SQL command can write, whatever was granted.
+    /// The record behind the sequence's columns, which no SQL command can write, whatever was granted.
     pub seal: Record,
-    /// The generator's latest that would come back if the current transaction were rolled back.
+    /// If this transaction has altered or dropped the sequences, a rollback brings their old files back. This
+    /// is the latest record that the generator wrote in those files.
     pub replaced: Record,
 }
 
 impl Records {
-    /// The main record's stamp must be the incarnation exactly, since release 1.0.0 compares it.
+    /// In the stored format, the main record's stamp is exactly the incarnation, without the window's length.
     pub fn new(until: UnixMs, incarnation: i64, window_ms: i64) -> Self {
         let seal = Record::with_window(until, incarnation, window_ms);
         Self { main: Record { until, stamp: incarnation }, copy: seal, seal, replaced: seal }
@@ -65,12 +66,12 @@ impl Records {
         self.all().map(|record| record.until).fold(UnixMs(0), Ord::max)
     }
 
-    /// [`Records::until`], of those alone that the generator wrote.
+    /// Like [`Records::until`], but counts only the records that the generator wrote.
     pub fn vouched_until(self) -> UnixMs {
         Record::latest_vouched(self.all()).until
     }
 
-    /// How far ahead of its ID the generator last reserved, or zero if that is not known.
+    /// The length of the window when the generator last wrote the records, or zero if that is not known.
     pub fn window_ms(self) -> i64 {
         (Record::latest_vouched([self.copy, self.seal]).stamp & WINDOW_BITS) * 1000
     }

@@ -1,7 +1,7 @@
 //! How a backend keeps its database's record ahead of its IDs.
 //!
-//! The next record is written early, and flushed by the next commit or by the log's writer. Calls go
-//! on under the old record meanwhile, so only a call after a pause has to wait for a flush.
+//! The next record is written early, and flushed by the next commit or by the WAL writer. Calls go on under
+//! the old record meanwhile, so normally only the first call after an idle period has to wait for a flush.
 
 use std::cell::Cell;
 
@@ -21,7 +21,7 @@ pub struct Reservation(Cell<Option<Known>>);
 
 #[derive(Clone, Copy)]
 struct Known {
-    /// A rewind lowers the record, and moves the generation.
+    /// The generation when the record was read. A rewind lowers the record, so a new generation voids this.
     generation: i64,
     read_at: SteadyMs,
     inheritance: Inheritance,
@@ -60,8 +60,8 @@ impl Reservation {
         inheritance
     }
 
-    /// Makes the record safe for an ID dated `time`. The result is a later time: IDs dated before
-    /// it need no further call. `None` means that the caller is out of date, and must start again.
+    /// Makes sure that a flushed record lies beyond `time`. IDs dated before the returned time need no
+    /// further call of this method. `None` means that the attempt is stale and must start again.
     pub fn cover(
         &self,
         shared: &Shared,
@@ -76,7 +76,7 @@ impl Reservation {
         let mut page = db.page();
         let records = page.read();
         let inheritance = Inheritance::of(records, shared, bookkeeping);
-        // Writing over an inherited record would hide it from every other call.
+        // Overwrite an inherited time only once the floor has reached it, or no other call would see it.
         if inheritance.latest() > shared.floor() || !shared.is_at(generation) {
             self.forget();
             return None;
@@ -87,13 +87,15 @@ impl Reservation {
         let mut until = records.until();
         let mut flushed = flushed_until(db, page.lsn(), until);
         let is_renewal_under_way = time < flushed && flushed < until;
-        // It goes by the main record, so that one which a restore has lowered is raised again.
-        // A hand-over speaks only for its own incarnation's records, so another's is replaced.
+        // Judge by the main record, so that it is raised again after a restore has lowered it. Also overwrite
+        // a record of an earlier incarnation: the note left at shutdown covers only records with this
+        // incarnation's stamp, so after a restart an older record would make calls wait needlessly.
         let is_due =
             time >= renewal_time(records.main.until) || !records.main.is_of(shared.incarnation());
         let renews = is_due && !is_renewal_under_way;
         if renews {
-            // If the record reaches further than a new window would, it keeps its own window too.
+            // If the stored time is already beyond a new window, it stays, and so must the window length
+            // stored with it. A later start uses that length to tell a long reservation from a step back.
             let stored_ms = if until > time + window_ms { records.window_ms() } else { window_ms };
             until = until.max(time + window_ms);
             page.write(Records::new(until, shared.incarnation(), stored_ms));
@@ -104,8 +106,8 @@ impl Reservation {
         drop(page);
 
         if time >= flushed {
-            // Flush even if another backend wrote the record: neither its transaction nor ours need
-            // ever commit.
+            // Flush even if another backend wrote the record. A commit would flush it too, but neither that
+            // backend's transaction nor this one is sure to commit.
             let began = db.steady();
             db.flush(lsn);
             window::note_flush(bookkeeping, began, db.steady());
@@ -120,7 +122,7 @@ impl Reservation {
     }
 }
 
-/// How far a database is known to have reserved on disk, if its last write ends at `lsn`.
+/// The reserved time known to be on disk: `written` if the log is flushed to `lsn`, else an earlier time.
 fn flushed_until(db: &impl Database, lsn: Lsn, written: UnixMs) -> UnixMs {
     if db.is_flushed(lsn) {
         return written;

@@ -1,4 +1,4 @@
-//! What people do to the reservation: vouching for it, rewinding it, restoring it, and making it anew.
+//! What SQL commands do to the reservation: accept it, rewind it, restore it from a dump, and create it.
 
 use super::inheritance::Inheritance;
 use super::record::{NO_INCARNATION, Record, Records};
@@ -8,9 +8,9 @@ use crate::generator::host::{Database, Page};
 use crate::generator::refusal::Refusal;
 use crate::generator::shared::Shared;
 
-/// Believes the wall clock, and this database's record even if it came from outside.
+/// Believes the wall clock, and trusts this database's record even if `setval` or a restore wrote it.
 pub fn accept_clock<D: Database>(shared: &Shared, db: &D, page: D::Page) {
-    // The change sends every backend to the page, whose lock holds them until it is written.
+    // This voids all permits, so backends read the page again. Its lock makes them wait for the write below.
     shared.accept_clock(db);
     let records = page.read();
     if Inheritance::of(records, shared, db.bookkeeping()).unvouched > UnixMs(0) {
@@ -18,12 +18,12 @@ pub fn accept_clock<D: Database>(shared: &Shared, db: &D, page: D::Page) {
     }
 }
 
-/// Moves the generator and this database's record back to the clock. Under a lease the generator
-/// cannot go back, but a record from outside that it has refused can still be discarded.
+/// Moves the generator and this database's record back to the clock. Under a lease the generator cannot go
+/// back, so this only discards a time from `setval` or a restore that makes calls fail.
 pub fn rewind(shared: &Shared, db: &impl Database) -> Result<(), Refusal> {
-    // Attach before the page is locked, because attaching takes locks of its own.
+    // Attach to the shared memory before the page is locked, because attaching takes locks of its own.
     db.bookkeeping();
-    // Hold the page throughout, or a call could carry the old time from the record to the generator.
+    // Keep the page locked throughout, or a call could read the old record and raise the floor to it again.
     let page = db.page();
     let records = page.read();
     match shared.rewind(db) {
@@ -43,16 +43,16 @@ pub fn rewind(shared: &Shared, db: &impl Database) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Whether calls refuse these records, because nobody has vouched for their time.
+/// Whether calls fail because `records` hold a time far ahead of the clock that no superuser has accepted.
 pub fn is_refused(shared: &Shared, db: &impl Database, records: Records) -> bool {
     let (bookkeeping, now) = (db.bookkeeping(), shared.peek_clock(db));
     Inheritance::of(records, shared, bookkeeping).check(shared, bookkeeping, &now).is_err()
 }
 
-/// Stamps the record with no incarnation, so that the next call treats it as inherited and starts
-/// above it.
+/// Writes `until` with the stamp [`NO_INCARNATION`], so that the next call starts above that time.
 fn overwrite<D: Database>(db: &D, page: D::Page, until: UnixMs) {
-    // The time may be that of a record with a long window, which is then no sign of a step back.
+    // Keep the stored length of the window. `until` may have been reserved with a long window, and without
+    // that length, its distance from the clock would look like a step back.
     let window_ms = page.read().window_ms();
     write_durably(db, page, Records::new(until, NO_INCARNATION, window_ms));
 }
@@ -64,10 +64,9 @@ fn write_durably<D: Database>(db: &D, mut page: D::Page, records: Records) {
     db.flush(lsn);
 }
 
-/// Raises the reservation to a dump's, and says whether the main record was lower.
-///
-/// `trusted_ms` says how far ahead of the clock the role that restores may put the whole server. It
-/// is `None` for all but a superuser.
+/// Raises the reservation to a dump's time `until`, and says whether the main record was lower. A superuser's
+/// restore is trusted, and so raises the floor of the whole server, if `until` is at most `trusted_ms` ahead
+/// of the clock. For any other role, `trusted_ms` is `None`.
 pub fn restore<D: Database>(
     shared: &Shared,
     db: &D,
@@ -80,7 +79,7 @@ pub fn restore<D: Database>(
     if until > old.main.until {
         new.main = Record { until, stamp: 0 };
     }
-    // A time that the generator has reached anyway is no further step.
+    // A time up to the mark is trusted too, however far ahead: the server has reached that time already.
     let is_trusted = |trusted_ms| until <= (now.time + trusted_ms).max(shared.mark() + 1);
     if trusted_ms.is_some_and(is_trusted) && until > shared.floor() {
         new.seal = Record::with_window(until.max(old.seal.until), NO_INCARNATION, old.window_ms());
@@ -91,23 +90,24 @@ pub fn restore<D: Database>(
     until > old.main.until
 }
 
-/// One record for all that `records` vouch for.
+/// Merges the trusted ones among `records` into one record, which can outlast `DROP EXTENSION`.
 pub fn summary(shared: &Shared, db: &impl Database, records: Records) -> Record {
     let inherited = Inheritance::of(records, shared, db.bookkeeping()).until;
-    // A record of no incarnation raises the server's floor. If each new reservation did that, an
-    // owner could hold other databases back by creating the extension again and again.
+    // The stamp `NO_INCARNATION` makes the next call raise the server's floor to the record's time. Use it
+    // only if the records hold an inherited time that the floor has not reached yet. Otherwise a database's
+    // owner could hold up other databases by dropping and creating the extension again and again.
     let stamp = if inherited > shared.floor() { NO_INCARNATION } else { shared.incarnation() };
     Record::with_window(records.vouched_until(), stamp, records.window_ms())
 }
 
-/// Seals a new reservation, and returns its time. It must cover the IDs under one that was dropped,
-/// of which `dropped` is the [`summary`].
+/// Writes the seal when the extension is created or updated, and returns the seal's time. The seal must also
+/// cover the IDs issued before a `DROP EXTENSION`. `dropped` is the [`summary`] that was saved at that drop.
 pub fn begin<D: Database>(shared: &Shared, db: &D, page: D::Page, dropped: Record) -> UnixMs {
     let records = page.read();
     let replaced = Record::latest_vouched([records.replaced, dropped]);
     let mut seal = summary(shared, db, Records { replaced, ..records });
     if shared.mark() > UnixMs(0) {
-        // Daily IDs have no layout slot, but none is dated after the mark.
+        // The slots do not show daily IDs, but no daily ID is dated after the mark.
         seal.until = seal.until.max(shared.progress(db).0).max(shared.mark() + 1);
     }
     write_durably(db, page, Records { seal, ..records });

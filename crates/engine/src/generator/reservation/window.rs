@@ -1,5 +1,5 @@
-//! How far ahead a record reserves. A disk that flushes slowly gets a longer window, since every
-//! ID would otherwise find the window used up by the last flush, and pay for one of its own.
+//! How far the reservation runs ahead of the IDs. A slow disk gets a longer window. Otherwise the window
+//! would be used up by the time its flush ends, and every ID would have to wait for another flush.
 
 use crate::base::time::SteadyMs;
 use crate::generator::bookkeeping::Bookkeeping;
@@ -9,16 +9,16 @@ pub const SHORTEST_MS: i64 = 1000;
 /// After a crash the first call may wait for a whole window, so the window is limited.
 const LONGEST_MS: i64 = 60_000;
 
-/// The shortest window copes with a flush that takes this long.
+/// A flush that takes longer than this lengthens the window.
 const TOLERATED_MS: i64 = 250;
 
-/// A renewal in the background may wait for another flush before its own. This leaves room for both.
+/// The window lasts this many slow flushes, since a renewal's flush may have to queue behind another.
 const FLUSHES_PER_WINDOW: i64 = 6;
 
-/// A long window shrinks by one second in this many, so that one slow flush is forgotten.
+/// A lengthened window shrinks by one second every this many seconds, so that one slow flush is forgotten.
 const SHRINKING: i64 = 16;
 
-/// Always whole seconds, because a record stores it so.
+/// The window's current length. It is rounded up to whole seconds, because a stamp stores it in seconds.
 pub fn length_ms(bookkeeping: &Bookkeeping, now: SteadyMs) -> i64 {
     let length_ms = (SteadyMs(bookkeeping.slow_until.get()) - now) / SHRINKING;
     ((length_ms + 999) / 1000 * 1000).clamp(SHORTEST_MS, LONGEST_MS)

@@ -1,14 +1,14 @@
 //! How shared memory is changed while calls read it without a lock.
 //!
-//! Whatever could make an ID in flight wrong (another identity, a lease given back, a rewind, a slot
-//! reused) happens inside [`Shared::change`], which moves the *generation*. A call notes the
-//! generation first, and throws its ID away if that has moved by the time it has one.
+//! Every edit that could make an ID in flight wrong (a new identity, a lease given back, a rewind, a slot
+//! reused) happens inside [`Shared::change`], which moves the *generation*. A call notes the generation
+//! first, and throws its ID away if the generation has moved by the time the ID is drawn.
 
 use super::state::Shared;
 use crate::generator::host::Host;
 
 impl Shared {
-    /// The generation, once no change is under way.
+    /// The current generation. An odd value means that a change is under way, so this waits for its end.
     pub fn generation(&self, host: &impl Host) -> i64 {
         let generation = self.generation.get();
         if generation % 2 == 0 {
@@ -33,14 +33,14 @@ impl Shared {
         let before = self.identity();
         let result = edit();
         if self.identity() != before {
-            // Within one tick, a smaller identity would give a smaller ID.
+            // Start a new tick, because within the same tick a smaller worker ID would give a smaller ID.
             self.close_ticks();
         }
         self.generation.add(1);
         result
     }
 
-    /// Only [`Shared::change`] makes it safe to move a word other than by drawing an ID.
+    /// Panics outside [`Shared::change`], the only place where a word may be set other than by drawing an ID.
     pub(super) fn assert_changing(&self) {
         assert!(self.generation.get() % 2 == 1, "a slot is edited while IDs in flight stay valid");
     }

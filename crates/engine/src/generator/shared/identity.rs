@@ -15,7 +15,7 @@ pub struct Tenure {
     pub identity: Identity,
     /// Earlier holders' IDs are dated before this.
     pub floor: UnixMs,
-    /// Later holders start here, so ours must be dated before it.
+    /// Later holders start at this time, so this server's IDs must be dated before it.
     pub ceiling: UnixMs,
     /// After this, another server may hold the number.
     pub deadline: SteadyMs,
@@ -31,7 +31,7 @@ impl Shared {
             self.identity.settings.each_ref().map(Atom::get);
         Settings {
             datacenter,
-            // Stored plus one, so that new memory holds no worker.
+            // The worker ID is stored plus one, so that zeroed memory means "not set".
             worker: (worker > 0).then_some(worker - 1),
             leased: leased != 0,
             max_lead_ms,
@@ -83,7 +83,7 @@ impl Shared {
             self.identity.has_tenure.set(1);
         };
         match self.tenure() {
-            // A renewal only widens what is allowed, so IDs in flight stay good.
+            // A renewal only moves the ceiling and the deadline later, so IDs in flight stay valid.
             Some(old) if (old.identity, old.floor) == (identity, floor) => write(),
             _ => self.change(host, write),
         }

@@ -1,4 +1,4 @@
-//! One slot for each layout in use, which holds its last ID.
+//! The slots in shared memory. Each layout in use has one slot, which holds that layout's last ID.
 
 use super::state::{LayoutSlot, Shared};
 use crate::base::time::UnixMs;
@@ -7,7 +7,6 @@ use crate::generator::host::Host;
 use crate::generator::settings::LIVE_LAYOUTS;
 use crate::id::layout::{Field, Layout, PackedLayout};
 
-/// A slot that holds a layout.
 #[derive(Clone, Copy)]
 pub struct LiveSlot {
     pub index: usize,
@@ -29,8 +28,9 @@ impl LayoutSlot {
         PackedLayout((high << 64 | low).to_be_bytes())
     }
 
-    /// While the clock is behind, the generator gets one more tick for each that passes on both
-    /// clocks. So the lead never grows, whether the wall clock runs, jitters or stands still.
+    /// Whether the layout may start a new tick while the clock is behind. If so, it "pays" with real time:
+    /// the next such tick is allowed only after one unit has passed on the steady clock, and the wall clock
+    /// has moved. So the lead does not keep growing, whether the wall clock runs, jitters or stands still.
     pub fn pay_for_tick(&self, layout: Layout, now: &Now) -> bool {
         let (steady, until) = (now.reading.steady().0, self.paid_until.get());
         let paid = self.paid_at.get() != now.time.0
@@ -53,7 +53,7 @@ impl Shared {
         self.slots.0.iter().map(LayoutSlot::key).take_while(|&key| key != PackedLayout::default())
     }
 
-    /// The answer holds only as long as the generation does.
+    /// The index of the layout's slot. Once the generation moves, the slot may belong to another layout.
     pub fn find_slot(&self, key: PackedLayout) -> Option<usize> {
         self.keys().position(|other| other == key)
     }
@@ -67,11 +67,11 @@ impl Shared {
         })
     }
 
-    /// Gives a slot to `layout`, whose range holds `now`.
+    /// Gives the slot at `index` to `layout`. `now` must lie between the layout's epoch and its end.
     pub fn assign_slot(&self, index: usize, layout: Layout, now: UnixMs) {
         self.assert_changing();
         if let Some(old) = self.live_slots().find(|old| old.index == index) {
-            // The old layout may come back, and by then the clock may have been set back.
+            // The evicted layout may return after a step back of the clock, and must not repeat its IDs.
             self.floor.raise(old.end().0);
         }
         let (slot, key) = (self.slot(index), u128::from_be_bytes(layout.pack().0));
@@ -93,7 +93,7 @@ impl Shared {
         (self.high_water(), latest.map(|live| live.layout))
     }
 
-    /// Makes every layout go on in a new tick.
+    /// Marks each layout's current tick as full, so that its next ID falls into a new tick.
     pub(super) fn close_ticks(&self) {
         self.assert_changing();
         for LiveSlot { index, layout, .. } in self.live_slots() {
@@ -101,13 +101,13 @@ impl Shared {
         }
     }
 
-    /// Lets every layout go on from the tick after `now`.
+    /// Moves each layout that is ahead of `now` back, so that its next ID falls into the tick after `now`.
     pub(super) fn rewind_slots(&self, now: UnixMs) {
         self.assert_changing();
         for LiveSlot { index, layout, .. } in self.live_slots() {
             let highest = layout.last_word(layout.first_tick_from(now + 1) - 1);
-            // A word that is low enough moves too. A paused call may have read it, and would
-            // otherwise swap in a word of the future that is being forgotten.
+            // A word that needs no lowering is raised by one, so that the compare-and-swap of a paused call
+            // fails. That call could otherwise store a word dated in the future that this rewind discards.
             let word = &self.slot(index).word;
             let last = word.get();
             word.set(if last > highest { highest } else { last.saturating_add(1) });

@@ -1,6 +1,6 @@
 //! The fields of the generator's piece of shared memory.
 //!
-//! Old and new libraries share these bytes during an upgrade, so a change to them needs a new `FORMAT`.
+//! Old and new libraries share these bytes during an upgrade, so a change must raise `sys::shmem::FORMAT`.
 
 use crate::base::atom::{Atom, AtomText};
 use crate::base::time::UnixMs;
@@ -23,7 +23,7 @@ pub struct Shared {
     pub(super) identity: IdentityState,
 }
 
-/// Slots are taken in order and never emptied, so the live ones come first.
+/// Slots are taken in order and never emptied, so all slots in use come before the first empty slot.
 #[repr(transparent)]
 pub(super) struct Slots(pub [LayoutSlot; LIVE_LAYOUTS]);
 
@@ -32,11 +32,11 @@ pub(super) struct Slots(pub [LayoutSlot; LIVE_LAYOUTS]);
 pub struct LayoutSlot {
     /// A packed layout, or zeros.
     pub(super) key: [Atom; 2],
-    /// The tick and the sequence number of the last ID, side by side. Only a rewind lowers it.
+    /// The last ID's tick and sequence number. For a given layout, only a rewind lowers this value.
     pub word: Atom,
     /// The wall time at which the layout last got a tick while the clock was behind.
     pub(super) paid_at: Atom,
-    /// The steady time from which it may have the next such tick.
+    /// The steady time from which the layout may get the next such tick. See `pay_for_tick`.
     pub(super) paid_until: Atom,
 }
 

@@ -1,4 +1,4 @@
-//! The server's view of time: its trust in the clock, and what earlier incarnations have used up.
+//! The server's view of time: how far it trusts the clock, and how far earlier incarnations have dated IDs.
 
 use super::state::{NONE, Shared, Timeline};
 use crate::base::atom::Atom;
@@ -60,7 +60,8 @@ impl Timeline {
         self.leap_offset_ns.set(trust.leap.map_or(0, |leap| leap.offset_ns));
     }
 
-    /// Moves the mark up to `now`. It swaps, because a plain raise could undo a rewind.
+    /// Moves the mark up to `now`. The compare-and-swap fails if a rewind has just lowered the mark, whereas
+    /// an atomic maximum would undo that rewind.
     #[inline]
     fn advance(&self, trust: &Trust, now: Now) -> Now {
         if now.time > trust.mark {
@@ -77,11 +78,12 @@ impl Timeline {
 }
 
 impl Shared {
-    /// Starts an *incarnation*: the time from one start or crash of the server to the next. `random`
-    /// tells it from every other, and `anchor` is the oldest reading of the clocks that is known.
+    /// Starts an incarnation. `random` tells it from every other incarnation. `anchor` is the earliest known
+    /// reading of the clocks, against which even the first call can detect a leap.
     pub fn new(random: u64, anchor: Reading) -> Self {
         let shared = Self::default();
-        // Negative, because PostgreSQL never writes a negative number where a record has its stamp.
+        // The number is negative so that the generator's writes can be recognised. It is stored as the
+        // reservation's stamp in a sequence's `log_cnt`, where PostgreSQL never writes a negative number.
         shared.incarnation.set(-1 - (random >> 2) as i64);
         shared.timeline.start(anchor);
         shared
@@ -94,8 +96,8 @@ impl Shared {
 
     /// The time to date an ID of `layout` by. Takes the lock only if the clock has misbehaved.
     pub fn read_clock(&self, host: &impl Host, layout: Layout) -> Result<Now, Refusal> {
-        // Read the memory before the clock. A process that is paused in between then finds the
-        // clock ahead of the mark, and never mistakes its own delay for a step back.
+        // Load the mark before reading the clock. In the other order, a process that is paused in between
+        // would compare an old reading with a newer mark, and mistake its own delay for a step back.
         let trust = self.timeline.load();
         let now = match trust.undisturbed(read_clocks(host)) {
             Some(now) if now.time < layout.end() => self.timeline.advance(&trust, now),
@@ -112,7 +114,8 @@ impl Shared {
     #[inline]
     pub fn undisturbed_clock(&self, reading: Reading, generation: i64) -> Option<Now> {
         let trust = self.timeline.load();
-        // The reading is older than the memory here, so a rewind may have come in between.
+        // The caller read the clock before this load. If a rewind came in between, the reading must not raise
+        // the mark again, so check the generation.
         let now = trust.undisturbed(reading).filter(|_| self.is_at(generation))?;
         Some(self.timeline.advance(&trust, now))
     }
@@ -123,7 +126,7 @@ impl Shared {
         let mut trust = self.timeline.load();
         let (now, events) = trust.observe(read_clocks_together(host), &self.settings());
         if now.time >= layout.end() {
-            // The call will be refused, and must not leave such a time behind.
+            // The call will be refused, so do not store this time: as the mark, it would affect every layout.
             return now;
         }
         self.timeline.store(trust);
@@ -132,15 +135,15 @@ impl Shared {
         now
     }
 
-    /// What [`Shared::read_clock`] would give, leaving no trace.
+    /// The time that [`Shared::read_clock`] would return, but nothing is stored, counted or logged.
     pub fn peek_clock(&self, host: &impl Host) -> Now {
         let _lock = host.lock();
         let mut trust = self.timeline.load();
         trust.observe(read_clocks(host), &self.settings()).0
     }
 
-    /// Like [`Shared::peek_clock`], but also notes a leap, so that it can be adopted once it has held.
-    /// Calls cannot do that while the leap keeps the server from getting a lease.
+    /// Like [`Shared::peek_clock`], but also records a leap, so that a lasting leap is adopted in the end.
+    /// The keeper uses this, because without a lease, calls fail before they read the clock.
     pub fn watch_clock(&self, host: &impl Host) -> Now {
         let lock = host.lock();
         let before = self.timeline.load();
@@ -164,7 +167,7 @@ impl Shared {
 
     /// Counts and logs, once, that IDs from before this incarnation are dated far ahead of the clock.
     pub fn report_inherited(&self, host: &impl Host, until: UnixMs, now: &Now) {
-        // If the clock is behind the mark too, that step has been reported already.
+        // If `behind_at` is set, a step back has been reported already, so do not report a second one.
         let known = self.timeline.behind_at.get() != NONE;
         if self.timeline.reported.raise(until.0) && !known {
             let policy = self.settings().on_clock_backward;
@@ -172,8 +175,8 @@ impl Shared {
         }
     }
 
-    /// Puts every later ID at or after `until`, unless the generation has moved: then a rewind may
-    /// have come in between.
+    /// Raises the floor to `until`. It does nothing if the generation has moved, because a rewind may have
+    /// discarded that time since the caller read it.
     pub fn inherit(&self, host: &impl Host, generation: i64, until: UnixMs, now: &Now) {
         let _lock = host.lock();
         if self.is_at(generation) {
@@ -182,7 +185,7 @@ impl Shared {
         }
     }
 
-    /// Remembers that an ID is dated `time`, so that the clock counts as behind until it is there.
+    /// Raises the mark to an ID's date `time`, so that the clock counts as behind until it reaches that date.
     pub fn run_ahead(&self, host: &impl Host, generation: i64, time: UnixMs, now: &Now) {
         let _lock = host.lock();
         if self.is_at(generation) {
@@ -202,7 +205,8 @@ impl Shared {
         self.change(host, || self.timeline.accept(read_clocks_together(host)));
     }
 
-    /// Believes the wall clock, and forgets every ID dated after it. Returns its time.
+    /// A *rewind*, as in `snowflake_accept_clock(rewind => true)`: believes the wall clock, and forgets every
+    /// ID dated after it, so that such IDs may be issued again. Returns the clock's time.
     pub fn rewind(&self, host: &impl Host) -> Result<UnixMs, Refusal> {
         self.change(host, || {
             if self.settings().leased {
@@ -210,7 +214,7 @@ impl Shared {
             }
             let reading = read_clocks_together(host);
             let time = Now::new(reading, reading.wall_ns, UnixMs(0)).time;
-            // A clock that has lost its setting would make us forget every ID there is.
+            // Rewinding to a clock that has lost its setting (say, to 1970) would let every ID repeat.
             if time < Layout::TWITTER.epoch() {
                 return Err(Refusal::ClockOutOfRange { time, layout: Layout::TWITTER });
             }
