@@ -3,16 +3,15 @@
 //! Only its main thread touches shared memory. Each channel of the mailbox has its own thread and link to
 //! Redis, so neither a slow Redis nor a slow name look-up delays a reload or a shutdown.
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Instant;
 
 use engine::daily::{Block, BlockRequest, CHANNELS, FetchError, MAX_COUNTER, Source};
 use engine::wire::{CounterReply, CounterRequest, Job};
-use pgrx::prelude::*;
 
 use super::memory::{ANSWERS, REQUESTS, STATE};
 use crate::generate::host::Postgres;
 use crate::settings;
-use crate::stores::StoreLink;
+use crate::stores::{StoreLink, StoreThread};
 use crate::sys::entry::export_worker;
 use crate::sys::worker::{self, Wake, Worker};
 
@@ -24,44 +23,33 @@ pub fn register_worker() {
 /// The fetching threads for one `counter_url`. When this is dropped, each finishes its fetch and ends.
 struct Channels {
     source: Source,
-    requests: [Sender<BlockRequest>; CHANNELS],
-    answers: Receiver<(BlockRequest, Result<Block, FetchError>)>,
+    threads: [StoreThread<BlockRequest, (Result<Block, FetchError>, BlockRequest)>; CHANNELS],
 }
 
 impl Channels {
     fn start(worker: &Worker, url: &str) -> Self {
-        let (answer, answers) = mpsc::channel();
-        let requests = std::array::from_fn(|_| {
-            let (answer, (sender, requests)) = (answer.clone(), mpsc::channel());
-            let mut link = StoreLink::new(Job::Counters { url: url.into() });
-            worker.spawn(move |waker| {
-                for request in requests {
-                    let fetched = fetch_block(&mut link, &request);
-                    if answer.send((request, fetched)).is_err() {
-                        return;
-                    }
-                    waker.wake();
-                }
-            });
-            sender
+        let threads = std::array::from_fn(|_| {
+            let job = Job::Counters { url: url.into() };
+            StoreThread::start(worker, job, |link, request| (fetch_block(link, &request), request))
         });
         // An earlier worker, or the threads of an earlier URL, may have left requests unanswered.
         STATE.get().reopen(&Postgres);
-        Self { source: Source::of_url(Some(url)), requests, answers }
+        Self { source: Source::of_url(Some(url)), threads }
     }
 
-    fn deliver(&self) {
-        for (request, fetched) in self.answers.try_iter() {
-            STATE.get().answer(&Postgres, &request, fetched);
-            ANSWERS.get().broadcast();
+    fn deliver(&mut self) {
+        let now = Instant::now();
+        for thread in &mut self.threads {
+            while let Some((fetched, request)) = thread.reply_by(now) {
+                STATE.get().answer(&Postgres, &request, fetched);
+                ANSWERS.get().broadcast();
+            }
         }
     }
 
-    fn dispatch(&self) {
+    fn dispatch(&mut self) {
         for request in STATE.get().collect(&Postgres, self.source) {
-            if self.requests[request.channel].send(request).is_err() {
-                error!("a thread that fetches daily counters has ended");
-            }
+            self.threads[request.channel].send(request);
         }
     }
 }
@@ -84,12 +72,12 @@ fn run() {
     let worker = Worker::begin();
     loop {
         let url = settings::counter_url();
-        let channels = url.as_deref().map(|url| Channels::start(&worker, url));
+        let mut channels = url.as_deref().map(|url| Channels::start(&worker, url));
         while settings::counter_url() == url {
-            channels.iter().for_each(Channels::deliver);
+            channels.iter_mut().for_each(Channels::deliver);
             // Listen only after `deliver`: its broadcast on `ANSWERS` would cancel listening on `REQUESTS`.
             let listener = REQUESTS.get().listen();
-            channels.iter().for_each(Channels::dispatch);
+            channels.iter_mut().for_each(Channels::dispatch);
             let wake = worker.wait(None);
             drop(listener);
             if wake == Wake::Stop {

@@ -2,7 +2,6 @@
 //! vouches for a store or a fixed number. The rules are in `engine::lease`.
 
 mod accept;
-mod store_thread;
 mod worker;
 
 pub use accept::set_memory_aside;

@@ -5,13 +5,14 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use engine::lease::Keeper;
-use engine::lease::protocol::Applicant;
+use engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
+use engine::wire::Job;
 
 use super::accept::AcceptTicket;
-use super::store_thread::StoreThread;
 use crate::generate::host::{Postgres, SHARED, random_bytes};
 use crate::generate::reload;
 use crate::settings;
+use crate::stores::StoreThread;
 use crate::sys::entry::export_worker;
 use crate::sys::server;
 use crate::sys::worker::{self, Wake, Worker};
@@ -88,7 +89,7 @@ impl Terms {
 struct Lease {
     terms: Terms,
     keeper: Keeper,
-    store_thread: StoreThread,
+    store_thread: StoreThread<LeaseRequest, Result<LeaseReply, StoreError>>,
     /// The call of `snowflake_accept_store` that the request in flight is for.
     accepting: Option<AcceptTicket>,
 }
@@ -103,7 +104,8 @@ impl Lease {
             ttl_ms: terms.ttl_ms,
         };
         let keeper = Keeper::new(&applicant, terms.workers.clone());
-        let store_thread = StoreThread::start(worker, terms.url.clone(), applicant);
+        let job = Job::Lease { url: terms.url.clone(), applicant };
+        let store_thread = StoreThread::start(worker, job, |link, request| link.ask(&request));
         Self { terms, keeper, store_thread, accepting: None }
     }
 

@@ -1,30 +1,28 @@
-//! The thread that talks to the store, so that the worker's main thread never waits on the network.
+//! A thread that talks to a store, so that a worker's main thread never waits on the network.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Instant;
 
-use engine::lease::protocol::{Applicant, LeaseReply, LeaseRequest, StoreError};
 use engine::wire::Job;
 
-use crate::stores::StoreLink;
+use super::link::StoreLink;
 use crate::sys::worker::Worker;
 
 /// When this is dropped, its thread finishes what it was sent and ends.
-pub struct StoreThread {
-    requests: Sender<LeaseRequest>,
-    replies: Receiver<Result<LeaseReply, StoreError>>,
+pub struct StoreThread<Request, Reply> {
+    requests: Sender<Request>,
+    replies: Receiver<Reply>,
     unanswered: usize,
 }
 
-impl StoreThread {
-    pub fn start(worker: &Worker, url: String, applicant: Applicant) -> Self {
+impl<Request: Send + 'static, Reply: Send + 'static> StoreThread<Request, Reply> {
+    pub fn start(worker: &Worker, job: Job, ask: fn(&mut StoreLink, Request) -> Reply) -> Self {
         let ((requests, inbox), (outbox, replies)) = (mpsc::channel(), mpsc::channel());
         worker.spawn(move |waker| {
-            let mut link = StoreLink::new(Job::Lease { url, applicant });
+            let mut link = StoreLink::new(job);
             for request in inbox {
-                let reply = link.ask(&request);
-                // After a reload nobody may be listening. Carry on, as a request to release may be queued.
-                let _ = outbox.send(reply);
+                // After a reload nobody may be listening. Carry on, as the release of a lease may be queued.
+                let _ = outbox.send(ask(&mut link, request));
                 waker.wake();
             }
         });
@@ -35,14 +33,14 @@ impl StoreThread {
         self.unanswered == 0
     }
 
-    pub fn send(&mut self, request: LeaseRequest) {
+    pub fn send(&mut self, request: Request) {
         // If the thread has died, `reply_by` says so.
         let _ = self.requests.send(request);
         self.unanswered += 1;
     }
 
     /// The reply to the oldest unanswered request, if it comes in time.
-    pub fn reply_by(&mut self, deadline: Instant) -> Option<Result<LeaseReply, StoreError>> {
+    pub fn reply_by(&mut self, deadline: Instant) -> Option<Reply> {
         if self.is_idle() {
             return None;
         }
@@ -53,7 +51,7 @@ impl StoreThread {
             }
             Err(RecvTimeoutError::Timeout) => None,
             // This ends the worker, and the postmaster starts another.
-            Err(RecvTimeoutError::Disconnected) => pgrx::error!("the lease store's client failed"),
+            Err(RecvTimeoutError::Disconnected) => pgrx::error!("a store's client failed"),
         }
     }
 }
