@@ -2,8 +2,7 @@
 
 CREATE FUNCTION _snowflake.tokens(definition text)
     RETURNS TABLE (
-        place bigint, space text, token text, is_operator boolean, is_call boolean,
-        before text, opener text, after text, space_after text)
+        place bigint, space text, token text, is_operator boolean, is_call boolean, before text, opener text, after text)
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT place, part[1], part[2],
@@ -15,8 +14,7 @@ AS $$
         part[2] ~ '^[a-z_"]' AND lead(part[1] || part[2]) OVER text = '('
             AND part[2] NOT IN ('bit', 'character', 'interval', 'numeric', 'second', 'time',
                 'timestamp', 'varying'),
-        lag(part[2]) OVER text, lag(part[2], 2) OVER text,
-        lead(part[2]) OVER text, lead(part[1]) OVER text
+        lag(part[2]) OVER text, lag(part[2], 2) OVER text, lead(part[2]) OVER text
     FROM regexp_matches(definition COLLATE "C",
         $re$([[:space:]]*)(([-+*/<>=~!@#%^&|`?]+)|'(?:[^']|'')*'|"(?:[^"]|"")*"|[[:alnum:]_]+|::|.)$re$,
         'g') WITH ORDINALITY AS parts(part, place)
