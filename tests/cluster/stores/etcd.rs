@@ -1,5 +1,7 @@
 //! etcd's elections, restores, TLS and users.
 
+use std::fs;
+
 use harness::{
     Certificates, Config, Etcd, EtcdFront, Load, Stop, Store, assert_unique, eventually, free_port,
     scratch_dir, write_file,
@@ -169,6 +171,18 @@ fn tls_checks_both_ends_and_a_user_logs_in_again() {
     }
     server.connect().run("SELECT snowflake_accept_store()");
     server.leased_worker();
+}
+
+#[test]
+fn a_self_signed_certificate_given_as_cacert_is_trusted() {
+    let files = Certificates::issue();
+    files.make("server", "/O=server", &["-addext", "subjectAltName=IP:127.0.0.1"]);
+    // etcdctl and etcd's own gateway must trust the new certificate too.
+    let trusted = ["authority", "server"].map(|name| fs::read_to_string(files.path(name)).unwrap());
+    write_file(files.path("authority").as_ref(), &trusted.concat());
+    let etcd = Etcd::start_with_tls(&files);
+    let url = format!("etcds://127.0.0.1:{}?{}", etcd.port(), files.url_options("server"));
+    assert_eq!(Config::leased(&url).start_accepting().leased_worker(), 0);
 }
 
 #[test]

@@ -1,9 +1,8 @@
 //! JSON over HTTP, which etcd and Kubernetes speak.
 
-mod secured;
+mod transport;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use engine::base::time::UnixMs;
@@ -11,12 +10,8 @@ use engine::lease::protocol::StoreError;
 use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 use ureq::Agent;
-use ureq::config::Config;
-use ureq::http::{Method, Request, Uri};
-use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{Connector, NextTimeout, TcpConnector};
+use ureq::http::{Method, Request};
 
-use self::secured::TlsConnector;
 use crate::addresses::Turn;
 use crate::tls::{self, Scrutiny};
 use crate::url::{Address, TlsFiles};
@@ -71,13 +66,12 @@ impl HttpClient {
 
     fn new_agent(&self) -> Result<Agent, StoreError> {
         let tls = self.tls.as_ref().map(|files| tls::config(files, Scrutiny::IssuerAndName));
-        let connector = TcpConnector::default().chain(TlsConnector(tls.transpose()?.map(Arc::new)));
         // Credentials go only to the host in the URL, not to a proxy that the environment names,
         // nor to where a redirect points.
         let config = Agent::config_builder().proxy(None).max_redirects(0);
         let config = config.http_status_as_error(false).timeout_global(Some(self.timeout));
         let config = config.user_agent("snowflake_id").build();
-        Ok(Agent::with_parts(config, connector, InTurn(self.turns.clone())))
+        Ok(transport::agent(config, tls.transpose()?, self.turns.clone()))
     }
 
     fn explain(&self, error: ureq::Error) -> StoreError {
@@ -92,24 +86,6 @@ impl HttpClient {
             }
             error => StoreError::Unreachable(error.to_string()),
         }
-    }
-}
-
-/// Looks names up as usual, and puts the address first whose turn it is.
-#[derive(Debug)]
-struct InTurn(BTreeMap<String, Turn>);
-
-impl Resolver for InTurn {
-    fn resolve(
-        &self,
-        uri: &Uri,
-        config: &Config,
-        limit: NextTimeout,
-    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let mut addresses = DefaultResolver::default().resolve(uri, config, limit)?;
-        let turn = uri.authority().and_then(|host| self.0.get(host.as_str()));
-        turn.copied().unwrap_or_default().arrange(&mut addresses);
-        Ok(addresses)
     }
 }
 

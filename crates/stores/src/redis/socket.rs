@@ -1,5 +1,8 @@
-//! One socket to Redis. The `redis` crate writes and reads the protocol, but its own connections
-//! cannot be given our rule for certificates.
+//! A socket to Redis, over which the `redis` crate speaks the protocol.
+//!
+//! The crate's own connections lack two things. Their TLS takes no custom verifier, so it refuses a
+//! self-signed certificate from `openssl req -x509` even when that is the `cacert`. And they check a
+//! certificate against the host that they dial, so we could not choose among a name's addresses.
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
