@@ -1,9 +1,9 @@
-//! The addresses of a host's name. One that hangs or cannot serve must not hide the others.
+//! Host names with several addresses, where an address that fails must not hide the others.
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 
-/// The list is never empty.
+/// The returned list is never empty.
 pub fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     let addresses: Vec<_> = (host, port).to_socket_addrs()?.collect();
     if addresses.is_empty() {
@@ -13,7 +13,7 @@ pub fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     }
 }
 
-/// Which address is tried first. After a failure it is the next one's turn.
+/// Which of a name's addresses to try first. A client passes the turn on after each failure.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Turn(usize);
 

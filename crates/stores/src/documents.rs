@@ -1,8 +1,9 @@
-//! Lease records as JSON documents, which is how PostgreSQL, etcd and Kubernetes keep them.
+//! Lease records as JSON documents, which is how PostgreSQL, etcd and Kubernetes keep them. A *pool* is
+//! the worker IDs of one namespace and datacenter. It has a document, and so has each ID once leased.
 //!
-//! Beside what each store shows of its own lineage, two things reveal a loss of data. The pool's
-//! document lists the numbers that exist, so anybody notices one that was deleted. And each number
-//! counts its writes, so a client that saw a higher count notices that old data has come back.
+//! Two checks notice lost data even if the store's lineage does not show it. The pool's document lists
+//! the worker IDs that have documents, which reveals a deletion. And each worker ID's document counts
+//! its writes, so a client that has seen a higher count knows that old data has come back.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -18,14 +19,17 @@ use serde::{Deserialize, Serialize};
 use crate::format::{VERSION, unknown_record};
 
 pub trait DocumentStore {
-    /// What the store shows of itself that changes when it may have lost data.
+    /// A store's *lineage* is what it shows of its own past, such as etcd's cluster ID or Redis's
+    /// run ID. We note it in the pool's record, and notice lost data by comparing that note with
+    /// the present.
     type Lineage: Serialize + DeserializeOwned;
     const CLOCK_STEP_MS: i64;
 
-    /// The pool's document and those of `workers`, as of one moment after every finished write.
+    /// Reads the documents of the pool and of `workers` in one snapshot that has all finished writes.
     fn list(&mut self, workers: &Range<i64>) -> Result<Listing<Self::Lineage>, StoreError>;
 
-    /// Writes `json` if the document still is `old`, or still is missing, and says whether it did.
+    /// Writes `json` unless the document has changed from `old`, and returns whether it wrote. An
+    /// `old` of `None` means that the document must not exist yet.
     fn put(
         &mut self,
         key: DocumentKey,
@@ -48,7 +52,7 @@ pub enum DocumentKey {
 
 pub struct Document {
     pub json: String,
-    /// For a store that compares versions, not contents.
+    /// Empty unless the store's compare-and-set goes by version and not by content, as in Kubernetes.
     pub version: String,
 }
 
@@ -63,7 +67,7 @@ struct PoolDocument<Lineage> {
     version: u32,
     #[serde(flatten)]
     record: PoolRecord,
-    /// It rises with each loss of data. Counts of writes are comparable only within one era.
+    /// Rises with each loss of data. Counts of writes can be compared only within one era.
     era: i64,
     numbers: BTreeSet<i64>,
     #[serde(rename = "history")]
@@ -88,7 +92,7 @@ pub struct DocumentRecords<Store> {
 pub struct DocumentBasis<Lineage> {
     documents: BTreeMap<DocumentKey, Document>,
     writes: BTreeMap<i64, i64>,
-    /// What to write as the pool's document, once it has its record.
+    /// The pool's document to write next. `compare_and_set` fills in its `record`.
     next_pool: PoolDocument<Lineage>,
 }
 
@@ -97,7 +101,8 @@ impl<Store: DocumentStore> DocumentRecords<Store> {
         Self { store, era: 0, writes: BTreeMap::new() }
     }
 
-    /// Compares what was read with what this client has seen before, and remembers it.
+    /// Whether the store shows an earlier era or fewer writes than this client has already seen. If
+    /// it does not, the client remembers the new counts.
     fn has_gone_back(&mut self, era: i64, writes: &BTreeMap<i64, i64>, read: &Range<i64>) -> bool {
         if era > self.era {
             (self.era, self.writes) = (era, BTreeMap::new());
@@ -144,7 +149,8 @@ impl<Store: DocumentStore> RecordStore for DocumentRecords<Store> {
                 continuity = continuity.max(Continuity::Outdated);
             }
         }
-        // The clock, because a new client of an emptied store cannot know the earlier eras.
+        // A new era is numbered by the store's clock. Counting up would not do, because a new
+        // client of an emptied store cannot know which eras other clients have seen.
         let is_broken = continuity == Continuity::Broken;
         let era = if is_broken { clock.0.max(self.era.saturating_add(1)) } else { self.era };
 
@@ -172,7 +178,7 @@ impl<Store: DocumentStore> RecordStore for DocumentRecords<Store> {
                 serde_json::to_string(&PoolDocument { record, ..basis.next_pool }),
             ),
             RecordChange::Number(worker, mut record) => {
-                // ASCII fits a database of any encoding.
+                // The store may be a PostgreSQL database of any encoding, and only ASCII fits them all.
                 record.label = record.label.replace(|c: char| !c.is_ascii(), "?");
                 let writes = basis.writes.get(&worker).map_or(1, |writes| writes.saturating_add(1));
                 let number = NumberDocument { version: VERSION, record, writes };

@@ -1,5 +1,5 @@
-//! The files that a URL names. Each is read for every new connection, so that a renewed password or
-//! certificate needs no reload.
+//! Reads the files that a URL names. Clients read them again for every new connection, so that a
+//! renewed password or certificate needs no reload.
 
 use std::path::Path;
 
@@ -7,10 +7,10 @@ use engine::lease::protocol::StoreError;
 
 use crate::url::Password;
 
-/// Enough for a bundle of all public authorities, and a limit for a file that never ends.
+/// Enough for a bundle of all public certificate authorities.
 const MAX_BYTES: u64 = 1 << 20;
 
-/// `option` names the file in errors, which quote no part of a URL.
+/// Errors name the file by its `option` and not by its path, as any part of a URL may be a password.
 pub fn read(option: &str, file: &Path) -> Result<Vec<u8>, StoreError> {
     let read = || match std::fs::metadata(file)? {
         about if about.is_file() && about.len() <= MAX_BYTES => std::fs::read(file),

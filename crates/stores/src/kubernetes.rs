@@ -1,7 +1,7 @@
-//! Leases in Kubernetes: one `Lease` object for each document, which is in an annotation.
+//! Leases in Kubernetes. Each document is kept in an annotation of a `Lease` object of its own.
 //!
-//! Worker number 3 of the namespace `default` and datacenter 0 is `snowflake-id.default.0.3`. The
-//! verbs are `list`, `create` and `update`, which `packaging/kubernetes-rbac.yaml` grants.
+//! The object for worker ID 3 of the lease namespace `default` and datacenter 0 is named
+//! `snowflake-id.default.0.3`. Use only the verbs that `packaging/kubernetes-rbac.yaml` grants.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -34,7 +34,7 @@ pub struct KubernetesStore {
     http: HttpClient,
     address: Address,
     token_file: Option<PathBuf>,
-    /// The path of the Kubernetes namespace's `Lease` objects.
+    /// The API path of the `Lease` objects in the URL's Kubernetes namespace.
     leases: String,
     pool: String,
 }
@@ -45,7 +45,7 @@ impl KubernetesStore {
         let pool = if is_dns_label(namespace) && namespace.len() <= MAX_PLAIN_NAMESPACE {
             format!("{namespace}.{datacenter}")
         } else {
-            // It has one dot more than any plain name.
+            // A hashed name has two dots and a plain name has one, so the two kinds never collide.
             format!("hash.{:016x}.{datacenter}", SipHasher13::new().hash(namespace.as_bytes()))
         };
         Self {
@@ -105,7 +105,7 @@ impl DocumentStore for KubernetesStore {
                 }
                 documents.insert(key, document);
             }
-            // A page may be empty and still have a successor.
+            // Only a missing `continue` token ends the list, as even an empty page may have a successor.
             match reply.body["metadata"]["continue"].as_str().unwrap_or_default() {
                 "" => return Ok(Listing { clock: reply.clock()?, lineage, documents }),
                 token => {
@@ -138,7 +138,7 @@ impl DocumentStore for KubernetesStore {
                 "labels": { POOL_LABEL: self.pool, WORKER_LABEL: worker },
                 "annotations": { RECORD_ANNOTATION: json },
             },
-            // This is only for `kubectl get leases`.
+            // We never read `spec`. It is there so that `kubectl get leases` shows the holder.
             "spec": { "holderIdentity": holder },
         });
         let reply = match old.and_then(|old| old.version.split_once(' ')) {
@@ -157,14 +157,14 @@ impl DocumentStore for KubernetesStore {
         }
     }
 
-    /// The API shows nothing of a restore of its etcd. Only [`documents`] can notice that.
+    /// A restore of Kubernetes' own etcd keeps the UIDs, so only the checks in [`documents`] notice it.
     fn detect_data_loss(
         &mut self,
         noted: &Self::Lineage,
         present: &Self::Lineage,
     ) -> Result<Continuity, StoreError> {
         Ok(match noted {
-            // An object has no UID before it is created.
+            // The first write could not note a UID, because that write created the pool's object.
             None => Continuity::Outdated,
             _ if noted == present => Continuity::Unbroken,
             _ => Continuity::Broken,
@@ -172,7 +172,7 @@ impl DocumentStore for KubernetesStore {
     }
 }
 
-/// Patroni removes these variables before it starts PostgreSQL. Then the service's name is used.
+/// Patroni removes the `KUBERNETES_*` variables before it starts PostgreSQL, hence the defaults.
 fn own_api_server() -> Address {
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     Address {

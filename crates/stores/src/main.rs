@@ -1,7 +1,7 @@
 //! The program `snowflake_id_stores`, which holds a client for each kind of store.
 //!
-//! Only the extension's background workers start it, so no connection has to load the clients or
-//! TLS. It reads the messages of `engine::wire` from its standard input, and `serve` answers them.
+//! Only the extension's background workers start this program, so ordinary backends never load the
+//! clients or TLS. The module `serve` answers the requests that arrive on standard input.
 
 #![forbid(unsafe_code)]
 
@@ -22,8 +22,8 @@ mod zookeeper;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    // In a container the postmaster may inherit this process, and would take any status above 1,
-    // such as a panic's, for the crash of a backend.
+    // In a container the postmaster may be process 1 and inherit this process. It would take an
+    // exit status above 1, such as a panic's 101, for a backend's crash and restart the server.
     match std::panic::catch_unwind(serve::serve) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         _ => ExitCode::FAILURE,

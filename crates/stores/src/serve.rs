@@ -54,9 +54,9 @@ fn receive<T: DeserializeOwned>() -> io::Result<Option<T>> {
     Ok(io::stdin().lines().next().transpose()?.and_then(|line| wire::decode(&line)))
 }
 
-/// Every client connects on first use.
+/// Makes the client for the URL's store. No client connects before its first request.
 fn open(url: &str, applicant: &Applicant) -> Result<LeaseClient, StoreError> {
-    // This is short enough that a lease outlives a request that is lost.
+    // A third of the TTL leaves time to try again before the lease expires, if a request gets no reply.
     let timeout = Duration::from_millis((applicant.ttl_ms / 3).clamp(1000, 5000).unsigned_abs());
     Ok(match url.parse()? {
         StoreUrl::Postgres(url) => {

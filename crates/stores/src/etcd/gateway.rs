@@ -1,4 +1,4 @@
-//! Calls to etcd's JSON gateway: on whichever endpoint answers, and as the URL's user.
+//! Calls etcd's JSON gateway on whichever endpoint answers, and logs in as the URL's user.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ const FORBIDDEN: u16 = 403;
 
 pub struct EtcdGateway {
     http: HttpClient,
-    /// The one that answered last comes first.
+    /// The endpoint that answered most recently comes first.
     endpoints: Vec<Address>,
     login: Option<Login>,
     token: Option<String>,
@@ -26,12 +26,12 @@ impl EtcdGateway {
         Self { http, endpoints: url.endpoints, login: url.login, token: None }
     }
 
-    /// The call may be made more than once, so it must be safe to repeat.
+    /// The request may be sent to several endpoints in turn, so it must be safe to repeat.
     pub fn call(&mut self, path: &str, body: &Value) -> Result<HttpReply, StoreError> {
         self.call_any_endpoint(path, body).and_then(succeeded)
     }
 
-    /// `None` if the user may not make this call, which some releases of etcd keep for root.
+    /// Returns `None` if etcd forbids the call, as some releases do to every user but root.
     pub fn call_if_permitted(&mut self, path: &str) -> Result<Option<HttpReply>, StoreError> {
         let reply = self.call_any_endpoint(path, &json!({}))?;
         (reply.status != FORBIDDEN).then(|| succeeded(reply)).transpose()
@@ -49,7 +49,7 @@ impl EtcdGateway {
         }))
     }
 
-    /// One member may be down, a learner or without its gateway while the others serve.
+    /// Tries the endpoints in turn, as a member may be down, be a learner or have its gateway off.
     fn call_any_endpoint(&mut self, path: &str, body: &Value) -> Result<HttpReply, StoreError> {
         let mut failures = Vec::new();
         for _ in 0..self.endpoints.len() {
@@ -62,13 +62,13 @@ impl EtcdGateway {
                 outcome => return outcome,
             }
         }
-        // That one member is down is normal, so any other failure says more.
+        // An unreachable member is routine, so report any other kind of failure first.
         let is_normal = |error: &StoreError| matches!(error, StoreError::Unreachable(_));
         Err(failures.into_iter().min_by_key(is_normal).expect("a URL has an endpoint"))
     }
 
-    /// It logs in only when etcd asks for that. So a token that has expired is replaced, and a
-    /// login in the URL does no harm before authentication is switched on.
+    /// Logs in only when etcd asks for a login. This replaces an expired token, and lets the URL
+    /// name a user before authentication is switched on.
     fn call_endpoint(
         &mut self,
         endpoint: usize,
@@ -104,7 +104,7 @@ fn succeeded(reply: HttpReply) -> Result<HttpReply, StoreError> {
     if reply.status == 200 { Ok(reply) } else { Err(explain(&reply)) }
 }
 
-/// etcd gives two of these as plain bad requests, so only their words tell them.
+/// etcd reports a missing or outdated token as a plain bad request, so only the message identifies it.
 fn wants_login(reply: &HttpReply) -> bool {
     let says = |words| reply.status != 200 && reply.words().contains(words);
     reply.status == 401 || says("user name is empty") || says("revision of auth store is old")
@@ -123,7 +123,7 @@ fn explain(reply: &HttpReply) -> StoreError {
         _ if words.contains("space exceeded") => {
             StoreError::Unusable("etcd is full: compact it, and disarm its alarm".into())
         }
-        // Before etcd 3.6 this has the status 503, and from then on 400.
+        // Match a learner's refusal by its words, as its status is 503 before etcd 3.6 and 400 since.
         _ if words.contains("not supported for learner") => StoreError::Unreachable(words),
         401 | FORBIDDEN => StoreError::Denied(words),
         404 => {

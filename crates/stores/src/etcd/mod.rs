@@ -2,11 +2,11 @@
 //!
 //! ```text
 //! PREFIX/NAMESPACE/DATACENTER/pool         the pool's document
-//! PREFIX/NAMESPACE/DATACENTER/0000000003   the document of worker number 3
+//! PREFIX/NAMESPACE/DATACENTER/0000000003   the document of worker ID 3
 //! ```
 //!
-//! The gateway takes keys and values in base64, gives 64-bit numbers as strings, and leaves out
-//! whatever is zero, false or empty.
+//! etcd's JSON gateway takes keys and values in base64, gives 64-bit numbers as strings, and leaves
+//! out every field that is zero, false or empty.
 
 mod gateway;
 
@@ -27,9 +27,9 @@ use crate::url::EtcdUrl;
 
 pub struct EtcdStore {
     gateway: EtcdGateway,
-    /// It ends with a slash.
+    /// The prefix of all the pool's keys, with its final slash.
     folder: String,
-    /// Some versions of etcd show their status only to the user root.
+    /// False once etcd has refused us its status, which some releases show only to the user root.
     shows_status: bool,
 }
 
@@ -50,7 +50,7 @@ impl EtcdStore {
     fn encoded(&self, key: DocumentKey) -> String {
         BASE64_STANDARD.encode(match key {
             DocumentKey::Pool => format!("{}pool", self.folder),
-            // With leading zeros, a range of numbers is a range of keys.
+            // Leading zeros make the keys sort as the worker IDs do, so that `list` can ask for a range.
             DocumentKey::Number(worker) => format!("{}{worker:010}", self.folder),
         })
     }
@@ -75,13 +75,14 @@ impl EtcdStore {
         Ok(status.and_then(|status| number(&status.body["raftIndex"])))
     }
 
-    /// False also if we cannot tell. A learner has no vote, so it keeps no write from being lost.
+    /// Returns false when in doubt. Learners do not count, as etcd commits a write without them.
     fn has_several_voters(&mut self) -> Result<bool, StoreError> {
         if let Some(list) = self.gateway.call_if_permitted("/v3/cluster/member/list")? {
             let members = items(&list.body["members"]).iter();
             return Ok(members.filter(|member| member["isLearner"] != true).count() > 1);
         }
-        // Any user may read its own keys, and a learner serves no such read.
+        // etcd hides its list of members, so count the members that answer a read of our own key.
+        // Learners refuse that read, so only voters are counted.
         let read = json!({ "key": self.encoded(DocumentKey::Pool) });
         self.gateway.reaches_two_members("/v3/kv/range", &read)
     }
@@ -94,7 +95,7 @@ impl DocumentStore for EtcdStore {
     fn list(&mut self, workers: &Range<i64>) -> Result<Listing<EtcdLineage>, StoreError> {
         let [first, end] =
             [workers.start, workers.end].map(|n| self.encoded(DocumentKey::Number(n)));
-        // A range with no limit is never paged.
+        // etcd returns a whole range when the request sets no `limit`, so there are no pages to follow.
         let ranges = json!({ "success": [
             { "request_range": { "key": self.encoded(DocumentKey::Pool) } },
             { "request_range": { "key": first, "range_end": end } },
@@ -121,7 +122,7 @@ impl DocumentStore for EtcdStore {
         json: &str,
     ) -> Result<bool, StoreError> {
         let key = self.encoded(key);
-        // Contents are compared because a restored etcd gives out old revisions again.
+        // Compare contents and not revisions, because a restored etcd gives out old revisions again.
         let is_unchanged = match old.map(|old| BASE64_STANDARD.encode(&old.json)) {
             Some(old) => json!({ "key": key, "target": "VALUE", "value": old }),
             None => json!({ "key": key, "target": "CREATE", "create_revision": "0" }),
@@ -131,9 +132,9 @@ impl DocumentStore for EtcdStore {
         Ok(self.gateway.call("/v3/kv/txn", &transaction)?.body["succeeded"] == true)
     }
 
-    /// A restore from a snapshot starts the log anew, so its term and index fall. An election
-    /// among several members loses nothing, and often comes together with the failover that needs a
-    /// new lease. A lone member starts a term by restarting, which may have been from old files.
+    /// A restore from a snapshot starts a new Raft log, so the term and the index fall. A higher term
+    /// among several voters is an election, which loses nothing and must not delay the lease of a newly
+    /// promoted primary. A higher term on a lone member is a restart, perhaps from old files.
     fn detect_data_loss(
         &mut self,
         noted: &EtcdLineage,

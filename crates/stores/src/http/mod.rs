@@ -16,16 +16,16 @@ use crate::addresses::Turn;
 use crate::tls::{self, Scrutiny};
 use crate::url::{Address, TlsFiles};
 
-/// Neither store has a call that tells the time, but each reply has a `Date` in whole seconds.
+/// The resolution of the `Date` header, which is the only clock that etcd and Kubernetes show.
 pub const DATE_STEP_MS: i64 = 1000;
 
 pub struct HttpClient {
     store: &'static str,
     tls: Option<TlsFiles>,
     timeout: Duration,
-    /// It is kept only after a success, so a failure makes the next call read the files again.
+    /// Dropped after a failure or a refused login, so that the next call reads the TLS files again.
     agent: Option<Agent>,
-    /// By host and port.
+    /// Which address to try first for each `host:port`.
     turns: BTreeMap<String, Turn>,
 }
 
@@ -44,7 +44,7 @@ pub struct HttpReply {
 }
 
 impl HttpClient {
-    /// `store` is its name in errors, and `timeout` bounds each call as a whole.
+    /// `store` is the store's name for error messages, and `timeout` bounds each call as a whole.
     pub fn new(store: &'static str, tls: Option<TlsFiles>, timeout: Duration) -> Self {
         Self { store, tls, timeout, agent: None, turns: BTreeMap::new() }
     }
@@ -58,7 +58,7 @@ impl HttpClient {
         Ok(reply)
     }
 
-    /// Makes the next call to `to` start with another address of its name.
+    /// Makes the next call to `to` start with the next of the addresses that its host name has.
     pub fn pass_over(&mut self, to: &Address) {
         self.agent = None;
         self.turns.entry(to.to_string()).or_default().pass();
@@ -111,7 +111,7 @@ fn exchange(agent: &Agent, origin: &str, call: &HttpCall) -> Result<HttpReply, u
 }
 
 impl HttpReply {
-    /// The server's clock when it replied, which is after it read.
+    /// The server's clock when it replied, and so no earlier than its reading of the records.
     pub fn clock(&self) -> Result<UnixMs, StoreError> {
         self.date.ok_or_else(|| StoreError::Unusable("its reply has no Date header".into()))
     }

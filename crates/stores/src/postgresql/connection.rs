@@ -1,5 +1,5 @@
-//! A connection to the first host of a URI that takes writes. It comes back by itself, and any role
-//! may read its errors.
+//! A connection to the first of a URI's hosts that takes writes, which reconnects when needed. Any
+//! database role may read its error messages, so they must never hold a password.
 
 use std::error::Error as _;
 use std::net::IpAddr;
@@ -21,7 +21,7 @@ use crate::{addresses, files};
 pub struct PostgresConnection {
     url: PostgresUrl,
     timeout: Duration,
-    /// It is kept only after a success, since after a failover another host may be the primary.
+    /// Dropped after any failure, because a failover may have made another host the primary.
     open: Option<OpenClient>,
 }
 
@@ -45,10 +45,11 @@ impl PostgresConnection {
 
     /// Runs `statements` as one transaction, twice if the server had closed the connection.
     ///
-    /// It is sent as one message and sets nothing beyond its end. So a client that is cut off
-    /// holds no lock, and a pooler in transaction mode may stand in between.
+    /// The transaction is sent as one message and changes no setting of the session. So a client
+    /// that is cut off leaves no lock behind, and a pooler in transaction mode can be used.
     pub fn run(&mut self, statements: &str) -> Result<Vec<SimpleQueryMessage>, PostgresFailure> {
-        // A crash loses commits that were not flushed, and the postmaster may outlive that crash.
+        // Commit synchronously. A backend's crash loses unflushed commits without restarting the
+        // postmaster, so the lineage would not show that loss.
         let transaction = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; \
              SET LOCAL statement_timeout = {}; {statements}; COMMIT",
@@ -79,7 +80,7 @@ impl PostgresConnection {
                 }
             }
         }
-        // That one host is down or a standby is normal, so any other failure says more.
+        // A host that is down or a standby is routine, so report any other kind of failure first.
         let is_normal =
             |failure: &PostgresFailure| matches!(failure.error, StoreError::Unreachable(_));
         Err(failures.into_iter().min_by_key(is_normal).expect("a URI has a host"))
@@ -115,8 +116,9 @@ impl PostgresConnection {
         };
         let starts_with_tls = !matches!(mode, SslMode::Disable | SslMode::Allow);
         let mut client = attempt(starts_with_tls)?;
-        // As libpq does, try the other way if pg_hba.conf has refused this one. libpq also goes on
-        // in the clear after a failed handshake. We do not, as it knows keys and ciphers that we lack.
+        // As libpq does, switch TLS on or off and try again if the server refused the login. Unlike
+        // libpq, never fall back to plain text after a failed handshake: the server may only have a
+        // key or cipher that rustls lacks, and libpq would have encrypted that connection.
         let refusal = client.as_ref().err().and_then(Error::code).map(SqlState::code);
         if matches!(
             (mode, refusal),
@@ -177,8 +179,8 @@ impl PostgresConnection {
     }
 }
 
-/// `None` stands for a Unix socket. tokio-postgres could look a name up itself, but an address that
-/// hangs would then use up the time of all.
+/// `None` stands for a Unix socket. We look the name up ourselves to give each address its own time
+/// limit. In tokio-postgres, an address that hangs would use up the time for all of them.
 fn addresses_of(host: &PostgresHost) -> Result<Vec<Option<IpAddr>>, StoreError> {
     if host.address.is_some() || host.name.starts_with('/') {
         return Ok(vec![host.address]);
@@ -205,7 +207,7 @@ fn explain(error: &Error) -> PostgresFailure {
         (None, None) => error.to_string(),
     };
     let error = match sql_state.as_str() {
-        // In our own words, as the server quotes the role, which may be a misplaced password.
+        // Hide the server's message, which quotes the role's name. That may be a misplaced password.
         "28P01" => StoreError::Denied("PostgreSQL refused the role or password".into()),
         "28000" => StoreError::Denied("PostgreSQL's pg_hba.conf does not admit the role".into()),
         "42501" | "3F000" => StoreError::Denied(words),

@@ -20,12 +20,12 @@ use crate::documents::{Document, DocumentKey, DocumentStore, Listing};
 use crate::format::{escaped, unknown_record};
 use crate::url::PostgresUrl;
 
-/// The `worker` of the pool's row.
+/// The value of the column `worker` in the row that holds the pool's document.
 const POOL: i64 = -1;
 const UNDEFINED_TABLE: &str = "42P01";
 
-/// The lock makes servers that start together take turns. A second table in another schema would be
-/// a second pool, which gives out the same numbers.
+/// The lock keeps servers that start together from racing to create the table. The check covers all
+/// schemas, because a second table in another schema would give out the same worker IDs again.
 const CREATE_TABLE: &str = "
     SELECT pg_advisory_xact_lock(hashtext('snowflake_id_leases'));
     DO $$ BEGIN
@@ -38,8 +38,9 @@ const CREATE_TABLE: &str = "
         END IF;
     END $$";
 
-/// Every failover, restart and restore of files brings another postmaster, so its start says all
-/// that the timeline would, and any role may read it. A restored dump has other OIDs.
+/// The lineage is the postmaster's start time, which changes with every failover, restart and
+/// restore of files, and the OIDs of the database and the table, which change when a dump is
+/// restored. Any role may read these, and the timeline would add nothing.
 const CLOCK_AND_LINEAGE: &str = "
     SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS clock,
         concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), oid,
@@ -49,7 +50,7 @@ const CLOCK_AND_LINEAGE: &str = "
 
 pub struct PostgresStore {
     connection: PostgresConnection,
-    /// As an SQL literal.
+    /// Already quoted as an SQL literal.
     namespace: String,
     datacenter: i64,
 }

@@ -10,7 +10,7 @@ pub fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
     })
 }
 
-/// A backslash makes the next character a plain one.
+/// Splits a line at its colons. A backslash escapes the next character, as in `\:`.
 fn fields_of(line: &str) -> Vec<String> {
     let (mut fields, mut field, mut characters) = (Vec::new(), String::new(), line.chars());
     while let Some(character) = characters.next() {

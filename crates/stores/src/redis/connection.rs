@@ -1,4 +1,5 @@
-//! A connection to Redis that comes back by itself, and whose errors any role may read.
+//! A connection to Redis that reconnects when needed. Any database role may read its error
+//! messages, so they must never hold a password.
 
 use std::time::Duration;
 
@@ -24,14 +25,15 @@ impl RedisConnection {
         Self { url, timeout, turn: Turn::default(), open: None }
     }
 
-    /// Runs `commands`, twice if Redis had closed the connection, as it does with idle ones. So
-    /// they must be safe to repeat. After an error they may or may not have taken effect.
+    /// Runs `commands`, and runs them again if Redis had closed the connection, as it does with
+    /// idle connections. So they must be safe to repeat. After an error they may or may not have
+    /// taken effect.
     pub fn run<T>(
         &mut self,
         mut commands: impl FnMut(&mut RedisSocket) -> RedisResult<T>,
     ) -> Result<T, StoreError> {
-        // A connection is kept only after a success. A late reply could pass for the next one's,
-        // and after a failover the host's name may lead to another server.
+        // Keep the connection only after a success. After a failure, a late reply could be taken for the
+        // next command's reply, and a failover may have moved the host name to another server.
         loop {
             let reused = self.open.is_some();
             let connection = self.open.take().map_or_else(|| self.connect(), Ok);
@@ -59,7 +61,7 @@ impl RedisConnection {
         if let Some(login) = login {
             let user = Some(&login.user).filter(|user| !user.is_empty());
             let refused = |error: RedisError| match error.code() {
-                // In our own words, as a server that does not know AUTH quotes its arguments.
+                // Hide the server's message, which quotes the password if AUTH is an unknown command.
                 Some(_) if !error.to_string().contains("max number of clients") => {
                     StoreError::Denied("Redis refused the user or password".into())
                 }
@@ -81,7 +83,7 @@ impl RedisConnection {
     fn explain(&self, error: &RedisError) -> StoreError {
         let words = error.detail().map_or_else(|| error.to_string(), str::to_owned);
         match (error.kind(), error.code().unwrap_or_default()) {
-            // Before a login, Redis refuses a long command without reading it.
+            // Before a login, Redis refuses a long command as "unauthenticated" and not with NOAUTH.
             (_, code) if code == "NOAUTH" || words.contains("unauthenticated") => {
                 StoreError::Denied("Redis wants a password".into())
             }

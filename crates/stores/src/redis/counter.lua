@@ -1,6 +1,6 @@
--- Takes up to ARGV[1] values of the counter KEYS[1], none above ARGV[2], and has it last at least
--- ARGV[3] seconds. Returns how many it took and the last of them, or nil if this is no counter.
--- It looks before it writes, so that a key which gives no value is left as it was.
+-- Takes up to `size` values from the counter `key`, none above `limit`, and keeps the key for at least
+-- `keep` seconds. Returns how many values it took and the last of them, or nil if the key holds no
+-- counter. All checks come before the first write, so a key that gives no value is left unchanged.
 local key, size, limit, keep = KEYS[1], tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 
 local kind = redis.call('TYPE', key).ok
@@ -17,7 +17,7 @@ if size <= 0 then
 end
 
 local last = redis.call('INCRBY', key, size)
--- TTL is -1 for a key with no expiry. A longer one that another client has set is left alone.
+-- TTL is -1 for a key with no expiry. A longer expiry that another client has set is left alone.
 if redis.call('TTL', key) < keep then
   redis.call('EXPIRE', key, keep)
 end

@@ -1,4 +1,4 @@
-//! Takes blocks from the counters that applications share with a plain `INCR`.
+//! Takes blocks of values from daily counters, which applications may also advance with a plain `INCR`.
 
 use std::time::Duration;
 
@@ -10,7 +10,8 @@ use super::connection::RedisConnection;
 use crate::url::RedisUrl;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// Counted from the last fetch, so a key outlasts its day whatever Redis's clock says.
+/// A counter's expiry, counted from the last fetch so that it outlasts its day whatever Redis's
+/// clock says.
 const KEEP_SECONDS: i64 = 2 * 86_400;
 
 pub struct RedisCounters {
@@ -24,7 +25,7 @@ impl RedisCounters {
         Self { connection: RedisConnection::new(url, TIMEOUT), script }
     }
 
-    /// This is safe to repeat, as a block whose reply is lost is only skipped.
+    /// Safe to repeat: if a reply is lost, its block of values is skipped and never issued twice.
     pub fn take(&mut self, request: &CounterRequest) -> Result<CounterReply, StoreError> {
         let mut take = self.script.key(&request.name[..]);
         take.arg(request.size).arg(request.limit).arg(KEEP_SECONDS);

@@ -1,6 +1,6 @@
 -- Compare-and-set on fields of the hash KEYS[1]. ARGV has three entries for each field: its name,
--- the value that it must have, which is empty if it must be missing, and its new value.
--- It reads with HGETALL because that is the command which the documented rights allow.
+-- its expected value (empty if the field must be missing), and its new value.
+-- The script reads with HGETALL because the ACL in docs/clusters.md allows no other read.
 local record, stored = {}, redis.call('HGETALL', KEYS[1])
 for i = 1, #stored, 2 do
   record[stored[i]] = stored[i + 1]

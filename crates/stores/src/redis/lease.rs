@@ -1,11 +1,11 @@
-//! Leases in Redis, in the format of release 1.0.0. One hash holds all records of a namespace and
-//! datacenter and never expires, so Redis keeps or loses them in one piece.
+//! Leases in Redis. One hash holds all records of a namespace and datacenter and never expires, so
+//! Redis keeps or loses them together. The hash has these fields:
 //!
 //! ```text
-//! version                                           of this format
+//! version                                           the version of this format
 //! since, longest_ttl, longest_ttl_at                the pool's record
-//! run, received                                     Redis's lineage when that was written
-//! N:owner, N:label, N:floor, N:ceiling, N:expires   the record of worker number N
+//! run, received                                     Redis's lineage when the pool's record was written
+//! N:owner, N:label, N:floor, N:ceiling, N:expires   the record of worker ID N
 //! ```
 
 use std::collections::BTreeMap;
@@ -48,7 +48,7 @@ impl RecordStore for RedisStore {
     type Basis = RedisHash;
 
     fn read(&mut self, workers: &Range<i64>) -> Result<(LeaseSnapshot, RedisHash), StoreError> {
-        // These are plain commands because some hosted services forbid INFO in a script.
+        // Read with a pipeline and not a script, because some hosted services forbid INFO in scripts.
         let mut commands = redis::pipe();
         commands.cmd("HGETALL").arg(&self.key).cmd("INFO").cmd("TIME");
         let (fields, info, (seconds, micros)): (_, String, (i64, i64)) =

@@ -1,17 +1,17 @@
-//! Telling from `INFO` whether Redis may have lost writes.
+//! Tells from the output of `INFO` whether Redis may have lost writes.
 
 use engine::lease::protocol::StoreError;
 use engine::lease::records::Continuity;
 
 pub struct RedisLineage {
-    /// It changes at each start.
+    /// Redis's run ID, which changes at each start.
     process: String,
-    /// It changes at a promotion, but also at a backup, when a first replica attaches, and when an
-    /// idle backlog expires.
+    /// Changes at a promotion, but also at three harmless events: a backup, the first replica
+    /// attaching, and the expiry of an idle backlog.
     replication_id: String,
-    /// After a promotion this is the former primary's ID. The three harmless changes clear it.
+    /// After a promotion, the former primary's replication ID. The harmless events set it to zeros.
     former_id: String,
-    /// How many bytes the process has received as a replica. Redis tells from version 7 on.
+    /// How many bytes the process has received as a replica. Empty before Redis 7.
     pub received: String,
 }
 
@@ -35,12 +35,12 @@ impl RedisLineage {
         })
     }
 
-    /// Release 1.0.0 takes any other text in the field `run` for a loss of data.
+    /// The stored field `run`. Keep its form, or servers on release 1.0.0 will see a loss of data.
     pub fn run(&self) -> String {
         format!("{} {}", self.process, self.replication_id)
     }
 
-    /// One process loses writes only by serving as a replica in between.
+    /// Redis may have lost writes if it has restarted, or has been a replica since the note was written.
     pub fn detect_data_loss(&self, noted_run: &str, noted_received: &str) -> Continuity {
         let has_received =
             noted_received.parse().unwrap_or(0) != self.received.parse().unwrap_or(0_u64);

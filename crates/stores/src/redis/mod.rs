@@ -1,4 +1,4 @@
-//! Redis and Valkey.
+//! Leases and daily counters in Redis or Valkey.
 
 mod connection;
 mod counter;

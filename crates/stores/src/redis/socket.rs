@@ -65,13 +65,14 @@ impl ConnectionLike for RedisSocket {
     ) -> RedisResult<Vec<Value>> {
         self.stream.write_all(commands)?;
         self.stream.flush()?;
-        // The first error ends the exchange, and the socket is not used again after one.
+        // An error leaves later replies unread. That is safe, as `RedisConnection` then drops the
+        // socket.
         let replies =
             (0..skip + count).map(|_| self.parser.parse_value(&mut self.stream)?.extract_error());
         Ok(replies.collect::<RedisResult<Vec<_>>>()?.split_off(skip))
     }
 
-    // The last three serve pools and clusters, which we do not use.
+    // The trait requires these three methods for pools and clusters, which we do not use.
 
     fn get_db(&self) -> i64 {
         0

@@ -16,11 +16,11 @@ use self::verifier::Verifier;
 use crate::files;
 use crate::url::TlsFiles;
 
-/// What a server's certificate must show. All but the first are for PostgreSQL's `sslmode`.
+/// What to check in a server's certificate. Only PostgreSQL's `sslmode` asks for the last three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scrutiny {
     IssuerAndName,
-    /// These two also take the older forms of certificate that libpq takes.
+    /// The two `Libpq` levels also accept the certificates that the module `restated` describes.
     LibpqIssuerAndName,
     LibpqIssuer,
     Nothing,
@@ -64,7 +64,8 @@ fn system_authorities() -> Result<Vec<CertificateDer<'static>>, StoreError> {
     found.filter(|found| !found.is_empty()).ok_or_else(|| StoreError::BadUrl(why.into()))
 }
 
-/// rustls would compare the two keys itself, but cannot read a certificate of version 1.
+/// Checks that the key belongs to the client's certificate. The same check in rustls would refuse a
+/// certificate of X.509 version 1, which it cannot parse.
 fn identity(
     chain: Vec<CertificateDer<'static>>,
     key: PrivateKeyDer<'static>,
@@ -77,7 +78,8 @@ fn identity(
     Ok(CertifiedKey::new(chain, key))
 }
 
-/// webpki reads every version of X.509 only as an anchor. Reading it so does not make it trusted.
+/// webpki parses X.509 version 1 only as a trust anchor, so we read the certificate as an anchor to
+/// get its key. Doing so does not make the certificate trusted.
 fn public_key(certificate: &CertificateDer<'_>) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
     let read = webpki::anchor_from_trusted_cert(certificate);
     Ok(webpki::spki_for_anchor(&read.or(Err(CertificateError::BadEncoding))?))

@@ -1,9 +1,9 @@
-//! Servers' certificates that libpq takes and webpki does not.
+//! Server certificates that libpq accepts and webpki, the checker behind rustls, refuses.
 //!
-//! PostgreSQL's manual makes a certificate of X.509 version 1, which names its host only as the
-//! common name. `openssl req -x509 -CA` makes one that is marked as an authority. We restate such a
-//! certificate in the form that webpki wants, so that webpki still checks the whole chain, its
-//! dates and its constraints. The issuer's signature is checked against the bytes that it signed.
+//! The recipe in PostgreSQL's manual makes a certificate of X.509 version 1, which names its host only
+//! as the common name. `openssl req -x509 -CA` makes a certificate that is marked as an authority. We
+//! rewrite ("restate") both kinds in the form that webpki wants, so that webpki still checks the chain,
+//! its dates and its constraints. The issuer's signature is checked against the original bytes.
 
 use std::net::IpAddr;
 
@@ -23,12 +23,13 @@ use x509_cert::{Certificate, TbsCertificate, Version};
 #[derive(Debug)]
 pub struct Restated {
     pub certificate: CertificateDer<'static>,
-    /// The part of `certificate` that a signature covers, and that part as it was shown.
+    /// `body` is the signed part of the restated certificate, and `signed_body` that of the original.
     body: Vec<u8>,
     signed_body: Vec<u8>,
 }
 
-/// Checks a signature on the restated body against the signed one, and any other as it is.
+/// Wraps a signature algorithm so that, asked about the restated body, it checks the original body,
+/// which is what the issuer signed. Other messages are checked unchanged.
 #[derive(Debug)]
 pub struct AsSigned<'a>(pub &'a Restated, pub &'a dyn SignatureVerificationAlgorithm);
 
@@ -55,8 +56,8 @@ impl Restated {
     }
 }
 
-/// The alternative names, and `host` if the common name stands for it. As in libpq, the common name
-/// counts only if no alternative name is of the host's kind: an IP address, or a DNS name.
+/// The certificate's alternative names, plus `host` if the common name matches it. As in libpq, the
+/// common name counts only if no alternative name is of the host's kind (IP address or DNS name).
 fn names_of(body: &TbsCertificate, host: &ServerName<'_>) -> der::Result<Vec<GeneralName>> {
     let mut names = body.get::<SubjectAltName>()?.map_or_else(Vec::new, |(_, names)| names.0);
     let text = host.to_str();
@@ -75,7 +76,7 @@ fn names_of(body: &TbsCertificate, host: &ServerName<'_>) -> der::Result<Vec<Gen
     Ok(names)
 }
 
-/// A leading `*.` stands for one label.
+/// A leading `*.` matches exactly one label: `*.example.com` matches `db.example.com`.
 fn stands_for(common_name: &[u8], host: &str) -> bool {
     let is_host = |name: &[u8], host: &str| name.eq_ignore_ascii_case(host.as_bytes());
     match (common_name.strip_prefix(b"*."), host.split_once('.')) {

@@ -10,7 +10,8 @@ use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, Sign
 use super::restated::{AsSigned, Restated};
 use super::{Scrutiny, public_key};
 
-/// The usual checks, but a server may also show the very certificate that `cacert` holds.
+/// Makes the usual checks, but relaxes two of them for a *pinned* certificate, which is a server's
+/// certificate that is itself in the `cacert` file.
 #[derive(Debug)]
 pub struct Verifier {
     pub roots: RootCertStore,
@@ -38,14 +39,15 @@ impl ServerCertVerifier for Verifier {
                 now,
                 algorithms,
             ) {
-                // `openssl req -x509` marks what it signs as an authority. The dates are checked
-                // before that mark, so an expired certificate gives another error.
+                // `openssl req -x509` marks a self-signed certificate as an authority. Ignoring
+                // this error lets no expired certificate through, as webpki checks the dates first.
                 Err(error) if is_pinned && is_marked_as_authority(&error) => {}
                 checked => checked?,
             }
             match verify_server_name(&parsed, name) {
                 _ if self.scrutiny == Scrutiny::LibpqIssuer => Ok(()),
-                // By default it lists no name either, and then being that certificate is the proof.
+                // A self-signed certificate often lists no names. Being pinned then identifies the
+                // server.
                 Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
                     presented,
                     ..
@@ -68,8 +70,9 @@ impl ServerCertVerifier for Verifier {
         Ok(ServerCertVerified::assertion())
     }
 
-    /// Even a certificate that nobody vouches for must be the server's own, as channel binding
-    /// relies on that. rustls has this check for a bare key only in TLS 1.3.
+    /// Even with `Scrutiny::Nothing` the server must prove that it has the certificate's key, as
+    /// channel binding relies on that. The helper in rustls cannot parse X.509 version 1, and its
+    /// variant for a bare key exists only for TLS 1.3.
     fn verify_tls12_signature(
         &self,
         message: &[u8],

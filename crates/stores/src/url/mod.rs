@@ -1,7 +1,7 @@
 //! Store URLs: `scheme://[user:password@]host[:port][,host[:port]][/path][?option=value&...]`.
 //!
-//! General URL parsers take no list of hosts, and read a password that holds `/` or `#` as a host
-//! and a path, which their errors then quote. No error here quotes any part of the URL.
+//! We parse them ourselves because general URL parsers take no list of hosts. They also misread a
+//! password that holds `/` or `#`, and then quote it in errors. No error here quotes any part of a URL.
 
 mod parts;
 mod postgresql;
@@ -102,7 +102,7 @@ fn split_scheme(text: &str) -> Result<(String, &str), StoreError> {
     Ok((scheme.to_ascii_lowercase(), rest))
 }
 
-/// The login ends at the last @, so that a password may hold any character but % unescaped.
+/// Ends the login at the last `@`, so that a password needs no escapes except for `%`.
 fn cut(text: &str) -> Result<UrlParts<'_>, StoreError> {
     UrlParts::of(text, text.rfind('@'))
 }
@@ -152,7 +152,8 @@ fn kubernetes(mut parts: UrlParts) -> Result<KubernetesUrl, StoreError> {
         return Err(bad("Kubernetes takes no user or password: give token_file, or cert and key"));
     }
     let address = (!parts.hosts.is_empty()).then(|| address_of(parts.hosts, 443)).transpose()?;
-    // The pod's token is never sent to a host that the URL names, unless the URL names it too.
+    // Default to the pod's service account only if the URL names no host, so that the pod's token
+    // is not sent to another server by accident.
     let own = |file| address.is_none().then(|| Path::new(SERVICE_ACCOUNT).join(file));
     let named = parts.take_file("token_file").or_else(|| parts.take_file("password_file"));
     let token_file = named.or_else(|| own("token"));
@@ -170,7 +171,7 @@ fn login_with_user(parts: &mut UrlParts, store: &str) -> Result<Option<Login>, S
     Ok(login)
 }
 
-/// Whether Kubernetes takes `name` for a namespace, or for one part of an object's name.
+/// Whether `name` is valid as a Kubernetes namespace, or between the dots of an object's name.
 pub fn is_dns_label(name: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     (1..=63).contains(&name.len()) && name.chars().all(is_allowed) && name.trim_matches('-') == name

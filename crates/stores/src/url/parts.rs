@@ -28,7 +28,7 @@ pub struct Address {
     pub port: u16,
 }
 
-/// PEM files, named as `redis-cli` and `etcdctl` name them.
+/// The PEM files for TLS. Their options have the same names as in `redis-cli` and `etcdctl`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TlsFiles {
     /// The authorities to trust in place of the system's.
@@ -37,7 +37,7 @@ pub struct TlsFiles {
     pub identity: Option<(PathBuf, PathBuf)>,
 }
 
-/// What follows the scheme, cut up but not yet understood.
+/// The text after `scheme://`, split into parts that each store then interprets in its own way.
 pub struct UrlParts<'a> {
     pub login: &'a str,
     pub hosts: &'a str,
@@ -74,7 +74,7 @@ impl<'a> UrlParts<'a> {
 
     pub fn take_login(&mut self) -> Result<Option<Login>, StoreError> {
         let file = self.take_file("password_file");
-        // Like redis-cli, take a single word as the password, unless that is in a file.
+        // As in redis-cli, a login without a colon is a password. With `password_file` it is the user.
         let single = if file.is_some() { (self.login, "") } else { ("", self.login) };
         let (user, typed) = self.login.split_once(':').unwrap_or(single);
         let (user, password) = (decode(user)?, password_of(decode(typed)?, file)?);
@@ -96,7 +96,7 @@ impl<'a> UrlParts<'a> {
         self.hosts.split(',').map(|host| address_of(host, default_port)).collect()
     }
 
-    /// The path with a slash before each name and none at the end, or `default` if it has no name.
+    /// The URL's path in the form `/a/b`, or `default` if the path is empty.
     pub fn folder(&self, default: &str) -> Result<String, StoreError> {
         let mut path = String::new();
         for name in decode(self.path)?.split('/').filter(|name| !name.is_empty()) {

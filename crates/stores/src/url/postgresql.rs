@@ -1,5 +1,5 @@
-//! PostgreSQL's URIs, as libpq spells them. Neither the environment nor a file in the home folder
-//! adds to one, since a server's environment is meant for that server.
+//! PostgreSQL's URIs, in libpq's syntax. Unlike libpq, we take no defaults from the environment or
+//! the home folder, because those are meant for the server that leases and not for its store.
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -9,7 +9,8 @@ use engine::lease::protocol::StoreError;
 use super::parts::{Password, TlsFiles, UrlParts, address_of, bad, decode, password_of, port_of};
 
 const DEFAULT_PORT: u16 = 5432;
-/// We keep our own time limits and try the hosts in order, and these weaken nothing.
+/// Options of libpq that we accept and ignore. We set our own time limits and try the hosts in
+/// order, and ignoring these options never makes a connection less secure.
 const IGNORED: [&str; 12] = [
     "client_encoding",
     "connect_timeout",
@@ -33,14 +34,14 @@ pub struct PostgresUrl {
     pub hosts: Vec<PostgresHost>,
     pub user: String,
     pub password: Option<Password>,
-    /// In the format of `.pgpass`.
+    /// A file of passwords in the format of `.pgpass`.
     pub passfile: Option<PathBuf>,
     pub database: String,
     pub options: Option<String>,
     pub application_name: String,
     pub ssl_mode: SslMode,
     pub tls: TlsFiles,
-    /// Whether channel binding is required or disabled. Otherwise it is used if it is offered.
+    /// `Some(true)` requires channel binding, `Some(false)` disables it, and `None` uses it if offered.
     pub channel_binding: Option<bool>,
 }
 
@@ -135,7 +136,8 @@ fn hosts(parts: &mut UrlParts) -> Result<Vec<PostgresHost>, StoreError> {
     names.iter().enumerate().map(host).collect()
 }
 
-/// One entry of the list before the path. Its name may be missing, or an escaped folder.
+/// Parses one `host[:port]` from before the path. The host may be empty, or be the percent-encoded
+/// folder of a Unix socket.
 fn typed_host(text: &str) -> Result<(String, u16), StoreError> {
     let text = decode(text.trim())?;
     if text.is_empty() || text.starts_with(['/', ':']) {

@@ -1,4 +1,4 @@
-//! Why an exchange with ZooKeeper failed, and the words for it.
+//! Turns the failures of an exchange with ZooKeeper into errors for the user.
 
 use std::time::Duration;
 

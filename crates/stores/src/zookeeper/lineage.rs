@@ -1,7 +1,7 @@
-//! Telling whether ZooKeeper may have lost writes.
+//! Tells whether ZooKeeper may have lost writes.
 //!
-//! Started from an old snapshot, ZooKeeper keeps the pool yet forgets a live holder. That cannot be
-//! told from a harmless restart, so every restart and every election counts as a loss.
+//! After a start from an old snapshot, ZooKeeper still has the pool's node but may have forgotten a live
+//! lease. This looks like a harmless restart, so every restart and every election counts as a loss.
 
 use engine::lease::records::Continuity;
 use zookeeper_client::Error;
@@ -9,7 +9,7 @@ use zookeeper_client::Error;
 use super::record::ZooKeeperLineage;
 use super::session::ZooKeeperSession;
 
-/// Sessions that open together reach the pool's node in any order, so their IDs may be this far apart.
+/// Slack for sessions that open at the same time, which may write to the pool's node in any order.
 const SESSIONS_IN_FLIGHT: i64 = 4096;
 
 pub async fn detect_data_loss(
@@ -27,14 +27,14 @@ pub async fn detect_data_loss(
     })
 }
 
-/// Each election in an ensemble starts a new epoch. A server on its own never does.
+/// The upper half of a transaction ID. It rises with each election, and never on a standalone server.
 fn epoch(zxid: i64) -> i64 {
     zxid >> 32
 }
 
-/// At its start a server multiplies its machine's uptime in milliseconds by 65,536, and numbers its
-/// sessions upward from there. Each session takes a transaction. So session IDs that are further
-/// apart than the transactions between them come from two runs of the server.
+/// Detects the restart of a standalone server. Session IDs count up from the machine's uptime in
+/// milliseconds at the server's start, times 65,536, and opening a session takes a transaction. So
+/// if two session IDs differ by more than the transactions between them, the server has restarted.
 async fn has_restarted_alone(
     session: &ZooKeeperSession,
     noted: &ZooKeeperLineage,
@@ -45,7 +45,8 @@ async fn has_restarted_alone(
     if sessions <= transactions.max(0).unsigned_abs() {
         return Ok(false);
     }
-    // The members of an ensemble each have numbers of their own.
+    // In an ensemble each member numbers its own sessions, so a gap proves nothing. Only a
+    // standalone server has an empty configuration.
     let (members, _) = session.client.get_config().await?;
     Ok(members.is_empty())
 }

@@ -1,9 +1,9 @@
-//! Leases in ZooKeeper, in the format of release 1.0.0.
+//! Leases in ZooKeeper, which are stored in these nodes:
 //!
 //! ```text
-//! PATH/NAMESPACE                       written to read ZooKeeper's clock
+//! PATH/NAMESPACE                       empty; we write it to get ZooKeeper's clock as its mtime
 //! PATH/NAMESPACE/DATACENTER            the pool's record, and ZooKeeper's lineage
-//! PATH/NAMESPACE/DATACENTER/N          the record of worker number N
+//! PATH/NAMESPACE/DATACENTER/N          the record of worker ID N
 //! PATH/NAMESPACE/DATACENTER/N/holder   ephemeral: N is held while this exists
 //! ```
 
@@ -32,13 +32,13 @@ use crate::{addresses, files};
 
 pub struct ZooKeeperStore {
     runtime: Handle,
-    /// Dropping this ends the runtime's thread.
+    /// Dropping this sender ends the runtime's thread.
     _running: oneshot::Sender<()>,
     url: ZooKeeperUrl,
     paths: NodePaths,
     ttl_ms: i64,
     timeout: Duration,
-    /// It is kept only after a success.
+    /// The session between requests. It is dropped after a failure, so the next request opens another.
     session: Arc<Mutex<Option<ZooKeeperSession>>>,
 }
 
@@ -50,7 +50,7 @@ impl ZooKeeperStore {
     ) -> std::io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_time().build()?;
         let (handle, (running, stopped)) = (runtime.handle().clone(), oneshot::channel());
-        // The session must answer and ping between requests too.
+        // The runtime has its own thread, as the session must keep pinging ZooKeeper between requests.
         std::thread::Builder::new().spawn(move || runtime.block_on(stopped))?;
 
         let namespace = format!("{}/{}", url.path, escaped(&applicant.namespace));
@@ -76,8 +76,8 @@ impl ZooKeeperStore {
         outcome.map_err(|failure| failure.into().explain(self.timeout))
     }
 
-    /// A session that is left unused is dropped. Otherwise its pings would hold the number for as
-    /// long as this program runs, even if the worker that it serves has been stopped.
+    /// Keeps the session for the next request, but for at most half its timeout. Otherwise its pings
+    /// would hold the worker ID for as long as this program runs, even if the lease worker has stopped.
     fn keep_session(&mut self, session: ZooKeeperSession) {
         let patience = Duration::from_millis(session.ttl_ms().unsigned_abs() / 2);
         self.session = Arc::new(Mutex::new(Some(session)));
@@ -97,7 +97,7 @@ impl ZooKeeperStore {
             Some(login) => Some(format!("{}:{}", login.user, files::password(&login.password)?)),
             None => None,
         };
-        // The client takes a name for one server, however many addresses it has.
+        // Look the names up here, as the client would treat all the addresses of a name as one server.
         let found = self.url.ensemble.iter().map(|to| addresses::resolve(&to.host, to.port));
         let ensemble: Vec<_> = found.flatten().flatten().collect();
         if ensemble.is_empty() {
@@ -133,7 +133,7 @@ impl RecordStore for ZooKeeperStore {
         old: NodeVersions,
         change: &RecordChange,
     ) -> Result<bool, StoreError> {
-        // Without the session that read, the caller reads again.
+        // If the session that read `old` is gone, report a conflict so that the caller reads again.
         let Some(mut session) = self.take_session() else {
             return Ok(false);
         };

@@ -1,4 +1,4 @@
-//! Reading and writing the nodes. Each write names the version that was read.
+//! Reads and writes the nodes. A write succeeds only if its node still has the version that was read.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -47,7 +47,7 @@ async fn read_existing(
     let names = client.list_children(&paths.pool).await?;
     let known = names.iter().filter_map(|name| name.parse().ok()).filter(|n| workers.contains(n));
     let known: Vec<_> = known.map(|worker| (worker, format!("{}/{worker}", paths.pool))).collect();
-    // All are sent before the first is awaited, so together they take one round trip.
+    // All reads are sent before the first is awaited, so together they take one round trip.
     let reads: Vec<_> =
         known.iter().map(|(worker, path)| (*worker, client.get_data(path))).collect();
     let (mut numbers, mut versions) = (BTreeMap::new(), BTreeMap::new());
@@ -57,7 +57,7 @@ async fn read_existing(
         versions.insert(worker, stat);
     }
 
-    // The pool comes after the numbers, so that it counts any of them that has been deleted.
+    // Read the pool's node last, so that `deleted` counts any child deleted during the reads above.
     let (data, pool) = client.get_data(&paths.pool).await?;
     let noted = (!data.is_empty()).then(|| decode_pool(&data)).transpose()?;
     let Stat { mtime, mzxid: zxid, .. } = client.set_data(&paths.namespace, &[], None).await?;
@@ -98,7 +98,7 @@ pub async fn write(
     };
     match written {
         Ok(()) => Ok(true),
-        // Another server, or the end of a session, got between the read and the write.
+        // Another server has written, or a session has expired, since the nodes were read.
         Err(Error::BadVersion | Error::NodeExists | Error::NoNode) => Ok(false),
         Err(error) => Err(error.into()),
     }
@@ -116,7 +116,8 @@ async fn write_number(
         Some(old) => writes.add_set_data(path, &data, Some(old.version))?,
         None => writes.add_create(path, &data, &session.options(CreateMode::Persistent))?,
     }
-    // A renewal replaces the holder too, which may belong to an earlier session and end with that.
+    // Even a renewal replaces the node `holder`, which may belong to an earlier session of ours and
+    // would vanish when that session expires.
     if old.is_some_and(|old| old.num_children > 0) {
         writes.add_delete(&holder, None)?;
     }

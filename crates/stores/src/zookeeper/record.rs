@@ -8,13 +8,13 @@ use engine::lease::records::{NumberRecord, PoolRecord};
 use super::failure::ZooKeeperFailure;
 use crate::format::VERSION;
 
-/// ZooKeeper as it was when the pool's record was written.
+/// ZooKeeper's lineage, which is noted in the pool's node whenever that node is written.
 #[derive(Clone, Copy)]
 pub struct ZooKeeperLineage {
-    /// The session that wrote, and a transaction of that time.
+    /// The ID of the writing session. `zxid` is the ID of a transaction just before the write.
     pub session: i64,
     pub zxid: i64,
-    /// How many numbers' nodes had been deleted by then.
+    /// How many nodes of worker IDs had been deleted by the time of the write.
     pub deleted: i32,
 }
 
@@ -53,7 +53,7 @@ pub fn encode_number(number: &NumberRecord) -> Vec<u8> {
     ])
 }
 
-/// No expiry is stored, because ZooKeeper itself removes the holder when its session ends.
+/// No expiry is stored, because ZooKeeper itself removes the node `holder` when its session ends.
 pub fn decode_number(data: &[u8], has_holder: bool) -> Result<NumberRecord, ZooKeeperFailure> {
     let lines = NodeLines::of(data)?;
     Ok(NumberRecord {

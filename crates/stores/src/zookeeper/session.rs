@@ -2,7 +2,7 @@
 //!
 //! The client could reconnect by itself, but that would hide a loss of data: a session can survive
 //! ZooKeeper's restart from an old snapshot, and the restart shows only in the ID of a new session.
-//! The old client might also never get through, as it refuses a server that is behind what it has seen.
+//! Reconnecting could also fail forever, as a client will not use a server that is behind what it saw.
 
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -31,10 +31,11 @@ impl ZooKeeperSession {
     ) -> Result<Self, Error> {
         let mut connector = Client::connector()
             .with_session_timeout(Duration::from_millis(ttl_ms.unsigned_abs()))
-            // This leaves time for another member of the ensemble when one hangs.
+            // Half the time limit leaves time to try another member of the ensemble if the first hangs.
             .with_connection_timeout(timeout / 2)
             .with_fail_eagerly()
-            // Closing a session would free its number while the server still generates.
+            // Leave a dropped session to expire. Closing it would free the worker ID while
+            // PostgreSQL still generates IDs with it.
             .with_detached();
         let mut acls = Acls::anyone_all();
         if let Some(digest) = digest {
@@ -55,7 +56,8 @@ impl ZooKeeperSession {
         pin!(watcher.changed()).poll(&mut Context::from_waker(Waker::noop())).is_pending()
     }
 
-    /// The timeout that ZooKeeper granted: by default, from 2 to 20 of its ticks.
+    /// The session timeout that ZooKeeper granted, which by default it limits to 2 to 20 times
+    /// `tickTime`.
     pub fn ttl_ms(&self) -> i64 {
         self.client.session_timeout().as_millis() as i64
     }
