@@ -54,13 +54,18 @@ struct TlsTransport(StreamOwned<ClientConnection, TransportAdapter>, LazyBuffers
 impl<Tcp: Transport> Connector<Tcp> for TlsConnector {
     type Out = TlsTransport;
 
-    fn connect(&self, to: &ConnectionDetails, tcp: Option<Tcp>) -> Result<Option<Self::Out>, Error> {
+    fn connect(
+        &self,
+        to: &ConnectionDetails,
+        tcp: Option<Tcp>,
+    ) -> Result<Option<Self::Out>, Error> {
         let Some(tcp) = tcp else { return Ok(None) };
         let name = server_name(to.uri.host().unwrap_or_default())?;
         // rustls does the handshake during the first write, so that write's time limit covers it.
         let session = ClientConnection::new(self.0.clone(), name).map_err(io::Error::other)?;
         let socket = TransportAdapter::new(tcp.boxed(), to.current_time.clone());
-        let buffers = LazyBuffers::new(to.config.input_buffer_size(), to.config.output_buffer_size());
+        let buffers =
+            LazyBuffers::new(to.config.input_buffer_size(), to.config.output_buffer_size());
         Ok(Some(TlsTransport(StreamOwned::new(session, socket), buffers)))
     }
 }

@@ -100,11 +100,9 @@ impl PostgresConnection {
                 config.ssl_mode(config::SslMode::Disable);
                 return self.within_limit(&runtime, start(&config, NoTls));
             }
-            let is_optional = matches!(mode, SslMode::Allow | SslMode::Prefer);
-            config.ssl_mode(if is_optional {
-                config::SslMode::Prefer
-            } else {
-                config::SslMode::Require
+            config.ssl_mode(match mode {
+                SslMode::Allow | SslMode::Prefer => config::SslMode::Prefer,
+                _ => config::SslMode::Require,
             });
             let scrutiny = match mode {
                 SslMode::VerifyFull => Scrutiny::LibpqIssuerAndName,

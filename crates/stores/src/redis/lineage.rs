@@ -27,12 +27,8 @@ impl RedisLineage {
             return Err(StoreError::Unusable(why.into()));
         }
         let (replication_id, former_id) = (field("master_replid"), field("master_replid2"));
-        Ok(Self {
-            process,
-            replication_id,
-            former_id,
-            received: field("total_net_repl_input_bytes"),
-        })
+        let received = field("total_net_repl_input_bytes");
+        Ok(Self { process, replication_id, former_id, received })
     }
 
     /// The stored field `run`. Keep its form, or servers on release 1.0.0 will see a loss of data.

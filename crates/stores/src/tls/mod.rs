@@ -3,6 +3,7 @@
 mod restated;
 mod verifier;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use engine::lease::protocol::StoreError;
@@ -39,16 +40,12 @@ pub fn config(files: &TlsFiles, scrutiny: Scrutiny) -> Result<ClientConfig, Stor
     #[allow(deprecated, reason = "the post-quantum provider brings a large C library")]
     let provider = Arc::new(crypto::ring::default_provider());
     let algorithms = provider.signature_verification_algorithms;
+    let verifier = Verifier { roots, pinned, scrutiny, algorithms };
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions")
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Verifier {
-            roots,
-            pinned,
-            scrutiny,
-            algorithms,
-        }));
+        .with_custom_certificate_verifier(Arc::new(verifier));
     let Some((cert, key)) = &files.identity else { return Ok(builder.with_no_client_auth()) };
     let key = PrivateKeyDer::from_pem_slice(&files::read("key", key)?)
         .map_err(|_| files::unreadable("key", "it holds no unencrypted key in PEM form"))?;
@@ -89,10 +86,7 @@ pub fn server_name(host: &str) -> std::io::Result<ServerName<'static>> {
     ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(std::io::Error::other)
 }
 
-fn certificates(
-    option: &str,
-    file: &std::path::Path,
-) -> Result<Vec<CertificateDer<'static>>, StoreError> {
+fn certificates(option: &str, file: &Path) -> Result<Vec<CertificateDer<'static>>, StoreError> {
     let pem = files::read(option, file)?;
     let parsed = CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>().ok();
     let found = parsed.filter(|found| !found.is_empty());

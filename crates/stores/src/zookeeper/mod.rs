@@ -7,7 +7,6 @@
 //! PATH/NAMESPACE/DATACENTER/N/holder   ephemeral: N is held while this exists
 //! ```
 
-mod failure;
 mod lineage;
 mod nodes;
 mod record;
@@ -19,21 +18,17 @@ use std::time::Duration;
 
 use engine::lease::protocol::{Applicant, StoreError};
 use engine::lease::records::{LeaseSnapshot, RecordChange, RecordStore};
-use futures_channel::oneshot;
 use tokio::runtime::{Builder, Handle};
 use zookeeper_client::Error;
 
-use self::failure::ZooKeeperFailure;
 use self::nodes::{NodePaths, NodeVersions};
 use self::session::ZooKeeperSession;
-use crate::format::escaped;
+use crate::format::{escaped, unknown_record};
 use crate::url::ZooKeeperUrl;
 use crate::{addresses, files};
 
 pub struct ZooKeeperStore {
     runtime: Handle,
-    /// Dropping this sender ends the runtime's thread.
-    _running: oneshot::Sender<()>,
     url: ZooKeeperUrl,
     paths: NodePaths,
     ttl_ms: i64,
@@ -49,31 +44,22 @@ impl ZooKeeperStore {
         timeout: Duration,
     ) -> std::io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_time().build()?;
-        let (handle, (running, stopped)) = (runtime.handle().clone(), oneshot::channel());
+        let handle = runtime.handle().clone();
         // The runtime has its own thread, as the session must keep pinging ZooKeeper between requests.
-        std::thread::Builder::new().spawn(move || runtime.block_on(stopped))?;
+        // The program opens only one store and keeps it, so the thread never needs to end.
+        std::thread::Builder::new()
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
 
         let namespace = format!("{}/{}", url.path, escaped(&applicant.namespace));
         let paths = NodePaths { pool: format!("{namespace}/{}", applicant.datacenter), namespace };
         let ttl_ms = applicant.ttl_ms;
-        Ok(Self {
-            runtime: handle,
-            _running: running,
-            url,
-            paths,
-            ttl_ms,
-            timeout,
-            session: Arc::default(),
-        })
+        Ok(Self { runtime: handle, url, paths, ttl_ms, timeout, session: Arc::default() })
     }
 
-    fn run<T, E: From<Error> + Into<ZooKeeperFailure>>(
-        &self,
-        work: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, StoreError> {
+    fn run<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, StoreError> {
         let bounded = async { tokio::time::timeout(self.timeout, work).await };
-        let outcome = self.runtime.block_on(bounded).unwrap_or(Err(Error::Timeout.into()));
-        outcome.map_err(|failure| failure.into().explain(self.timeout))
+        let outcome = self.runtime.block_on(bounded).unwrap_or(Err(Error::Timeout));
+        outcome.map_err(|error| explain(error, self.timeout))
     }
 
     /// Keeps the session for the next request, but for at most half its timeout. Otherwise its pings
@@ -116,14 +102,14 @@ impl RecordStore for ZooKeeperStore {
             let was_kept = kept.is_some();
             let session = kept.map_or_else(|| self.open_session(), Ok)?;
             let answer = self.run(nodes::read(&session, &self.paths, workers));
+            let answer = answer.and_then(|read| read.ok_or_else(unknown_record));
             if session.is_unbroken() {
                 if answer.is_ok() {
                     self.keep_session(session);
                 }
                 return answer;
             } else if !was_kept {
-                let lost = ZooKeeperFailure::from(Error::ConnectionLoss);
-                return answer.and(Err(lost.explain(self.timeout)));
+                return answer.and(Err(explain(Error::ConnectionLoss, self.timeout)));
             }
         }
     }
@@ -140,5 +126,22 @@ impl RecordStore for ZooKeeperStore {
         let is_written = self.run(nodes::write(&mut session, &self.paths, old, change))?;
         self.keep_session(session);
         Ok(is_written)
+    }
+}
+
+fn explain(error: Error, timeout: Duration) -> StoreError {
+    match error {
+        Error::NoAuth | Error::AuthFailed | Error::InvalidAcl => {
+            StoreError::Denied("ZooKeeper refused access to the namespace's nodes".into())
+        }
+        Error::Timeout => StoreError::timed_out("ZooKeeper", timeout),
+        Error::NoHosts => StoreError::Unreachable("no ZooKeeper server took the connection".into()),
+        Error::ConnectionLoss
+        | Error::SessionExpired
+        | Error::SessionMoved
+        | Error::ClientClosed
+        | Error::Throttled
+        | Error::Custom(_) => StoreError::Unreachable(error.to_string()),
+        _ => StoreError::Unusable(error.to_string()),
     }
 }

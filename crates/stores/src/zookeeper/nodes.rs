@@ -7,7 +7,6 @@ use engine::base::time::UnixMs;
 use engine::lease::records::{Continuity, LeaseSnapshot, NumberRecord, RecordChange};
 use zookeeper_client::{CreateMode, Error, Stat};
 
-use super::failure::ZooKeeperFailure;
 use super::lineage::detect_data_loss;
 use super::record::{ZooKeeperLineage, decode_number, decode_pool, encode_number, encode_pool};
 use super::session::ZooKeeperSession;
@@ -23,15 +22,16 @@ pub struct NodeVersions {
     lineage: ZooKeeperLineage,
 }
 
+/// Creates the pool's node if it is missing. Returns `None` if a node holds a record of unknown format.
 pub async fn read(
     session: &ZooKeeperSession,
     paths: &NodePaths,
     workers: &Range<i64>,
-) -> Result<(LeaseSnapshot, NodeVersions), ZooKeeperFailure> {
+) -> Result<Option<(LeaseSnapshot, NodeVersions)>, Error> {
     loop {
         match read_existing(session, paths, workers).await {
-            Err(ZooKeeperFailure::Client(Error::NoNode)) => {
-                session.create_path(&paths.pool).await?
+            Err(Error::NoNode) => {
+                session.client.mkdir(&paths.pool, &session.options(CreateMode::Persistent)).await?
             }
             answer => return answer,
         }
@@ -42,7 +42,7 @@ async fn read_existing(
     session: &ZooKeeperSession,
     paths: &NodePaths,
     workers: &Range<i64>,
-) -> Result<(LeaseSnapshot, NodeVersions), ZooKeeperFailure> {
+) -> Result<Option<(LeaseSnapshot, NodeVersions)>, Error> {
     let client = &session.client;
     let names = client.list_children(&paths.pool).await?;
     let known = names.iter().filter_map(|name| name.parse().ok()).filter(|n| workers.contains(n));
@@ -53,13 +53,17 @@ async fn read_existing(
     let (mut numbers, mut versions) = (BTreeMap::new(), BTreeMap::new());
     for (worker, read) in reads {
         let (data, stat) = read.await?;
-        numbers.insert(worker, decode_number(&data, stat.num_children > 0)?);
+        let Some(number) = decode_number(&data, stat.num_children > 0) else { return Ok(None) };
+        numbers.insert(worker, number);
         versions.insert(worker, stat);
     }
 
     // Read the pool's node last, so that `deleted` counts any child deleted during the reads above.
     let (data, pool) = client.get_data(&paths.pool).await?;
-    let noted = (!data.is_empty()).then(|| decode_pool(&data)).transpose()?;
+    let noted = decode_pool(&data);
+    if noted.is_none() && !data.is_empty() {
+        return Ok(None);
+    }
     let Stat { mtime, mzxid: zxid, .. } = client.set_data(&paths.namespace, &[], None).await?;
     // Creating and deleting a child each add one to `cversion`.
     let deleted = (pool.cversion - pool.num_children) / 2;
@@ -75,7 +79,7 @@ async fn read_existing(
         },
         numbers,
     };
-    Ok((snapshot, NodeVersions { pool, numbers: versions, lineage }))
+    Ok(Some((snapshot, NodeVersions { pool, numbers: versions, lineage })))
 }
 
 pub async fn write(
@@ -83,7 +87,7 @@ pub async fn write(
     paths: &NodePaths,
     old: NodeVersions,
     change: &RecordChange,
-) -> Result<bool, ZooKeeperFailure> {
+) -> Result<bool, Error> {
     let written = match change {
         RecordChange::Pool(pool) => {
             let data = encode_pool(pool, &old.lineage);
@@ -100,7 +104,7 @@ pub async fn write(
         Ok(()) => Ok(true),
         // Another server has written, or a session has expired, since the nodes were read.
         Err(Error::BadVersion | Error::NodeExists | Error::NoNode) => Ok(false),
-        Err(error) => Err(error.into()),
+        Err(error) => Err(error),
     }
 }
 

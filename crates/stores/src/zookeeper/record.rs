@@ -5,7 +5,6 @@ use std::str::FromStr;
 use engine::base::time::UnixMs;
 use engine::lease::records::{NumberRecord, PoolRecord};
 
-use super::failure::ZooKeeperFailure;
 use crate::format::VERSION;
 
 /// ZooKeeper's lineage, which is noted in the pool's node whenever that node is written.
@@ -29,7 +28,7 @@ pub fn encode_pool(pool: &PoolRecord, lineage: &ZooKeeperLineage) -> Vec<u8> {
     ])
 }
 
-pub fn decode_pool(data: &[u8]) -> Result<(PoolRecord, ZooKeeperLineage), ZooKeeperFailure> {
+pub fn decode_pool(data: &[u8]) -> Option<(PoolRecord, ZooKeeperLineage)> {
     let lines = NodeLines::of(data)?;
     let pool = PoolRecord {
         since: UnixMs(lines.get("since")?),
@@ -41,7 +40,7 @@ pub fn decode_pool(data: &[u8]) -> Result<(PoolRecord, ZooKeeperLineage), ZooKee
         zxid: lines.get("zxid")?,
         deleted: lines.get("deleted")?,
     };
-    Ok((pool, lineage))
+    Some((pool, lineage))
 }
 
 pub fn encode_number(number: &NumberRecord) -> Vec<u8> {
@@ -54,9 +53,9 @@ pub fn encode_number(number: &NumberRecord) -> Vec<u8> {
 }
 
 /// No expiry is stored, because ZooKeeper itself removes the node `holder` when its session ends.
-pub fn decode_number(data: &[u8], has_holder: bool) -> Result<NumberRecord, ZooKeeperFailure> {
+pub fn decode_number(data: &[u8], has_holder: bool) -> Option<NumberRecord> {
     let lines = NodeLines::of(data)?;
-    Ok(NumberRecord {
+    Some(NumberRecord {
         owner: lines.get("owner")?,
         label: lines.get("label")?,
         floor: UnixMs(lines.get("floor")?),
@@ -76,14 +75,13 @@ fn encode(fields: &[(&str, &dyn ToString)]) -> Vec<u8> {
 struct NodeLines<'a>(&'a str);
 
 impl<'a> NodeLines<'a> {
-    fn of(data: &'a [u8]) -> Result<Self, ZooKeeperFailure> {
-        let lines = Self(str::from_utf8(data).map_err(|_| ZooKeeperFailure::UnknownRecord)?);
-        let is_known = lines.get::<u32>("version")? == VERSION;
-        if is_known { Ok(lines) } else { Err(ZooKeeperFailure::UnknownRecord) }
+    fn of(data: &'a [u8]) -> Option<Self> {
+        let lines = Self(str::from_utf8(data).ok()?);
+        (lines.get::<u32>("version")? == VERSION).then_some(lines)
     }
 
-    fn get<T: FromStr>(&self, name: &str) -> Result<T, ZooKeeperFailure> {
+    fn get<T: FromStr>(&self, name: &str) -> Option<T> {
         let value = self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-        value.and_then(|value| value.parse().ok()).ok_or(ZooKeeperFailure::UnknownRecord)
+        value?.parse().ok()
     }
 }

@@ -65,8 +65,4 @@ impl ZooKeeperSession {
     pub fn options(&self, mode: CreateMode) -> CreateOptions<'static> {
         mode.with_acls(self.acls)
     }
-
-    pub async fn create_path(&self, path: &str) -> Result<(), Error> {
-        self.client.mkdir(path, &self.options(CreateMode::Persistent)).await
-    }
 }
