@@ -1,9 +1,8 @@
 //! JSON over HTTP, which etcd and Kubernetes speak.
 
-mod secured;
+mod transport;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use engine::base::time::UnixMs;
@@ -11,26 +10,22 @@ use engine::lease::protocol::StoreError;
 use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 use ureq::Agent;
-use ureq::config::Config;
-use ureq::http::{Method, Request, Uri};
-use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{Connector, NextTimeout, TcpConnector};
+use ureq::http::{Method, Request};
 
-use self::secured::TlsConnector;
 use crate::addresses::Turn;
 use crate::tls::{self, Scrutiny};
 use crate::url::{Address, TlsFiles};
 
-/// Neither store has a call that tells the time, but each reply has a `Date` in whole seconds.
+/// The resolution of the `Date` header, which is the only clock that etcd and Kubernetes show.
 pub const DATE_STEP_MS: i64 = 1000;
 
 pub struct HttpClient {
     store: &'static str,
     tls: Option<TlsFiles>,
     timeout: Duration,
-    /// It is kept only after a success, so a failure makes the next call read the files again.
+    /// Dropped after a failure or a refused login, so that the next call reads the TLS files again.
     agent: Option<Agent>,
-    /// By host and port.
+    /// Which address to try first for each `host:port`.
     turns: BTreeMap<String, Turn>,
 }
 
@@ -49,7 +44,7 @@ pub struct HttpReply {
 }
 
 impl HttpClient {
-    /// `store` is its name in errors, and `timeout` bounds each call as a whole.
+    /// `store` is the store's name for error messages, and `timeout` bounds each call as a whole.
     pub fn new(store: &'static str, tls: Option<TlsFiles>, timeout: Duration) -> Self {
         Self { store, tls, timeout, agent: None, turns: BTreeMap::new() }
     }
@@ -63,7 +58,7 @@ impl HttpClient {
         Ok(reply)
     }
 
-    /// Makes the next call to `to` start with another address of its name.
+    /// Makes the next call to `to` start with the next of the addresses that its host name has.
     pub fn pass_over(&mut self, to: &Address) {
         self.agent = None;
         self.turns.entry(to.to_string()).or_default().pass();
@@ -71,13 +66,12 @@ impl HttpClient {
 
     fn new_agent(&self) -> Result<Agent, StoreError> {
         let tls = self.tls.as_ref().map(|files| tls::config(files, Scrutiny::IssuerAndName));
-        let connector = TcpConnector::default().chain(TlsConnector(tls.transpose()?.map(Arc::new)));
         // Credentials go only to the host in the URL, not to a proxy that the environment names,
         // nor to where a redirect points.
         let config = Agent::config_builder().proxy(None).max_redirects(0);
         let config = config.http_status_as_error(false).timeout_global(Some(self.timeout));
         let config = config.user_agent("snowflake_id").build();
-        Ok(Agent::with_parts(config, connector, InTurn(self.turns.clone())))
+        Ok(transport::agent(config, tls.transpose()?, self.turns.clone()))
     }
 
     fn explain(&self, error: ureq::Error) -> StoreError {
@@ -92,24 +86,6 @@ impl HttpClient {
             }
             error => StoreError::Unreachable(error.to_string()),
         }
-    }
-}
-
-/// Looks names up as usual, and puts the address first whose turn it is.
-#[derive(Debug)]
-struct InTurn(BTreeMap<String, Turn>);
-
-impl Resolver for InTurn {
-    fn resolve(
-        &self,
-        uri: &Uri,
-        config: &Config,
-        limit: NextTimeout,
-    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let mut addresses = DefaultResolver::default().resolve(uri, config, limit)?;
-        let turn = uri.authority().and_then(|host| self.0.get(host.as_str()));
-        turn.copied().unwrap_or_default().arrange(&mut addresses);
-        Ok(addresses)
     }
 }
 
@@ -135,7 +111,7 @@ fn exchange(agent: &Agent, origin: &str, call: &HttpCall) -> Result<HttpReply, u
 }
 
 impl HttpReply {
-    /// The server's clock when it replied, which is after it read.
+    /// The server's clock when it replied, and so no earlier than its reading of the records.
     pub fn clock(&self) -> Result<UnixMs, StoreError> {
         self.date.ok_or_else(|| StoreError::Unusable("its reply has no Date header".into()))
     }

@@ -3,6 +3,7 @@
 mod restated;
 mod verifier;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use engine::lease::protocol::StoreError;
@@ -16,11 +17,11 @@ use self::verifier::Verifier;
 use crate::files;
 use crate::url::TlsFiles;
 
-/// What a server's certificate must show. All but the first are for PostgreSQL's `sslmode`.
+/// What to check in a server's certificate. Only PostgreSQL's `sslmode` asks for the last three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scrutiny {
     IssuerAndName,
-    /// These two also take the older forms of certificate that libpq takes.
+    /// The two `Libpq` levels also accept the certificates that the module `restated` describes.
     LibpqIssuerAndName,
     LibpqIssuer,
     Nothing,
@@ -39,16 +40,12 @@ pub fn config(files: &TlsFiles, scrutiny: Scrutiny) -> Result<ClientConfig, Stor
     #[allow(deprecated, reason = "the post-quantum provider brings a large C library")]
     let provider = Arc::new(crypto::ring::default_provider());
     let algorithms = provider.signature_verification_algorithms;
+    let verifier = Verifier { roots, pinned, scrutiny, algorithms };
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions")
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Verifier {
-            roots,
-            pinned,
-            scrutiny,
-            algorithms,
-        }));
+        .with_custom_certificate_verifier(Arc::new(verifier));
     let Some((cert, key)) = &files.identity else { return Ok(builder.with_no_client_auth()) };
     let key = PrivateKeyDer::from_pem_slice(&files::read("key", key)?)
         .map_err(|_| files::unreadable("key", "it holds no unencrypted key in PEM form"))?;
@@ -64,7 +61,8 @@ fn system_authorities() -> Result<Vec<CertificateDer<'static>>, StoreError> {
     found.filter(|found| !found.is_empty()).ok_or_else(|| StoreError::BadUrl(why.into()))
 }
 
-/// rustls would compare the two keys itself, but cannot read a certificate of version 1.
+/// Checks that the key belongs to the client's certificate. The same check in rustls would refuse a
+/// certificate of X.509 version 1, which it cannot parse.
 fn identity(
     chain: Vec<CertificateDer<'static>>,
     key: PrivateKeyDer<'static>,
@@ -77,7 +75,8 @@ fn identity(
     Ok(CertifiedKey::new(chain, key))
 }
 
-/// webpki reads every version of X.509 only as an anchor. Reading it so does not make it trusted.
+/// webpki parses X.509 version 1 only as a trust anchor, so we read the certificate as an anchor to
+/// get its key. Doing so does not make the certificate trusted.
 fn public_key(certificate: &CertificateDer<'_>) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
     let read = webpki::anchor_from_trusted_cert(certificate);
     Ok(webpki::spki_for_anchor(&read.or(Err(CertificateError::BadEncoding))?))
@@ -87,10 +86,7 @@ pub fn server_name(host: &str) -> std::io::Result<ServerName<'static>> {
     ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(std::io::Error::other)
 }
 
-fn certificates(
-    option: &str,
-    file: &std::path::Path,
-) -> Result<Vec<CertificateDer<'static>>, StoreError> {
+fn certificates(option: &str, file: &Path) -> Result<Vec<CertificateDer<'static>>, StoreError> {
     let pem = files::read(option, file)?;
     let parsed = CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>().ok();
     let found = parsed.filter(|found| !found.is_empty());

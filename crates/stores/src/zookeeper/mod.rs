@@ -1,13 +1,12 @@
-//! Leases in ZooKeeper, in the format of release 1.0.0.
+//! Leases in ZooKeeper, which are stored in these nodes:
 //!
 //! ```text
-//! PATH/NAMESPACE                       written to read ZooKeeper's clock
+//! PATH/NAMESPACE                       empty; we write it to get ZooKeeper's clock as its mtime
 //! PATH/NAMESPACE/DATACENTER            the pool's record, and ZooKeeper's lineage
-//! PATH/NAMESPACE/DATACENTER/N          the record of worker number N
+//! PATH/NAMESPACE/DATACENTER/N          the record of worker ID N
 //! PATH/NAMESPACE/DATACENTER/N/holder   ephemeral: N is held while this exists
 //! ```
 
-mod failure;
 mod lineage;
 mod nodes;
 mod record;
@@ -19,26 +18,22 @@ use std::time::Duration;
 
 use engine::lease::protocol::{Applicant, StoreError};
 use engine::lease::records::{LeaseSnapshot, RecordChange, RecordStore};
-use futures_channel::oneshot;
 use tokio::runtime::{Builder, Handle};
 use zookeeper_client::Error;
 
-use self::failure::ZooKeeperFailure;
 use self::nodes::{NodePaths, NodeVersions};
 use self::session::ZooKeeperSession;
-use crate::format::escaped;
+use crate::format::{escaped, unknown_record};
 use crate::url::ZooKeeperUrl;
 use crate::{addresses, files};
 
 pub struct ZooKeeperStore {
     runtime: Handle,
-    /// Dropping this ends the runtime's thread.
-    _running: oneshot::Sender<()>,
     url: ZooKeeperUrl,
     paths: NodePaths,
     ttl_ms: i64,
     timeout: Duration,
-    /// It is kept only after a success.
+    /// The session between requests. It is dropped after a failure, so the next request opens another.
     session: Arc<Mutex<Option<ZooKeeperSession>>>,
 }
 
@@ -49,35 +44,26 @@ impl ZooKeeperStore {
         timeout: Duration,
     ) -> std::io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_time().build()?;
-        let (handle, (running, stopped)) = (runtime.handle().clone(), oneshot::channel());
-        // The session must answer and ping between requests too.
-        std::thread::Builder::new().spawn(move || runtime.block_on(stopped))?;
+        let handle = runtime.handle().clone();
+        // The runtime has its own thread, as the session must keep pinging ZooKeeper between requests.
+        // The program opens only one store and keeps it, so the thread never needs to end.
+        std::thread::Builder::new()
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
 
         let namespace = format!("{}/{}", url.path, escaped(&applicant.namespace));
         let paths = NodePaths { pool: format!("{namespace}/{}", applicant.datacenter), namespace };
         let ttl_ms = applicant.ttl_ms;
-        Ok(Self {
-            runtime: handle,
-            _running: running,
-            url,
-            paths,
-            ttl_ms,
-            timeout,
-            session: Arc::default(),
-        })
+        Ok(Self { runtime: handle, url, paths, ttl_ms, timeout, session: Arc::default() })
     }
 
-    fn run<T, E: From<Error> + Into<ZooKeeperFailure>>(
-        &self,
-        work: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, StoreError> {
+    fn run<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, StoreError> {
         let bounded = async { tokio::time::timeout(self.timeout, work).await };
-        let outcome = self.runtime.block_on(bounded).unwrap_or(Err(Error::Timeout.into()));
-        outcome.map_err(|failure| failure.into().explain(self.timeout))
+        let outcome = self.runtime.block_on(bounded).unwrap_or(Err(Error::Timeout));
+        outcome.map_err(|error| explain(error, self.timeout))
     }
 
-    /// A session that is left unused is dropped. Otherwise its pings would hold the number for as
-    /// long as this program runs, even if the worker that it serves has been stopped.
+    /// Keeps the session for the next request, but for at most half its timeout. Otherwise its pings
+    /// would hold the worker ID for as long as this program runs, even if the lease worker has stopped.
     fn keep_session(&mut self, session: ZooKeeperSession) {
         let patience = Duration::from_millis(session.ttl_ms().unsigned_abs() / 2);
         self.session = Arc::new(Mutex::new(Some(session)));
@@ -97,7 +83,7 @@ impl ZooKeeperStore {
             Some(login) => Some(format!("{}:{}", login.user, files::password(&login.password)?)),
             None => None,
         };
-        // The client takes a name for one server, however many addresses it has.
+        // Look the names up here, as the client would treat all the addresses of a name as one server.
         let found = self.url.ensemble.iter().map(|to| addresses::resolve(&to.host, to.port));
         let ensemble: Vec<_> = found.flatten().flatten().collect();
         if ensemble.is_empty() {
@@ -116,14 +102,14 @@ impl RecordStore for ZooKeeperStore {
             let was_kept = kept.is_some();
             let session = kept.map_or_else(|| self.open_session(), Ok)?;
             let answer = self.run(nodes::read(&session, &self.paths, workers));
+            let answer = answer.and_then(|read| read.ok_or_else(unknown_record));
             if session.is_unbroken() {
                 if answer.is_ok() {
                     self.keep_session(session);
                 }
                 return answer;
             } else if !was_kept {
-                let lost = ZooKeeperFailure::from(Error::ConnectionLoss);
-                return answer.and(Err(lost.explain(self.timeout)));
+                return answer.and(Err(explain(Error::ConnectionLoss, self.timeout)));
             }
         }
     }
@@ -133,12 +119,29 @@ impl RecordStore for ZooKeeperStore {
         old: NodeVersions,
         change: &RecordChange,
     ) -> Result<bool, StoreError> {
-        // Without the session that read, the caller reads again.
+        // If the session that read `old` is gone, report a conflict so that the caller reads again.
         let Some(mut session) = self.take_session() else {
             return Ok(false);
         };
         let is_written = self.run(nodes::write(&mut session, &self.paths, old, change))?;
         self.keep_session(session);
         Ok(is_written)
+    }
+}
+
+fn explain(error: Error, timeout: Duration) -> StoreError {
+    match error {
+        Error::NoAuth | Error::AuthFailed | Error::InvalidAcl => {
+            StoreError::Denied("ZooKeeper refused access to the namespace's nodes".into())
+        }
+        Error::Timeout => StoreError::timed_out("ZooKeeper", timeout),
+        Error::NoHosts => StoreError::Unreachable("no ZooKeeper server took the connection".into()),
+        Error::ConnectionLoss
+        | Error::SessionExpired
+        | Error::SessionMoved
+        | Error::ClientClosed
+        | Error::Throttled
+        | Error::Custom(_) => StoreError::Unreachable(error.to_string()),
+        _ => StoreError::Unusable(error.to_string()),
     }
 }

@@ -1,4 +1,4 @@
-//! Reading and writing the nodes. Each write names the version that was read.
+//! Reads and writes the nodes. A write succeeds only if its node still has the version that was read.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,7 +7,6 @@ use engine::base::time::UnixMs;
 use engine::lease::records::{Continuity, LeaseSnapshot, NumberRecord, RecordChange};
 use zookeeper_client::{CreateMode, Error, Stat};
 
-use super::failure::ZooKeeperFailure;
 use super::lineage::detect_data_loss;
 use super::record::{ZooKeeperLineage, decode_number, decode_pool, encode_number, encode_pool};
 use super::session::ZooKeeperSession;
@@ -23,15 +22,16 @@ pub struct NodeVersions {
     lineage: ZooKeeperLineage,
 }
 
+/// Creates the pool's node if it is missing. Returns `None` if a node holds a record of unknown format.
 pub async fn read(
     session: &ZooKeeperSession,
     paths: &NodePaths,
     workers: &Range<i64>,
-) -> Result<(LeaseSnapshot, NodeVersions), ZooKeeperFailure> {
+) -> Result<Option<(LeaseSnapshot, NodeVersions)>, Error> {
     loop {
         match read_existing(session, paths, workers).await {
-            Err(ZooKeeperFailure::Client(Error::NoNode)) => {
-                session.create_path(&paths.pool).await?
+            Err(Error::NoNode) => {
+                session.client.mkdir(&paths.pool, &session.options(CreateMode::Persistent)).await?
             }
             answer => return answer,
         }
@@ -42,24 +42,28 @@ async fn read_existing(
     session: &ZooKeeperSession,
     paths: &NodePaths,
     workers: &Range<i64>,
-) -> Result<(LeaseSnapshot, NodeVersions), ZooKeeperFailure> {
+) -> Result<Option<(LeaseSnapshot, NodeVersions)>, Error> {
     let client = &session.client;
     let names = client.list_children(&paths.pool).await?;
     let known = names.iter().filter_map(|name| name.parse().ok()).filter(|n| workers.contains(n));
     let known: Vec<_> = known.map(|worker| (worker, format!("{}/{worker}", paths.pool))).collect();
-    // All are sent before the first is awaited, so together they take one round trip.
+    // All reads are sent before the first is awaited, so together they take one round trip.
     let reads: Vec<_> =
         known.iter().map(|(worker, path)| (*worker, client.get_data(path))).collect();
     let (mut numbers, mut versions) = (BTreeMap::new(), BTreeMap::new());
     for (worker, read) in reads {
         let (data, stat) = read.await?;
-        numbers.insert(worker, decode_number(&data, stat.num_children > 0)?);
+        let Some(number) = decode_number(&data, stat.num_children > 0) else { return Ok(None) };
+        numbers.insert(worker, number);
         versions.insert(worker, stat);
     }
 
-    // The pool comes after the numbers, so that it counts any of them that has been deleted.
+    // Read the pool's node last, so that `deleted` counts any child deleted during the reads above.
     let (data, pool) = client.get_data(&paths.pool).await?;
-    let noted = (!data.is_empty()).then(|| decode_pool(&data)).transpose()?;
+    let noted = decode_pool(&data);
+    if noted.is_none() && !data.is_empty() {
+        return Ok(None);
+    }
     let Stat { mtime, mzxid: zxid, .. } = client.set_data(&paths.namespace, &[], None).await?;
     // Creating and deleting a child each add one to `cversion`.
     let deleted = (pool.cversion - pool.num_children) / 2;
@@ -75,7 +79,7 @@ async fn read_existing(
         },
         numbers,
     };
-    Ok((snapshot, NodeVersions { pool, numbers: versions, lineage }))
+    Ok(Some((snapshot, NodeVersions { pool, numbers: versions, lineage })))
 }
 
 pub async fn write(
@@ -83,7 +87,7 @@ pub async fn write(
     paths: &NodePaths,
     old: NodeVersions,
     change: &RecordChange,
-) -> Result<bool, ZooKeeperFailure> {
+) -> Result<bool, Error> {
     let written = match change {
         RecordChange::Pool(pool) => {
             let data = encode_pool(pool, &old.lineage);
@@ -98,9 +102,9 @@ pub async fn write(
     };
     match written {
         Ok(()) => Ok(true),
-        // Another server, or the end of a session, got between the read and the write.
+        // Another server has written, or a session has expired, since the nodes were read.
         Err(Error::BadVersion | Error::NodeExists | Error::NoNode) => Ok(false),
-        Err(error) => Err(error.into()),
+        Err(error) => Err(error),
     }
 }
 
@@ -116,7 +120,8 @@ async fn write_number(
         Some(old) => writes.add_set_data(path, &data, Some(old.version))?,
         None => writes.add_create(path, &data, &session.options(CreateMode::Persistent))?,
     }
-    // A renewal replaces the holder too, which may belong to an earlier session and end with that.
+    // Even a renewal replaces the node `holder`, which may belong to an earlier session of ours and
+    // would vanish when that session expires.
     if old.is_some_and(|old| old.num_children > 0) {
         writes.add_delete(&holder, None)?;
     }
