@@ -20,10 +20,12 @@ pub fn register_worker() {
     worker::register("snowflake_id counters", "snowflake_counters_main");
 }
 
+type Answer = (Result<Block, FetchError>, BlockRequest);
+
 /// The fetching threads for one `counter_url`. When this is dropped, each finishes its fetch and ends.
 struct Channels {
     source: Source,
-    threads: [StoreThread<BlockRequest, (Result<Block, FetchError>, BlockRequest)>; CHANNELS],
+    threads: [StoreThread<BlockRequest, Answer>; CHANNELS],
 }
 
 impl Channels {

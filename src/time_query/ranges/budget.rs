@@ -26,7 +26,8 @@ pub fn withhold_costly_ranges(parent: Relation) {
 
 /// Puts the withheld ranges back on a partitioned table or a `UNION ALL`, for the executor to prune by.
 pub fn restore_costly_ranges(relation: Relation) {
-    // The executor prunes partitions of partitions by the conditions on the table at the top.
+    // Only the outermost partitioned table needs its ranges back, because the executor prunes every level
+    // of partitions by that table's conditions.
     let is_top = relation.may_have_partitions() && relation.parent().is_none_or(Relation::is_union);
     if is_top && !relation.restrictions().into_iter().any(is_costly) {
         relation.prune_also_by(|term| {

@@ -42,7 +42,8 @@ pub fn authorize<D: Database>(
     let ends = tenure.deadline.min(steady + PERMIT_MS.min(covered - now.time));
     let (lead_ms, ends) = match dating {
         Dating::WithinLead => (call.settings.max_lead_ms, ends),
-        // While the clock is behind, `pay_for_tick` must allow each new tick, so permit only this tick.
+        // After a step back of the clock, `next_tick` rations new ticks. So this permit reaches no further than
+        // the approved tick, and expires at once.
         Dating::BeyondLead => (time - now.time, steady),
     };
     let limits = Limits {

@@ -196,7 +196,8 @@ impl Checker {
             let allowed_ms = if is_burst { settings.max_lead_ms } else { 0 };
             assert!(lead_ms <= allowed_ms, "{lead_ms} ms ahead");
         }
-        // After a step back, the generator runs no faster than the old clock would have.
+        // However the clock was set back, no ID may be far ahead of the true time. The rule is not checked under
+        // jitter, a lease or a believed leap, as each can show the generator a time later than the true one.
         let is_watched = !scene.has(Fault::Jitter) && !settings.leased;
         if is_watched && !self.leap_may_be_believed {
             let old_clock_ns = scene.steady_ns.get() + TRUE_OFFSET_NS;

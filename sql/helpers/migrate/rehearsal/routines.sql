@@ -3,8 +3,8 @@
 -- Each statement of a body is parsed by itself, with the routine's variables as parameters. The split into statements
 -- is rough, but a wrongly cut piece does no harm: it fails with the old types too, and such failures are not reported.
 
--- statements_of splits this code at every semicolon, so that no trial can hold a second statement. Semicolons inside
--- quotes become commas here, so that they do not split a statement.
+-- Returns a routine's body without its comments, and with each semicolon inside quotes changed to a comma. The body can
+-- then be split into statements at every semicolon that is left.
 CREATE FUNCTION _snowflake.plain_code(body text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$

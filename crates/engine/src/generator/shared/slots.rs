@@ -106,8 +106,8 @@ impl Shared {
         self.assert_changing();
         for LiveSlot { index, layout, .. } in self.live_slots() {
             let highest = layout.last_word(layout.first_tick_from(now + 1) - 1);
-            // A word that needs no lowering is raised by one, so that the compare-and-swap of a paused call
-            // fails. That call could otherwise store a word dated in the future that this rewind discards.
+            // Change even a word that is low enough. A call may have read it, and computed its next ID from
+            // the wrong clock, before the rewind. The change makes that call's compare-and-swap fail.
             let word = &self.slot(index).word;
             let last = word.get();
             word.set(if last > highest { highest } else { last.saturating_add(1) });
