@@ -1,7 +1,5 @@
-//! The engine's only atomic type.
-//!
-//! Every access is sequentially consistent. On x86-64 and AArch64, a weaker ordering would not speed up the
-//! hot path. It would also allow bugs that the tests miss, because they explore only interleavings.
+//! The engine's only atomic type. Every access is sequentially consistent. A weaker ordering would not speed
+//! up the hot path on x86-64 or AArch64, and would allow bugs that tests of interleavings cannot find.
 
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -30,7 +28,6 @@ impl Atom {
         self.before_write().store(value, SeqCst);
     }
 
-    /// Stores `new` if the value is still `old`, and says whether it did.
     #[inline]
     pub fn compare_and_swap(&self, old: i64, new: i64) -> bool {
         self.before_write().compare_exchange(old, new, SeqCst, SeqCst).is_ok()

@@ -1,7 +1,6 @@
-//! Keeps the stores' URLs, which hold passwords, out of PostgreSQL's own log lines.
-//!
-//! Every log message passes through here, even "out of memory". So nothing is allocated until a secret has
-//! been found. Texts are bytes, in whatever encoding the database has.
+//! Keeps the stores' URLs, which hold passwords, out of PostgreSQL's own log lines. Every log message passes
+//! through here, even "out of memory", so nothing is allocated until a secret has been found. Texts are
+//! bytes, in whatever encoding the database has.
 
 const SECRET_SETTINGS: [&str; 2] = ["snowflake_id.lease_url", "snowflake_id.counter_url"];
 /// What the postmaster logs for each setting at a reload, before translation.

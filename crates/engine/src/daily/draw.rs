@@ -29,7 +29,6 @@ pub trait BlockFetcher {
     /// The source that `counter_url` now selects. It fails if that is Redis and the library is not preloaded.
     fn source(&self) -> Result<Source, DailyError>;
 
-    /// Tells the worker of a new request.
     fn wake_worker(&self);
 
     /// Runs `is_pending`, and if it returns true, sleeps briefly or until the worker has answered any
@@ -67,7 +66,6 @@ impl DailyBackend {
         Self(Cell::new(None))
     }
 
-    /// Sends the next call down the path that checks everything.
     pub fn forget_permit(&self) {
         self.0.set(None);
     }
@@ -123,14 +121,12 @@ enum Outcome {
     Failed(DailyError),
 }
 
-/// One call on the path that checks everything.
 struct DailyCall<'a, D> {
     shared: &'a Shared,
     state: &'a DailyState,
     holders: &'a Holders,
     db: &'a D,
     key: &'a [u8],
-    /// The ticket of the mailbox request that this call is waiting for.
     ticket: Option<Ticket>,
     /// The mailbox's latest count of delivered blocks, and when this call first saw that count.
     last_news: Option<(i64, SteadyMs)>,
@@ -161,8 +157,8 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
         };
 
         let latest = earliest.max(entry.second());
-        // Drawing many IDs raises only the key's counter, never its second. So if the second has not come
-        // yet, a floor or a new block has put it there, and `approve` must treat the date as forced.
+        // If the key's second is still in the future, tell `approve` to wait for it instead of dating the ID
+        // ahead. Only a floor or a new block can have put it there, since a burst raises just the counter.
         let is_to_come = latest.start() > shared.mark().max(now.time);
         call.approve(latest.start(), is_to_come, &moment)?;
         if is_to_come {
@@ -188,7 +184,6 @@ impl<D: Database + BlockFetcher> DailyCall<'_, D> {
         }
     }
 
-    /// One round of waiting for Redis.
     fn await_block(&mut self, need: Need, generation: i64) -> Result<(), DailyError> {
         let (db, DailyState { table, mailbox, .. }) = (self.db, self.state);
         let (deliveries, now) = (mailbox.deliveries(), db.steady());

@@ -6,12 +6,10 @@ use crate::base::diagnostic::{Diagnostic, SqlState};
 use crate::generator::refusal::Refusal;
 use crate::lease::protocol::StoreError;
 
-/// Why Redis gave no block.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FetchError {
     UsedUp,
     NotACounter,
-    /// The text of a [`StoreError`].
     Store(String),
 }
 

@@ -15,7 +15,7 @@ use crate::generator::shares::{Shares, Tenant};
 /// After so many seconds without use, any key may take the entry, whoever held it.
 const ABANDONED_SECONDS: i64 = 60;
 
-/// A tenant that holds over this many entries more than another tenant may not take the other's idle entries.
+/// A tenant may not take another's idle entry if it already holds over this many entries more than the other.
 const GREEDY_ENTRIES: i64 = LIVE_KEYS as i64 / 8;
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ const GREEDY_ENTRIES: i64 = LIVE_KEYS as i64 / 8;
 pub struct Holders {
     entries: Tenants<{ LIVE_KEYS / 2 }>,
     channels: Tenants<{ CHANNELS / 2 }>,
-    /// While the clock is behind: the steady time before which no other busy entry may be taken. See `pay`.
+    /// The steady time before which `pay` lets no further entry be taken from a key that is in use.
     paid_until: Atom,
 }
 
@@ -48,11 +48,9 @@ impl<const WORDS: usize> Tenants<WORDS> {
     }
 }
 
-/// A request for an entry by a tenant, that is, by a role in a database.
 #[derive(Clone, Copy)]
 pub(super) struct Claim {
     pub tenant: Tenant,
-    /// The latest time known to have come.
     pub mark: UnixMs,
     pub now: UnixMs,
     pub steady: SteadyMs,
@@ -71,8 +69,8 @@ impl Holders {
     /// second) from a tenant that has more than its share, and the key starts in the next second.
     pub(super) fn admit(&self, table: &Table, need: Need, claim: Claim) -> Admission {
         let current = Second::at(claim.mark);
-        // `reassign` fails only if a call has just moved the chosen entry into a later second. No call dates
-        // an ID far past the mark, so the loop ends.
+        // This loop ends: it repeats only if a call has just moved the chosen entry into a later second, and
+        // no call dates an ID far past the mark.
         while table.find(need.key).is_none() {
             let Some((index, last)) = self.choose(table, need, claim) else {
                 return Admission::Full;
@@ -91,7 +89,7 @@ impl Holders {
     /// The index of the best entry to take from its key, and the second of that entry's last ID.
     fn choose(&self, table: &Table, need: Need, claim: Claim) -> Option<(usize, Second)> {
         let current = Second::at(claim.mark);
-        // Entries not used today rank equally, so the nearest to the key's hash wins and `find` is fast.
+        // Rank entries not used today equally, so the nearest to the key's hash wins and lookups stay short.
         let last_used_today =
             |&(_, last): &(usize, Second)| Some(last).filter(|last| last.day() >= current.day());
         let is_abandoned = |&(_, last): &(usize, Second)| current.0 - last.0 > ABANDONED_SECONDS;
@@ -110,9 +108,9 @@ impl Holders {
         })
     }
 
-    /// Allows one busy entry to be taken per second of steady time. The entry's new key starts in the next
-    /// second, and while the clock is behind, no call waits for that second to come. Without this limit, keys
-    /// that keep evicting each other would date IDs ever further ahead.
+    /// Allows one busy entry to be taken per second of steady time, while the clock is behind the mark. Each
+    /// such eviction starts the new key a second later, and calls do not wait for that second to come.
+    /// Without this limit, keys that keep evicting each other would date IDs ever further ahead.
     fn pay(&self, steady: SteadyMs) -> bool {
         steady.0 >= self.paid_until.get() && self.paid_until.raise((steady + 1000).0)
     }

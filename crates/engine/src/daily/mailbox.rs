@@ -53,7 +53,6 @@ impl Channel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Ticket(i64);
 
-/// What the worker is to fetch.
 #[derive(Debug)]
 pub struct BlockRequest {
     pub channel: usize,
@@ -63,7 +62,6 @@ pub struct BlockRequest {
     pub size: i64,
 }
 
-/// The outcome of [`Mailbox::ask`].
 pub(super) enum Progress {
     /// No request is needed: the key has got a block or lost its entry meanwhile, so the call starts again.
     Moot,
@@ -82,7 +80,6 @@ pub(super) struct Mailbox {
 }
 
 impl Mailbox {
-    /// How many blocks have come, for any key.
     pub fn deliveries(&self) -> i64 {
         self.deliveries.get()
     }
@@ -159,7 +156,7 @@ impl Mailbox {
     ) {
         let channel = &self.channels[request.channel];
         if Ticket(channel.ticket.get()) != request.ticket {
-            // A rewind or a change of source has ended the request.
+            // Drop the answer: a rewind or a change of source has ended the request that it belongs to.
             return;
         }
         match fetched {

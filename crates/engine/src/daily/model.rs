@@ -51,8 +51,8 @@ fn an_entry_that_changes_hands_during_a_call_repeats_no_id() {
         let world = Arc::new((Table::new([7; 16]), Mutex::default()));
         let mut ids: Vec<_> = [0, 1].iter().flat_map(|&key| draw(&world, key, 10, 10)).collect();
         assert_eq!(ids.len(), 2);
-        // The first thread's clock reading is stale. In the second, keys 2 and 3 evict keys 0 and 1. In the
-        // third, key 0 comes back.
+        // Thread 1 has a stale clock. In thread 2, keys 2 and 3 evict keys 0 and 1. In thread 3, key 0
+        // returns.
         let calls =
             [[(0, 10, 10), (0, 10, 11)], [(2, 10, 10), (3, 11, 11)], [(0, 11, 12), (0, 10, 12)]];
         let threads = calls.map(|calls| {

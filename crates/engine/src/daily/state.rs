@@ -1,7 +1,5 @@
-//! The daily counters' piece of shared memory.
-//!
-//! Old and new libraries share these bytes during an upgrade. So a change to them, also in the table or the
-//! mailbox, must raise `sys::shmem::FORMAT`.
+//! The daily counters' piece of shared memory. Old and new libraries share these bytes during an upgrade, so
+//! a change to them, also in the table or the mailbox, must raise `sys::shmem::FORMAT`.
 
 use super::error::FetchError;
 use super::mailbox::{BlockRequest, Mailbox};
@@ -52,8 +50,8 @@ impl DailyState {
         self.mark.get() == Second::at(mark).0
     }
 
-    /// Records the generator's mark. Call it under the lock. A lower mark than before means that a rewind has
-    /// happened, so the table is rewound too. That rewind has already voided the calls in flight.
+    /// Records the generator's mark. Call it under the lock. Only a rewind lowers the mark, so a lower one
+    /// rewinds the table too. Calls in flight need no care, as the generator's rewind has voided them.
     pub(super) fn follow(&self, mark: UnixMs) {
         let mark = Second::at(mark);
         if mark.0 < self.mark.get() {

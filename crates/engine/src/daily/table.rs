@@ -103,8 +103,8 @@ impl KeyEntry {
     fn accept(&self, word: i64, need: Need, block: Block) -> i64 {
         let mut second = Second::of_id(word).max(need.second);
         if second.id(block.start() - 1) < word {
-            // The block starts at or below a counter already used in this second, because the source has
-            // changed or Redis has lost data. Move to the next second, so that the key's IDs still grow.
+            // Move to the next second, so that the key's IDs still grow. The block starts at or below a
+            // counter already used in this second, because the source has changed or Redis has lost data.
             second = second.next();
         }
         if second.day() != need.second.day() {
@@ -194,7 +194,6 @@ impl Table {
         used < MAX_COUNTER
     }
 
-    /// Hands the key a block from Redis, if it still has its entry.
     pub fn deliver(&self, need: Need, block: Block, now: SteadyMs) {
         if let Some(entry) = self.find(need.key) {
             entry.last_fetch.set(now.0 * MAX_BLOCK + block.end() - block.start());

@@ -21,8 +21,8 @@ use crate::id::layout::Layout;
 /// that tick. No tick is longer than this, so the new floor delays no other layout.
 const IDLE_MS: i64 = 1000;
 
-/// A slot is also idle after `max_lead` plus this long without use, measured on the steady clock. This rule
-/// frees slots while the wall clock is behind, when the mark may stand still and `IDLE_MS` would never pass.
+/// A slot is also idle after `max_lead` plus this long without use, on the steady clock. `IDLE_MS` is
+/// measured by the mark, which may stand still after a step back, so that rule alone might free no slot.
 const UNUSED_MS: i64 = 3000;
 
 /// After this long without use, any layout may take the slot, whoever held it.
@@ -38,9 +38,9 @@ pub fn slot_for<D: Database>(call: &mut Call<D>, layout: Layout, now: &Now) -> R
         return Ok(index);
     }
 
-    // Long enough for a closed slot to become idle.
+    // How long a slot stays closed to new permits: long enough for it to become idle and be taken.
     let closing_ms = call.settings.max_lead_ms + UNUSED_MS + 2000;
-    // Judge before making a change: once the generation has moved, `Call::run` retries instead of refusing.
+    // Refuse before changing anything: a change moves the generation, which turns a refusal into a retry.
     let lock = db.lock();
     let verdict = claim.judge(own);
     drop(lock);
@@ -49,7 +49,7 @@ pub fn slot_for<D: Database>(call: &mut Call<D>, layout: Layout, now: &Now) -> R
         Verdict::Wait => return Err(call.wait_or_refuse(2 * closing_ms, Refusal::TooManyLayouts)),
         _ => {}
     }
-    // Skipped if another change came first: the layout may have a slot by now, or `now` may predate a rewind.
+    // Skip this after another change: the layout may have a slot by now, or `now` may predate a rewind.
     shared.change_from(db, call.generation, || match claim.judge(own) {
         Verdict::Take(index) => {
             shared.assign_slot(index, layout, now.time);
@@ -85,7 +85,6 @@ enum Verdict {
     Full,
 }
 
-/// A request for a slot by a tenant, that is, by a role in a database.
 struct Claim<'a> {
     shared: &'a Shared,
     bookkeeping: &'a Bookkeeping,

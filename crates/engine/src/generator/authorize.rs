@@ -42,8 +42,8 @@ pub fn authorize<D: Database>(
     let ends = tenure.deadline.min(steady + PERMIT_MS.min(covered - now.time));
     let (lead_ms, ends) = match dating {
         Dating::WithinLead => (call.settings.max_lead_ms, ends),
-        // After a step back of the clock, `next_tick` rations new ticks. So this permit reaches no further than
-        // the approved tick, and expires at once.
+        // The ID is dated more than `max_lead` ahead, where new ticks are rationed. So end the permit at this
+        // tick and let it expire at once: the next tick must then pass all the checks again.
         Dating::BeyondLead => (time - now.time, steady),
     };
     let limits = Limits {
@@ -54,7 +54,7 @@ pub fn authorize<D: Database>(
         last_tick: layout.first_tick_from(covered.min(tenure.ceiling)) - 1,
         ends_ns: ends.0 * NS_PER_MS,
     };
-    // The hot path checks none of these bounds, so no ID under the permit may pass them.
+    // Assert the bounds here, because calls that draw under the permit check none of them.
     let (earliest, latest) = (layout.start_of(first_tick), layout.start_of(limits.last_tick));
     assert!(moment.floor <= earliest, "a permit starts below the floor");
     assert!(latest < covered, "a permit reaches past the flushed reservation");

@@ -50,7 +50,7 @@ impl Backend {
         host: &impl Host,
         key: &PackedLayout,
     ) -> Option<i64> {
-        // Reading the clock makes the processor wait for all earlier loads, so it is fastest to do it first.
+        // Read the clock first, for speed: that read makes the processor wait for all earlier loads.
         let wall_ns = host.wall_ns();
         let permit = self.permits.iter().find(|permit| permit.get().key == *key)?;
         if !permit.get().millisecond.holds(wall_ns) {
@@ -88,7 +88,7 @@ impl Backend {
         let id = Call::run(shared, db, &self.reservation, |call| {
             let (permit, deadline) = authorize(call, layout)?;
             let id = permit.draw(shared).ok_or(Halt::Retry)?;
-            // The lease may have run out while the reservation was being flushed.
+            // Check the lease again, because it may have run out while the reservation was being flushed.
             if call.settings.leased && db.steady() >= deadline {
                 return Err(Halt::Retry);
             }
@@ -117,7 +117,6 @@ impl Backend {
         }
     }
 
-    /// Sends the next call down the path that checks everything.
     pub fn forget_permits(&self) {
         self.permits.iter().for_each(|permit| permit.set(Permit::NONE));
     }

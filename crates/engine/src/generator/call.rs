@@ -15,12 +15,10 @@ const NAP_NS: i64 = 50 * NS_PER_MS;
 /// A call that waits for another process looks again this often.
 const POLL_NS: i64 = 5 * NS_PER_MS;
 
-/// Why an attempt ended without a result.
 pub enum Halt {
     /// Shared state has changed during the attempt, so try again at once.
     Retry,
-    /// Wait until the steady clock reads this many nanoseconds. It is a deadline and not a span, so
-    /// that a process which was paused does not then sleep for the whole span as well.
+    /// Wait until the steady clock reads this many nanoseconds. As a deadline, it counts any pause so far.
     Wait(i64),
     Refuse(Refusal),
 }
@@ -50,7 +48,7 @@ pub struct Moment {
     pub now: Now,
     /// No ID may be dated before this.
     pub floor: UnixMs,
-    /// The clock is behind by more than `max_lead`, so `on_clock_backward` applies.
+    /// The clock reads more than `max_lead` before the mark, so `on_clock_backward` applies.
     pub is_behind: bool,
 }
 
@@ -58,7 +56,7 @@ pub struct Moment {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dating {
     WithinLead,
-    /// Further ahead than `max_lead`, because the clock is behind and the policy is to continue.
+    /// Further ahead than `max_lead`, which `on_clock_backward = continue` allows after a step back.
     BeyondLead,
 }
 
@@ -106,7 +104,6 @@ impl<'a, D: Database> Call<'a, D> {
         Halt::Refuse(refusal)
     }
 
-    /// Waits a moment for another process.
     pub fn poll(&self) -> Halt {
         Halt::Wait(self.db.steady_ns() + POLL_NS)
     }
@@ -133,7 +130,7 @@ impl<'a, D: Database> Call<'a, D> {
     }
 
     /// Waits until the clock has passed a reservation that an ordinary role may have set, and then raises the
-    /// floor. Unlike [`Call::settle`], it never stops waiting, or that role could get IDs dated ahead.
+    /// floor. The wait has no time limit, or that role could get IDs dated ahead of the clock.
     fn outwait_unvouched(&self, now: &Now) -> Halt {
         let (shared, inheritance) = (self.shared, self.inheritance);
         if let Err(refusal) = inheritance.check(shared, self.db.bookkeeping(), now) {
@@ -151,8 +148,8 @@ impl<'a, D: Database> Call<'a, D> {
     /// Raises the floor to `until`, which IDs from before this incarnation may have reached. The floor is
     /// server-wide, so it is raised last: a call that fails or waits must not hold up other databases.
     fn inherit(&mut self, until: UnixMs, layout: Layout, now: &Now) -> Result<(), Halt> {
-        // If the generation has moved, a rewind may have discarded `until`. Comparing that stale time with
-        // the clock could report a step back that never happened.
+        // Start again if the generation has moved, because a rewind may have discarded `until`. Comparing
+        // that stale time with the clock could report a step back that never happened.
         if !self.shared.is_at(self.generation) {
             return Err(Halt::Retry);
         }
@@ -170,8 +167,8 @@ impl<'a, D: Database> Call<'a, D> {
     }
 
     /// Checks an ID dated `time` against `max_lead` and `on_clock_backward`. `is_forced` says that the date
-    /// comes from a floor and not from a burst of IDs. Such a date may not use the lead: unless the clock is
-    /// behind, the call waits until the clock has reached the date.
+    /// comes from a floor, not from a burst of IDs. Only a burst may run ahead, so the call waits for the
+    /// clock to reach a forced date, unless the clock has stepped back by more than `max_lead`.
     pub fn approve(
         &mut self,
         time: UnixMs,

@@ -32,7 +32,7 @@ pub struct Now {
     pub time: UnixMs,
     /// The nanoseconds until the next millisecond begins.
     pub left_ns: i64,
-    /// How far `time` lies before the mark. It is zero unless the clock is behind.
+    /// How far `time` lies before the mark (the latest time that the clock or an ID has reached), or zero.
     pub behind_ms: i64,
 }
 
@@ -82,8 +82,8 @@ pub struct Trust {
     pub top_offset_ns: i64,
     /// The latest time known to have come: from the clock, or from IDs that already exist.
     pub mark: UnixMs,
-    /// The clock's last reading, while it is catching up with `mark` after a step back has been reported. A
-    /// further step back is measured from here, so that the same step is not reported twice.
+    /// The clock's last reading, kept from a reported step back until the clock reaches `mark` again. A
+    /// further step back is measured from this reading, so that the same step is not reported twice.
     pub behind_at: Option<UnixMs>,
     pub leap: Option<Leap>,
 }
@@ -110,9 +110,9 @@ impl Trust {
     /// reading could lie before the mark and look like a step back.
     pub fn observe(&mut self, reading: Reading, settings: &Settings) -> (Now, Vec<Event>) {
         let mut events = Vec::new();
-        // `top_offset_ns` collects the offsets that have been believed. While the mark is zero, no call has
-        // read the clock, and `offset_ns` is only an unchecked reading from the server's start. So leave that
-        // offset out, unless the clock now reads before 2020 and is plainly the wrong one.
+        // Remember the highest offset believed, so that a return to it is not taken for a leap. While the
+        // mark is zero, no call has read the clock and `offset_ns` is an unchecked value from the start. It
+        // then counts only if the clock now reads before 2020, and so is plainly the wrong one.
         if self.mark > UnixMs(0) || reading.wall_ns < PLAUSIBLE_FROM_NS {
             self.top_offset_ns = self.top_offset_ns.max(self.offset_ns);
         }
@@ -122,8 +122,8 @@ impl Trust {
         let mut now =
             Now::new(reading, reading.steady_ns.saturating_add(self.offset_ns), self.mark);
         if self.leap.is_some() && now.behind_ms == 1 {
-            // During a leap the time is computed from the stored offset, which may be 1 ms off. So being 1 ms
-            // behind the mark is not a step back.
+            // Use the mark as the time, and see no step back. During a leap the time is the steady clock plus
+            // the stored offset, and that estimate may be 1 ms too low.
             now = Now::new(reading, self.mark.0.saturating_mul(NS_PER_MS), self.mark);
         }
 

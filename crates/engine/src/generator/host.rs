@@ -34,7 +34,6 @@ pub trait Host {
 pub trait Database: Host {
     type Page: Page;
 
-    /// The database, and the role that is calling.
     fn tenant(&self) -> Tenant;
 
     /// A process's first call of this method may take locks, so make that call while holding no lock.

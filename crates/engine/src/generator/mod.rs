@@ -1,7 +1,5 @@
-//! How an ID is generated: the permit, the clock, the reservation and the state in shared memory.
-//!
-//! A call starts in `backend`, and goes through `authorize` when it has no permit. The engine reaches
-//! the world through the traits in `host`.
+//! How an ID is generated. A call starts in `backend`, and goes through `authorize` when it has no permit.
+//! The engine reaches the world through the traits in `host`.
 
 mod admission;
 mod authorize;

@@ -58,7 +58,6 @@ impl ModelServer {
         Arc::new(server)
     }
 
-    /// Up to `count` IDs, on a new connection.
     fn draw(&self, layout: Layout, count: usize) -> Vec<i64> {
         let backend = Backend::new();
         let draw = |_| {

@@ -128,7 +128,7 @@ impl Permit {
             }
             let next = (last + 1).max(self.first_word);
             if word.compare_and_swap(last, next) {
-                // Check the generation again, because a change may have begun since the check above.
+                // Drop the ID if a change, such as a rewind, has begun since the check above.
                 return shared.is_at(self.generation).then(|| self.id_of(next));
             }
         }

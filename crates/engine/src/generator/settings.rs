@@ -3,7 +3,6 @@
 /// A leap of the clock that has lasted this long is taken for the real time.
 pub const LEAP_HOLD_MS: i64 = 5 * 60 * 1000;
 
-/// The longest unit of a layout.
 pub const LONGEST_TICK_MS: i64 = 1000;
 
 /// How many layouts can be in use at once. Tests have few, so that they have to reuse slots.
@@ -32,7 +31,6 @@ impl Policy {
     pub const ALL: [Self; 3] = [Self::Continue, Self::Wait, Self::Error];
 }
 
-/// The numbers that tell this server's IDs from every other's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Identity {
     pub datacenter: i64,

@@ -61,7 +61,7 @@ impl Shares {
 
     /// Whether `holder` must give `claimant` a place even while it is in use.
     pub fn must_yield(&self, holder: Tenant, claimant: Tenant) -> bool {
-        // With a difference of only one, the two tenants would take the place from each other for ever.
+        // Require a difference of two. With one, the tenants would take the place from each other for ever.
         self.excess(holder, claimant) > 1
     }
 }

@@ -32,8 +32,7 @@ impl Status {
         let inheritance = Inheritance::of(records, shared, host.bookkeeping());
         let unvouched = inheritance.check(shared, host.bookkeeping(), &now).err();
         let inherited = inheritance.until.max(tenure.map_or(UnixMs(0), |t| t.floor));
-        // An inherited time counts as lead only if it is far ahead of the clock. If it is near, calls wait
-        // until the clock has reached it, so no ID is dated ahead.
+        // Count an inherited time as lead only if it is far ahead. Calls just wait out a near one.
         let far = inherited - now.time > inheritance.healthy_gap_ms(&settings);
         let latest = high_water.max(if far { inherited } else { UnixMs(0) }) - 1;
         let lead_ms = (latest - now.time).max(0);

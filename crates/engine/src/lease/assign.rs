@@ -12,8 +12,8 @@ use crate::base::time::UnixMs;
 const ALL_WORKERS: Range<i64> = 0..1 << 31;
 /// A write is retried only when another server's write has won, so this many suffice for a large fleet.
 const ATTEMPTS: usize = 100;
-/// The wait after a loss of data depends on the longest TTL in use. A TTL that nobody has asked for during
-/// this many times its length is forgotten, so that one mistyped setting does not lengthen every later wait.
+/// The longest TTL is forgotten once nobody has asked for it for this many times its length. The wait after a
+/// loss of data grows with that TTL, and one mistyped setting must not lengthen every later wait.
 const FORGET_TTL_AFTER: i64 = 3;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -134,7 +134,7 @@ fn release(seen: &LeaseSnapshot, applicant: &Applicant, worker: i64, ceiling: Un
     let Some(own) = held_by(seen, applicant, worker).cloned() else {
         return LeaseStep::Reply(LeaseReply::Released);
     };
-    // The floor stands for the IDs of earlier owners, so the ceiling never comes down below it.
+    // Never lower the ceiling below the floor, because earlier owners' IDs may reach up to the floor.
     let number = NumberRecord { ceiling: ceiling.max(own.floor), expires: UnixMs(0), ..own };
     LeaseStep::Write(RecordChange::Number(worker, number))
 }

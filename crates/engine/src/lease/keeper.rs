@@ -57,14 +57,15 @@ impl Keeper {
         let steady = now.reading.steady();
         let reach = high_water.max(now.time + settings.max_lead_ms);
         let tenure = shared.tenure().filter(|tenure| steady < tenure.deadline);
-        // A clock step or a restore can take IDs up to the ceiling. Calls then wait, so renew at once.
+        // Renew early if IDs could reach the ceiling, as after a clock step or a restore, or calls wait.
         let is_cramped = self.logged.is_none() && tenure.is_some_and(|t| reach >= t.ceiling);
         if steady < self.due && !is_cramped {
             return None;
         }
 
         let Some((store, heard_at)) = self.store else { return Some(LeaseRequest::Look) };
-        // Check against the store's clock: a ceiling from a wrong clock would delay every later holder.
+        // Ask for nothing while this server's time is far from the store's. A ceiling computed from a wrong
+        // clock would be stored, and would delay every later holder of the number.
         let store_time = store.clock + (steady - heard_at);
         let ahead_ms = reach - settings.max_lead_ms - 1 - store_time;
         let apart_ms = ahead_ms.max(store_time - now.time);
@@ -104,8 +105,8 @@ impl Keeper {
             Err(error) => Err(error.into()),
         };
         if let Err(error) = outcome {
-            // Without a lease, start again with a `Look` request. With a lease, retry the renewal directly,
-            // because the lease might run out during the extra round trip.
+            // Without a lease, forget the store's state, so that the next poll asks for it again. With a
+            // lease, retry the renewal directly, as the lease might run out during an extra round trip.
             self.store = self.store.filter(|_| holds_lease(shared, host));
             self.fail(shared, host, error);
         }
@@ -123,10 +124,10 @@ impl Keeper {
         })
     }
 
-    /// Notes the store's state, or refuses it for a while after a loss of data. The store may then have
-    /// forgotten a holder. That holder can issue IDs for one more TTL, dated up to `max_lead` ahead, by a
-    /// clock that may be another TTL ahead. So a server without a lease waits for two TTLs plus `max_lead`.
-    /// The wait also lets a holder whose lease still runs register its own number again.
+    /// Notes the store's state. After the store has lost data, a server without a lease gets an error for two
+    /// TTLs plus `max_lead`, because the store may have forgotten a holder. That holder can issue IDs for one
+    /// more TTL, dated up to `max_lead` ahead, by a clock that may be another TTL ahead. The wait also lets
+    /// such a holder register its number again.
     fn hear(
         &mut self,
         shared: &Shared,
@@ -154,8 +155,8 @@ impl Keeper {
             identity,
             floor: same.map_or(grant.floor, |old| old.floor.max(grant.floor)),
             ceiling: same.map_or(ceiling, |old| old.ceiling.max(ceiling)),
-            // Count from before the request was sent, so that the lease ends here first. If the store still
-            // ends it sooner, as when its clock steps, the ceiling keeps the two holders' IDs apart.
+            // Count from before the request was sent, so that this server stops before the store frees the
+            // number. If the store's clock jumps and frees it sooner, the ceiling still keeps the IDs apart.
             deadline: asked_at + (self.ttl_ms - self.ttl_ms / MARGIN_DIVISOR),
         };
         shared.set_tenure(host, tenure);

@@ -1,7 +1,6 @@
-//! How a server with a fixed worker ID notices that it may be a copy.
-//!
-//! The server writes its worker ID, host and directory into a note in its data directory. A copy of the
-//! server inherits the note, and finds that the worker ID matches its own while the location does not.
+//! How a server with a fixed worker ID notices that it may be a copy. It notes its worker ID, host and
+//! directory in its data directory. A copy inherits the note, and finds its own worker ID at another
+//! location.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +14,8 @@ pub struct OriginNote {
     pub directory: String,
     /// The inode of a file that PostgreSQL never replaces. It reveals a copy that has the same host and path.
     pub inode: u64,
-    /// In a container: the kernel's boot ID and that file's device. If these and `inode` match, the file is
-    /// the same one, even under a new host name. Notes written by release 1.1.0 lack this field.
+    /// In a container: the kernel's boot ID, and the device of the file behind `inode`. If all three match,
+    /// the file is the same one, even under a new host name. Notes written by release 1.1.0 lack this field.
     pub volume: Option<String>,
 }
 
@@ -31,7 +30,7 @@ pub struct SuspectedCopy {
 impl OriginNote {
     /// Compares the note that was found with the one that this server would write.
     pub fn suspect(self, own: &Self) -> Option<SuspectedCopy> {
-        // A container gets a new host name each time that it is created.
+        // Ignore a new host name on the same volume: a container gets a new name each time it is created.
         let is_same_volume = own.volume.is_some() && self.volume == own.volume;
         let difference = if (self.datacenter, self.worker) != (own.datacenter, own.worker) {
             return None;

@@ -29,8 +29,7 @@ pub enum LeaseRequest {
     /// Takes or renews one of `workers`: the one this applicant holds, else the lowest free one.
     /// Raises its ceiling to `ceiling`, and never lowers it.
     Hold { workers: Range<i64>, ceiling: UnixMs },
-    /// If this applicant still holds `worker`: frees it, and sets its ceiling to `ceiling` or its
-    /// floor, whichever is later.
+    /// If this applicant still holds `worker`, frees it and sets its ceiling, but never below its floor.
     Release { worker: i64, ceiling: UnixMs },
 }
 

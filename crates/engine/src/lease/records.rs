@@ -38,8 +38,8 @@ pub struct LeaseSnapshot {
     pub numbers: BTreeMap<i64, NumberRecord>,
 }
 
-/// Whether the store may have lost writes. With the pool's record, each store saves a note that would reveal
-/// a loss, such as its own start time, and checks the note at each read. Writing the pool's record renews it.
+/// Whether the store may have lost writes. Each write of the pool's record also saves a note, such as the
+/// store's start time. Each read checks that note against the store's present state, which reveals a loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Continuity {
     Unbroken,

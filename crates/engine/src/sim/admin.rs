@@ -53,8 +53,7 @@ impl SimProcess<'_> {
         });
     }
 
-    /// Restores a dump as a superuser. If the dump is dated far ahead, the superuser then rewinds or accepts
-    /// it.
+    /// Restores a dump as a superuser, who then rewinds or accepts the dump's time if it is far ahead.
     pub fn restore(self) {
         let (world, shared) = (self.world, &self.incarnation.shared);
         let ahead_ms = match world.roll(0..3) {
@@ -63,7 +62,7 @@ impl SimProcess<'_> {
             _ => -DAY_MS,
         };
         if (0..FAR_MS).contains(&ahead_ms) {
-            // IDs from a server whose clock was ahead have the effect of a step back.
+            // Tell the checker to expect a step back: a dump dated ahead of the clock has the same effect.
             world.checker.borrow_mut().leap_may_be_believed();
         }
         world.reach(Reached::DumpRestored);

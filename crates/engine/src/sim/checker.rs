@@ -14,7 +14,6 @@ use crate::generator::refusal::Refusal;
 use crate::id::layout::{Field, Layout};
 use crate::id::{Id, IdFields};
 
-/// Where an ID was asked for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Place {
     machine: usize,
@@ -114,7 +113,7 @@ impl Checker {
     }
 
     pub fn finish(&mut self, scene: &Scene, call: OpenCall, id: i64) {
-        // A rewind happened during this call. The ID may be from before or after it, so it cannot be checked.
+        // Skip a call that overlapped a rewind, because its ID may be from before or after the rewind.
         if call.rewinds != self.rewinds {
             return;
         }
@@ -135,8 +134,7 @@ impl Checker {
                 scene.reach(what);
             }
         }
-        // A daily ID needs no lease, and so does not prove recovery, unless the run draws nothing but daily
-        // IDs.
+        // A daily ID needs no lease, so it counts as proof of recovery only if the run draws nothing else.
         if !is_daily || scene.layouts.len() == 1 {
             self.served.insert((place.machine, place.database));
         }
@@ -161,8 +159,8 @@ impl Checker {
             let is_elsewhere = other.machine != place.machine;
             let is_promised = match is_elsewhere {
                 true => spans_machines,
-                // Inheriting a lease from a server with a faster clock counts as a step back. The lease's
-                // floor still keeps ordinary IDs unique, but daily IDs have no such protection.
+                // On one machine, daily IDs must be unique only where order is promised. A lease taken over
+                // from a faster clock acts as a step back, and its floor protects only ordinary IDs.
                 false if place.layout == Layout::DAILY => is_ordered(*other),
                 false => !self.clock_went_back || is_ordered(*other),
             };
@@ -183,12 +181,11 @@ impl Checker {
         }
         assert!(self.was_vouched_for || lead_ms < 20 * 365 * DAY_MS, "nobody vouched for {time}");
         if self.clock_is_steady(scene) {
-            // During a leap that is not believed, the time is estimated from the steady clock, and may lag a
-            // little.
+            // Skip the next check in runs with leaps: the time is then an estimate, which may lag a little.
             let is_exact = !scene.has(Fault::Leap);
             assert!(!is_exact || call.began - time < layout.unit_ms(), "{time} is before its call");
-            // Only a full tick puts IDs ahead of the clock. No run draws the 4,096 IDs that fill a tick of 12
-            // bits, but a change of identity, a rewind or a new lease also ends the current tick.
+            // Allow a lead only if a tick can end early. It can fill up if it has under 12 sequence bits (no
+            // run draws 4,096 IDs in a tick), and a change of identity, a rewind or a new lease also ends it.
             let is_burst = layout.bits(Field::Sequence) < 12
                 || scene.has(Fault::NewIdentity)
                 || self.rewinds > 0
@@ -196,13 +193,13 @@ impl Checker {
             let allowed_ms = if is_burst { settings.max_lead_ms } else { 0 };
             assert!(lead_ms <= allowed_ms, "{lead_ms} ms ahead");
         }
-        // However the clock was set back, no ID may be far ahead of the true time. The rule is not checked under
-        // jitter, a lease or a believed leap, as each can show the generator a time later than the true one.
+        // Steps back must not make the lead grow, so compare the ID with a clock that was never set. Skip
+        // this under jitter, a lease or a believed leap, as each can show the generator a later time.
         let is_watched = !scene.has(Fault::Jitter) && !settings.leased;
         if is_watched && !self.leap_may_be_believed {
             let old_clock_ns = scene.steady_ns.get() + TRUE_OFFSET_NS;
             let coarsest_ms = scene.layouts.iter().map(Layout::unit_ms).max().unwrap();
-            // After each restart, IDs continue from the reservation, which slow flushes put further ahead.
+            // Allow more lead for each restart: IDs resume at the reservation, which slow flushes lengthen.
             let window_ms = if scene.has(Fault::SlowFlush) { 16_000 } else { 1000 };
             let slack_ms = 2 * coarsest_ms * (incarnation as i64 + 1)
                 + (window_ms - 1000) * incarnation as i64;

@@ -59,7 +59,7 @@ impl SimProcess<'_> {
             )?,
             (None, _) => backend.draw(shared, self, layout)?,
         };
-        // Daily IDs need no lease.
+        // Report an ID drawn after the lease ran out. Daily IDs are exempt, as they need no lease.
         if layout != Layout::DAILY && lapsed.is_some() && shared.tenure() == lapsed {
             world.checker.borrow().issued_without_lease(world, id);
         }
@@ -81,7 +81,7 @@ impl SimProcess<'_> {
             DailyError::Refused(Refusal::TooManyLayouts) => Reached::RefusedTooManyLayouts,
             DailyError::Refused(Refusal::NoLease(_)) => Reached::RefusedNoLease,
             DailyError::Refused(Refusal::Unvouched { .. }) => Reached::RefusedUnvouched,
-            // The lease is unset for a moment while the run is healed.
+            // Expected: at the end of a run, the lease is unset for a moment so that the server can rewind.
             DailyError::Refused(Refusal::NoWorker) if self.world.is_healed.get() => return,
             DailyError::TooManyKeys => Reached::RefusedTooManyKeys,
             DailyError::NoRedis(_) => Reached::RefusedNoRedis,

@@ -38,8 +38,7 @@ impl Fault {
         } else {
             &[Promotion, NewIdentity, Rewind]
         });
-        // After a store has lost data, IDs are promised to be unique only if the clocks agree. So a run with
-        // data loss gets no clock faults from this list.
+        // Leave out these clock faults if the store loses data: IDs are then unique only if the clocks agree.
         if !loses_data && dice.u8(..3) > 0 {
             faults.extend([StepBack, Jitter, Freeze, Reset, Leap]);
         }

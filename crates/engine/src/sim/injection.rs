@@ -74,7 +74,7 @@ pub fn inject(world: &Rc<World>) {
             machine.leap_ns.set(world.pick(&[50, 3650]) * DAY_MS * NS_PER_MS);
         }
         Leap if world.one_in(4) => {
-            // This leap stays, so the generator adopts it in the end.
+            // Make a permanent leap, and then skip the time for which a leap must last to be believed.
             machine.offset_ns.update(|offset_ns| offset_ns + 2 * DAY_MS * NS_PER_MS);
             world.checker.borrow_mut().leap_may_be_believed();
             spawn(world, &machine.incarnation(), 0, |process| {
@@ -94,8 +94,7 @@ pub fn inject(world: &Rc<World>) {
 pub fn reboot_crashed(world: &Rc<World>) {
     for (index, machine) in world.machines.iter().enumerate() {
         if machine.incarnation().is_over.get() {
-            // The WAL writer may have flushed more than any backend asked for, so sometimes the whole log
-            // survives.
+            // Sometimes keep the whole log, since the WAL writer may flush more than any backend asked for.
             let end = if world.one_in(4) { machine.wal_end() } else { machine.flushed.get() };
             if end < machine.wal_end() {
                 world.reach(Reached::CrashLostWrite);

@@ -8,8 +8,7 @@ use crate::lease::Keeper;
 use crate::lease::protocol::Applicant;
 
 impl SimProcess<'_> {
-    /// Runs the keeper. Now and then it gives the lease back and applies with a new token, as when settings
-    /// change.
+    /// Runs the keeper. At times it gives the lease back and applies with a new token, as after a reload.
     pub fn keep_lease_forever(self) {
         let shared = &self.incarnation.shared;
         loop {

@@ -24,8 +24,7 @@ pub struct Machine {
     /// Each write of a database's records. An entry's position, from 1, is its [`Lsn`].
     pub wal: RefCell<Vec<(usize, Records)>>,
     pub flushed: Cell<Lsn>,
-    /// A background flush under way: the log position that it will reach, and the steady time at which it
-    /// ends.
+    /// A background flush under way: the log position that it will reach, and the steady time of its end.
     pub flushing: Cell<Option<(Lsn, i64)>>,
     pub incarnation: RefCell<Option<Rc<Incarnation>>>,
 }
@@ -77,7 +76,6 @@ impl Machine {
         self.wal.borrow().len() as Lsn
     }
 
-    /// Forgets the log after `end`.
     pub fn cut_wal(&self, end: Lsn) {
         self.wal.borrow_mut().truncate(end as usize);
         self.flushed.set(end);

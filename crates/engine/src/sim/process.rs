@@ -144,8 +144,7 @@ impl Host for SimProcess<'_> {
     fn sleep(&self, ns: i64) {
         self.retries.update(|retries| if ns == 0 { retries + 1 } else { 0 });
         assert!(self.retries.get() < 100, "a call spins");
-        // Oversleep at random, as real sleeps do. Waiting calls then also use up fewer of the run's limited
-        // steps.
+        // Oversleep at random, as real sleeps do. Waiting calls then also use fewer of the run's steps.
         self.rest(ns + if ns >= NS_PER_MS { self.world.roll(0..100 * NS_PER_MS) } else { 0 });
         self.may_be_cancelled();
     }

@@ -2,7 +2,6 @@
 
 macro_rules! reached {
     ($($name:ident),* $(,)?) => {
-        /// A fault that happened, or a path that it forced. The test fails if one never comes up.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Reached { $($name),* }
 

@@ -30,7 +30,7 @@ pub fn heal_and_expect_ids(world: &Rc<World>) {
         }
     }
     world.steady_ns.update(|steady_ns| steady_ns + CATCHING_UP_MS * NS_PER_MS);
-    // Only these faults can leave the generator or a reservation in the far future.
+    // Rewind only after the faults that can leave the generator or a reservation in the far future.
     if [Fault::Leap, Fault::Restore, Fault::Setval].into_iter().any(|fault| world.has(fault)) {
         rewind_everywhere(world);
     }
@@ -44,7 +44,7 @@ pub fn heal_and_expect_ids(world: &Rc<World>) {
 /// Follows the manual: it unsets the lease, rewinds every database, and sets the lease again.
 fn rewind_everywhere(world: &Rc<World>) {
     let settings = world.settings.get();
-    // The process that boots a server must have published its settings first.
+    // Wait until each server's boot has published its settings, or the boot would overwrite those set below.
     let is_configured = |machine: usize| {
         world.machines[machine].incarnation().shared.settings().max_clock_leap_ms > 0
     };

@@ -16,10 +16,8 @@ pub struct Scene {
     dice: RefCell<fastrand::Rng>,
     pub steady_ns: Cell<i64>,
     pub settings: Cell<Settings>,
-    /// The kinds of fault in this run. Each seed has only some kinds, because faults hide one another's
-    /// effects.
+    /// The kinds of fault in this run. Each seed has only some, because faults hide one another's effects.
     pub faults: Vec<Fault>,
-    /// No fault strikes any more.
     pub is_healed: Cell<bool>,
     /// The layouts that clients draw IDs in. `Layout::DAILY` stands for the daily counters.
     pub layouts: Vec<Layout>,
@@ -98,7 +96,6 @@ impl Scene {
         self.faults.contains(&fault)
     }
 
-    /// Whether a fault of this kind strikes now.
     pub fn strikes(&self, fault: Fault, one_in: i64) -> bool {
         self.has(fault) && !self.is_healed.get() && self.one_in(one_in)
     }

@@ -54,7 +54,6 @@ pub fn run_with_faults(world: &Rc<World>) {
     }
 }
 
-/// Lets one process run until it pauses.
 pub fn step(world: &Rc<World>) {
     STEPS.set(STEPS.get() + 1);
     injection::reboot_crashed(world);

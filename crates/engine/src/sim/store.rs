@@ -87,7 +87,6 @@ impl Store {
         self.stragglers.push((basis, change));
     }
 
-    /// Says whether a delayed write has arrived and taken effect.
     pub fn receive_straggler(&mut self) -> bool {
         self.stragglers.pop().is_some_and(|(basis, change)| self.compare_and_set(basis, change))
     }

@@ -38,8 +38,7 @@ impl Tasks {
         drop(self.0.take());
     }
 
-    /// Removes and returns a random task that is awake. If all are asleep, time first advances until one
-    /// wakes.
+    /// Removes and returns a random task that is awake. If all are asleep, time advances until one wakes.
     pub fn take_next(&self, scene: &Scene) -> Option<Task> {
         let mut tasks = self.0.borrow_mut();
         tasks.retain(|task| !task.incarnation.is_over.get());

@@ -30,8 +30,8 @@ impl Inheritance {
 
     pub fn of(records: Records, shared: &Shared, bookkeeping: &Bookkeeping) -> Self {
         let unknown_until = |record: Record| match bookkeeping.handover() {
-            // This incarnation's own record tells of no unknown IDs. Counting it would make each new
-            // connection raise the floor to the end of the reservation, a whole window ahead.
+            // Ignore this incarnation's own record, as the server knows those IDs. Otherwise each new
+            // connection would raise the floor to the reservation's end, a whole window ahead.
             _ if record.is_of(shared.incarnation()) => UnixMs(0),
             Some(last) if record.is_of(last.incarnation) => record.until.min(last.high_water),
             _ => record.until,
@@ -68,7 +68,7 @@ impl Inheritance {
         bookkeeping: &Bookkeeping,
         now: &Now,
     ) -> Result<(), Refusal> {
-        // The dump may come from another database of this server, where slow flushes lengthened the window.
+        // Allow for this server's window too: the dump may come from another of its databases.
         let window_ms = self.window_ms.max(window::length_ms(bookkeeping, now.reading.steady()));
         let explained = now.time + Self { window_ms, ..*self }.healthy_gap_ms(&shared.settings());
         if self.unvouched > explained.max(shared.floor()) {

@@ -1,7 +1,6 @@
-//! The durable record that lets a database start above its own IDs.
-//!
-//! No ID is returned unless a flushed record lies beyond its date. The record runs a *window* ahead
-//! of the IDs, so that it costs a few writes a second at any rate, and none at rest.
+//! The durable record that lets a database start above its own IDs. No ID is returned unless a flushed record
+//! lies beyond its date. The record runs a *window* ahead, so it costs a few writes a second at any rate, and
+//! none at rest.
 
 mod inheritance;
 pub mod record;

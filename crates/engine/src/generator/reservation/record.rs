@@ -17,7 +17,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// A record whose stamp also tells the length of the window.
     pub fn with_window(until: UnixMs, incarnation: i64, window_ms: i64) -> Self {
         Self { until, stamp: incarnation & !WINDOW_BITS | (window_ms / 1000) }
     }
@@ -44,7 +43,7 @@ pub struct Records {
     pub main: Record,
     /// The columns of a second sequence, which dumps leave out.
     pub copy: Record,
-    /// The record behind the sequence's columns, which no SQL command can write, whatever was granted.
+    /// A record on the sequence's page but outside its columns, so that no SQL command can write it.
     pub seal: Record,
     /// If this transaction has altered or dropped the sequences, a rollback brings their old files back. This
     /// is the latest record that the generator wrote in those files.

@@ -15,7 +15,6 @@ use crate::generator::shared::Shared;
 /// A restore can raise the record at any time, so it is read again after this long.
 const REREAD_MS: i64 = 1000;
 
-/// One backend's knowledge of its database's record.
 #[derive(Default)]
 pub struct Reservation(Cell<Option<Known>>);
 
@@ -76,7 +75,7 @@ impl Reservation {
         let mut page = db.page();
         let records = page.read();
         let inheritance = Inheritance::of(records, shared, bookkeeping);
-        // Overwrite an inherited time only once the floor has reached it, or no other call would see it.
+        // Retry if an inherited time is above the floor. Once overwritten, it could never raise the floor.
         if inheritance.latest() > shared.floor() || !shared.is_at(generation) {
             self.forget();
             return None;
@@ -87,15 +86,15 @@ impl Reservation {
         let mut until = records.until();
         let mut flushed = flushed_until(db, page.lsn(), until);
         let is_renewal_under_way = time < flushed && flushed < until;
-        // Judge by the main record, so that it is raised again after a restore has lowered it. Also overwrite
-        // a record of an earlier incarnation: the note left at shutdown covers only records with this
-        // incarnation's stamp, so after a restart an older record would make calls wait needlessly.
+        // Renew when the main record runs low, which includes a restore having lowered it. Also renew if this
+        // incarnation did not write it: the note left at shutdown covers only this incarnation's records, so
+        // any other record would make calls wait needlessly after a restart.
         let is_due =
             time >= renewal_time(records.main.until) || !records.main.is_of(shared.incarnation());
         let renews = is_due && !is_renewal_under_way;
         if renews {
-            // If the stored time is already beyond a new window, it stays, and so must the window length
-            // stored with it. A later start uses that length to tell a long reservation from a step back.
+            // If the stored time lies beyond the new window, keep both that time and its window length. After
+            // a restart, the length shows that a long window, and not a step back, put the time so far ahead.
             let stored_ms = if until > time + window_ms { records.window_ms() } else { window_ms };
             until = until.max(time + window_ms);
             page.write(Records::new(until, shared.incarnation(), stored_ms));

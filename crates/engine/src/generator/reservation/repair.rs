@@ -10,7 +10,7 @@ use crate::generator::shared::Shared;
 
 /// Believes the wall clock, and trusts this database's record even if `setval` or a restore wrote it.
 pub fn accept_clock<D: Database>(shared: &Shared, db: &D, page: D::Page) {
-    // This voids all permits, so backends read the page again. Its lock makes them wait for the write below.
+    // This also voids all permits. Backends then reread the page, whose lock is held until the write below.
     shared.accept_clock(db);
     let records = page.read();
     if Inheritance::of(records, shared, db.bookkeeping()).unvouched > UnixMs(0) {
@@ -21,7 +21,7 @@ pub fn accept_clock<D: Database>(shared: &Shared, db: &D, page: D::Page) {
 /// Moves the generator and this database's record back to the clock. Under a lease the generator cannot go
 /// back, so this only discards a time from `setval` or a restore that makes calls fail.
 pub fn rewind(shared: &Shared, db: &impl Database) -> Result<(), Refusal> {
-    // Attach to the shared memory before the page is locked, because attaching takes locks of its own.
+    // Attach to shared memory now, before the page is locked: a first `bookkeeping()` takes locks of its own.
     db.bookkeeping();
     // Keep the page locked throughout, or a call could read the old record and raise the floor to it again.
     let page = db.page();
@@ -79,7 +79,7 @@ pub fn restore<D: Database>(
     if until > old.main.until {
         new.main = Record { until, stamp: 0 };
     }
-    // A time up to the mark is trusted too, however far ahead: the server has reached that time already.
+    // Trust any time up to the mark too, even far ahead of the clock: the server has reached it already.
     let is_trusted = |trusted_ms| until <= (now.time + trusted_ms).max(shared.mark() + 1);
     if trusted_ms.is_some_and(is_trusted) && until > shared.floor() {
         new.seal = Record::with_window(until.max(old.seal.until), NO_INCARNATION, old.window_ms());
@@ -93,9 +93,9 @@ pub fn restore<D: Database>(
 /// Merges the trusted ones among `records` into one record, which can outlast `DROP EXTENSION`.
 pub fn summary(shared: &Shared, db: &impl Database, records: Records) -> Record {
     let inherited = Inheritance::of(records, shared, db.bookkeeping()).until;
-    // The stamp `NO_INCARNATION` makes the next call raise the server's floor to the record's time. Use it
-    // only if the records hold an inherited time that the floor has not reached yet. Otherwise a database's
-    // owner could hold up other databases by dropping and creating the extension again and again.
+    // Stamp the record as this incarnation's, so that calls do not raise the server's floor to it. Otherwise
+    // an owner could hold up other databases by dropping and creating the extension repeatedly. The exception
+    // is an inherited time above the floor: `NO_INCARNATION` makes the next call raise the floor past it.
     let stamp = if inherited > shared.floor() { NO_INCARNATION } else { shared.incarnation() };
     Record::with_window(records.vouched_until(), stamp, records.window_ms())
 }
@@ -107,7 +107,7 @@ pub fn begin<D: Database>(shared: &Shared, db: &D, page: D::Page, dropped: Recor
     let replaced = Record::latest_vouched([records.replaced, dropped]);
     let mut seal = summary(shared, db, Records { replaced, ..records });
     if shared.mark() > UnixMs(0) {
-        // The slots do not show daily IDs, but no daily ID is dated after the mark.
+        // Include the mark to cover daily IDs: they have no slot, but none is dated after the mark.
         seal.until = seal.until.max(shared.progress(db).0).max(shared.mark() + 1);
     }
     write_durably(db, page, Records { seal, ..records });

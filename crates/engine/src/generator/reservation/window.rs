@@ -12,7 +12,7 @@ const LONGEST_MS: i64 = 60_000;
 /// A flush that takes longer than this lengthens the window.
 const TOLERATED_MS: i64 = 250;
 
-/// The window lasts this many slow flushes, since a renewal's flush may have to queue behind another.
+/// The window is this many times as long as a slow flush, since one flush may have to queue behind another.
 const FLUSHES_PER_WINDOW: i64 = 6;
 
 /// A lengthened window shrinks by one second every this many seconds, so that one slow flush is forgotten.

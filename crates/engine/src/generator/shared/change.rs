@@ -33,7 +33,7 @@ impl Shared {
         let before = self.identity();
         let result = edit();
         if self.identity() != before {
-            // Start a new tick, because within the same tick a smaller worker ID would give a smaller ID.
+            // Start a new tick in each layout: in the same tick, a smaller worker ID would give a smaller ID.
             self.close_ticks();
         }
         self.generation.add(1);

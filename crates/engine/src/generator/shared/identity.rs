@@ -1,6 +1,4 @@
-//! Who this server is: its settings, and its lease if it has one.
-//!
-//! Backends see a reload at different moments, so the copy here is the one that counts.
+//! Who this server is: its settings and any lease. Backends reload at different moments, so this copy counts.
 
 use super::state::{IdentityState, Shared};
 use crate::base::atom::Atom;
@@ -83,7 +81,7 @@ impl Shared {
             self.identity.has_tenure.set(1);
         };
         match self.tenure() {
-            // A renewal only moves the ceiling and the deadline later, so IDs in flight stay valid.
+            // A renewal needs no new generation: it only extends the limits, so IDs in flight stay valid.
             Some(old) if (old.identity, old.floor) == (identity, floor) => write(),
             _ => self.change(host, write),
         }
@@ -97,7 +95,6 @@ impl Shared {
         })
     }
 
-    /// Why the lease was last not granted or renewed.
     pub fn lease_error(&self, host: &impl Host) -> Option<LeaseError> {
         let _lock = host.lock();
         let IdentityState { error_cause, error_text, .. } = &self.identity;

@@ -1,6 +1,4 @@
-//! The server-wide state, as it lies in shared memory.
-//!
-//! `state` has the fields, and each other file the methods for one group of them.
+//! The server-wide state in shared memory. `state` has the fields, and the other files have the methods.
 
 mod change;
 mod identity;

@@ -1,7 +1,7 @@
 //! The wait after a start, and how a clean shutdown spares the next incarnation that wait.
 //!
-//! The previous incarnation may have dated IDs up to `max_lead` ahead of the clock, and a call sees only its
-//! own database's reservation. So after a start, calls wait that long and then date their IDs later.
+//! A call sees only its own database's reservation, but other databases may hold IDs dated up to `max_lead`
+//! ahead of the clock. So after a start, calls wait until the clock has passed any such ID.
 
 use super::state::{NONE, Shared};
 use crate::base::time::{SteadyMs, UnixMs};
@@ -40,11 +40,10 @@ impl Shared {
     }
 
     /// The note that a clean shutdown leaves for the next incarnation. Call it only when every other process
-    /// has ended. It is `None` if the wait after the start has not ended, since IDs of the previous
-    /// incarnation may then still lie ahead of the clock. It is also `None` if a process died in the middle
-    /// of a change.
+    /// has ended. It is `None` if a process died during a change, or if the wait after the start is not over,
+    /// since the previous incarnation's IDs may then still lie ahead of the clock.
     pub fn handover(&self) -> Option<Handover> {
-        // The slots do not show daily IDs, but no daily ID is dated after the mark.
+        // Include the mark to cover daily IDs: they have no slot, but none is dated after the mark.
         let high_water = self.high_water().max(UnixMs(self.timeline.mark.get()) + 1);
         (self.timeline.is_open.get() != 0 && self.generation.get() % 2 == 0)
             .then(|| Handover { incarnation: self.incarnation(), high_water })

@@ -28,9 +28,9 @@ impl LayoutSlot {
         PackedLayout((high << 64 | low).to_be_bytes())
     }
 
-    /// Whether the layout may start a new tick while the clock is behind. If so, it "pays" with real time:
-    /// the next such tick is allowed only after one unit has passed on the steady clock, and the wall clock
-    /// has moved. So the lead does not keep growing, whether the wall clock runs, jitters or stands still.
+    /// Rations new ticks while IDs are dated more than `max_lead` ahead of the wall clock, so that this lead
+    /// stops growing. Returns true, and records the grant, only if one tick's length has passed on the steady
+    /// clock since the last grant, and the wall clock reads another time than it did then.
     pub fn pay_for_tick(&self, layout: Layout, now: &Now) -> bool {
         let (steady, until) = (now.reading.steady().0, self.paid_until.get());
         let paid = self.paid_at.get() != now.time.0
@@ -71,7 +71,7 @@ impl Shared {
     pub fn assign_slot(&self, index: usize, layout: Layout, now: UnixMs) {
         self.assert_changing();
         if let Some(old) = self.live_slots().find(|old| old.index == index) {
-            // The evicted layout may return after a step back of the clock, and must not repeat its IDs.
+            // Raise the floor, or the evicted layout could return after a step back and repeat its IDs.
             self.floor.raise(old.end().0);
         }
         let (slot, key) = (self.slot(index), u128::from_be_bytes(layout.pack().0));
@@ -106,8 +106,8 @@ impl Shared {
         self.assert_changing();
         for LiveSlot { index, layout, .. } in self.live_slots() {
             let highest = layout.last_word(layout.first_tick_from(now + 1) - 1);
-            // Change even a word that is low enough. A call may have read it, and computed its next ID from
-            // the wrong clock, before the rewind. The change makes that call's compare-and-swap fail.
+            // Change the word even if it is low enough already, to fail the compare-and-swap of a call in
+            // flight. That call may have computed its ID from the wrong clock, before the rewind.
             let word = &self.slot(index).word;
             let last = word.get();
             word.set(if last > highest { highest } else { last.saturating_add(1) });

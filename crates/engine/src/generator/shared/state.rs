@@ -1,6 +1,5 @@
-//! The fields of the generator's piece of shared memory.
-//!
-//! Old and new libraries share these bytes during an upgrade, so a change must raise `sys::shmem::FORMAT`.
+//! The generator's fields in shared memory. Old and new libraries share these bytes during an upgrade, so a
+//! change must raise `sys::shmem::FORMAT`.
 
 use crate::base::atom::{Atom, AtomText};
 use crate::base::time::UnixMs;
@@ -34,9 +33,9 @@ pub struct LayoutSlot {
     pub(super) key: [Atom; 2],
     /// The last ID's tick and sequence number. For a given layout, only a rewind lowers this value.
     pub word: Atom,
-    /// The wall time at which the layout last got a tick while the clock was behind.
+    /// The wall time at which `pay_for_tick` last granted a tick more than `max_lead` ahead of the clock.
     pub(super) paid_at: Atom,
-    /// The steady time from which the layout may get the next such tick. See `pay_for_tick`.
+    /// The steady time before which `pay_for_tick` grants no further tick.
     pub(super) paid_until: Atom,
 }
 

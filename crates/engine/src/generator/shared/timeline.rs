@@ -14,8 +14,8 @@ fn read_clocks(host: &impl Host) -> Reading {
     Reading { wall_ns, steady_ns: host.steady_ns() }
 }
 
-/// Reads both clocks with no pause between them. A pause would make the stored offset too low, and
-/// IDs are dated by that offset during a leap.
+/// Reads both clocks, and retries if the process was paused for 1 ms or more meanwhile. A pause makes the
+/// offset (wall minus steady time) too low, and during a leap IDs are dated by the stored offset.
 fn read_clocks_together(host: &impl Host) -> Reading {
     for _ in 0..3 {
         let (before_ns, reading) = (host.steady_ns(), read_clocks(host));
@@ -60,8 +60,7 @@ impl Timeline {
         self.leap_offset_ns.set(trust.leap.map_or(0, |leap| leap.offset_ns));
     }
 
-    /// Moves the mark up to `now`. The compare-and-swap fails if a rewind has just lowered the mark, whereas
-    /// an atomic maximum would undo that rewind.
+    /// Moves the mark up to `now`. It uses compare-and-swap, as an atomic maximum could undo a rewind.
     #[inline]
     fn advance(&self, trust: &Trust, now: Now) -> Now {
         if now.time > trust.mark {
@@ -82,8 +81,8 @@ impl Shared {
     /// reading of the clocks, against which even the first call can detect a leap.
     pub fn new(random: u64, anchor: Reading) -> Self {
         let shared = Self::default();
-        // The number is negative so that the generator's writes can be recognised. It is stored as the
-        // reservation's stamp in a sequence's `log_cnt`, where PostgreSQL never writes a negative number.
+        // Make the number negative, to tell the generator's writes from PostgreSQL's. Reservations store it
+        // in a sequence's `log_cnt`, where PostgreSQL never writes a negative number.
         shared.incarnation.set(-1 - (random >> 2) as i64);
         shared.timeline.start(anchor);
         shared
@@ -114,8 +113,8 @@ impl Shared {
     #[inline]
     pub fn undisturbed_clock(&self, reading: Reading, generation: i64) -> Option<Now> {
         let trust = self.timeline.load();
-        // The caller read the clock before this load. If a rewind came in between, the reading must not raise
-        // the mark again, so check the generation.
+        // Give up if the generation has moved. A rewind may have lowered the mark since the caller read the
+        // clock, and that stale reading would raise the mark again.
         let now = trust.undisturbed(reading).filter(|_| self.is_at(generation))?;
         Some(self.timeline.advance(&trust, now))
     }
@@ -126,7 +125,7 @@ impl Shared {
         let mut trust = self.timeline.load();
         let (now, events) = trust.observe(read_clocks_together(host), &self.settings());
         if now.time >= layout.end() {
-            // The call will be refused, so do not store this time: as the mark, it would affect every layout.
+            // Store nothing: the call will be refused, and so late a mark would affect every layout.
             return now;
         }
         self.timeline.store(trust);
@@ -143,7 +142,7 @@ impl Shared {
     }
 
     /// Like [`Shared::peek_clock`], but also records a leap, so that a lasting leap is adopted in the end.
-    /// The keeper uses this, because without a lease, calls fail before they read the clock.
+    /// The keeper must do this itself, because calls that lack a lease fail before they read the clock.
     pub fn watch_clock(&self, host: &impl Host) -> Now {
         let lock = host.lock();
         let before = self.timeline.load();
@@ -185,7 +184,7 @@ impl Shared {
         }
     }
 
-    /// Raises the mark to an ID's date `time`, so that the clock counts as behind until it reaches that date.
+    /// Raises the mark to `time`, an ID's date. Calls then treat an earlier clock reading as behind the mark.
     pub fn run_ahead(&self, host: &impl Host, generation: i64, time: UnixMs, now: &Now) {
         let _lock = host.lock();
         if self.is_at(generation) {

@@ -1,6 +1,5 @@
-//! Writes and reads numbers as text of a fixed width, whose bytes sort as the numbers do.
-//!
-//! The usual base32 crates encode bytes rather than numbers, which would give other digits.
+//! Writes and reads numbers as text of a fixed width, whose bytes sort as the numbers do. The usual base32
+//! crates encode bytes rather than numbers, which would give other digits.
 
 use crate::base::diagnostic::{Diagnostic, SqlState, excerpt};
 use crate::id::Id;

@@ -78,7 +78,6 @@ pub enum WideError {
     ForeignUlid { text: String, layout: Layout, mismatch: Mismatch },
 }
 
-/// Why a UUID or ULID cannot have come from an ID.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Mismatch {
     Version(usize),

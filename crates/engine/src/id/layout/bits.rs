@@ -83,7 +83,6 @@ impl Layout {
         (1 << self.bits(field)) - 1
     }
 
-    /// The number of bits below the time.
     pub const fn time_shift(&self) -> u32 {
         (self.bits[0] + self.bits[1] + self.bits[2]) as u32
     }
@@ -165,13 +164,11 @@ impl Layout {
         fields
     }
 
-    /// Says what a field can hold, for an error's detail.
     pub fn describe_field(&self, field: Field) -> String {
         let (bits, max) = (self.bits(field), self.max(field));
         format!("The layout has {bits} {field} bits, which hold 0 to {max}.")
     }
 
-    /// Says which times the layout can hold, for an error's detail.
     pub fn describe_range(&self) -> String {
         format!("The layout starts at {} and ends at {}.", self.epoch, self.end())
     }

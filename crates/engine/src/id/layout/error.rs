@@ -103,7 +103,7 @@ impl Diagnostic for LayoutError {
             Self::PresetWithFields { .. } => {
                 "Write out all of its fields, and change those.".into()
             }
-            // Some generators use unsigned IDs, so their published layouts add up to 64 bits.
+            // 64 bits get their own hint, because generators of unsigned IDs publish layouts of that size.
             &Self::TooManyBits { total: u64::BITS, time_bits: time_bits @ 2.. } => format!(
                 "Write time={}. The highest time bit is the sign of a bigint, and is 0 in every ID \
                  that is not negative. With a bit less in another field, existing IDs would decode \

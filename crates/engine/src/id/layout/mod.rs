@@ -1,7 +1,4 @@
-//! How the bits of an ID are shared out, and what its time field counts.
-//!
-//! `bits` has the type and its arithmetic. `text` and `binary` read and write it, and `presets`
-//! has the layouts with names.
+//! How the bits of an ID are shared out, and what its time field counts. `bits` has the type itself.
 
 mod binary;
 mod bits;

@@ -37,16 +37,13 @@ const PRINTED_AS_FIELDS: [(&str, Layout); 2] = [
 ];
 
 impl Layout {
-    /// Every layout that a user can ask for by name.
     pub fn presets() -> impl Iterator<Item = (&'static str, Self)> {
         PRINTED_BY_NAME.into_iter().chain(PRINTED_AS_FIELDS)
     }
 
-    /// Keys below this are taken to have come from a sequence, and so to carry no time. It is the
-    /// same number as that of `_snowflake.counter_limit` in SQL.
-    ///
-    /// For a preset, whose epoch lies years back, the limit is the first ID dated 30 days after the epoch. A
-    /// user's own layout may have real IDs from its first day, so its limit is one hour after the epoch.
+    /// Keys below this are taken to have come from a sequence, and so to carry no time. It must equal
+    /// `_snowflake.counter_limit` in SQL. For a preset, whose epoch lies years back, it is the first ID dated
+    /// 30 days after the epoch. A user's layout may have real IDs from its first day, so it gets one hour.
     pub fn counter_limit(&self) -> i64 {
         const HOUR_MS: i64 = 3_600_000;
         let hours = if Self::presets().any(|(_, preset)| preset == *self) { 720 } else { 1 };

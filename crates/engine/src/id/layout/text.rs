@@ -110,7 +110,7 @@ fn from_pairs(pairs: &[(&str, &str)]) -> Result<Layout, LayoutError> {
 }
 
 fn parse_unit(value: &str) -> Option<u16> {
-    // jiff reads a comma as a decimal point, which would make `1,000ms` one millisecond.
+    // Refuse commas: jiff reads one as a decimal point, which would make `1,000ms` one millisecond.
     if value.contains(',') {
         return None;
     }
