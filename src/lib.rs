@@ -1,8 +1,6 @@
-//! The PostgreSQL extension `snowflake_id`: SQL entry points, settings and background workers. The
-//! rules behind them are in the crate `engine`.
-//!
-//! Each feature has a folder. All `unsafe` is in the folders named `sys`, behind safe functions:
-//! `src/sys` has what several features need, and a feature's own `sys` has the rest.
+//! The PostgreSQL extension `snowflake_id`: SQL entry points, settings and background workers. The rules
+//! behind them are in the crate `engine`. Each feature has a folder. All `unsafe` is in the folders named
+//! `sys`, behind safe functions: `src/sys` has what several features need, and a feature's own has the rest.
 
 #![deny(unsafe_code, unsafe_op_in_unsafe_fn, clippy::undocumented_unsafe_blocks)]
 

@@ -18,14 +18,13 @@ const NAP: Duration = Duration::from_millis(50);
 
 export_function!("snowflake_daily_nextval", with_text, quickly, carefully);
 
-/// Nearly every call in a burst ends here.
 #[inline(always)]
 fn quickly(thread: MainThread, key: &[u8]) -> Option<i64> {
     DAILY_BACKEND.on(thread).draw_quickly(SHARED.attached()?, STATE.attached()?, &Postgres, key)
 }
 
 fn carefully(thread: MainThread, key: &[u8]) -> i64 {
-    // A key that had to be detoasted or converted to UTF-8 has not been through `quickly` yet.
+    // Try `quickly` here too: a key that had to be detoasted or converted to UTF-8 has skipped it.
     quickly(thread, key).unwrap_or_else(|| {
         let (shared, reservation) = (ready().or_raise(), &BACKEND.on(thread).reservation);
         DAILY_BACKEND

@@ -34,7 +34,7 @@ impl Channels {
             let job = Job::Counters { url: url.into() };
             StoreThread::start(worker, job, |link, request| (fetch_block(link, &request), request))
         });
-        // An earlier worker, or the threads of an earlier URL, may have left requests unanswered.
+        // Reopen the requests that an earlier worker, or the threads of an earlier URL, left unanswered.
         STATE.get().reopen(&Postgres);
         Self { source: Source::of_url(Some(url)), threads }
     }

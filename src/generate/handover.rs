@@ -23,7 +23,7 @@ pub fn received() -> Option<Handover> {
 }
 
 pub fn receive() {
-    // Recovery may replay another server's WAL, and so bring in IDs that the file does not cover.
+    // Ignore the file in recovery: another server's WAL may bring in IDs that the file does not cover.
     let is_recovering = ["standby.signal", "recovery.signal"].iter().any(|f| Path::new(f).exists());
     RECEIVED.set(read().filter(|_| !is_recovering));
     let _ = fs::remove_file(FILE);

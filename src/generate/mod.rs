@@ -1,5 +1,4 @@
-//! Generating IDs. A call enters in `draw`, and `host` gives the engine PostgreSQL's clocks, shared
-//! memory and log.
+//! Generating IDs. Calls enter in `draw`. `host` gives the engine PostgreSQL's clocks, shared memory and log.
 
 pub mod backend;
 mod draw;

@@ -31,7 +31,6 @@ pub fn check(settings: &Settings) {
     }
 }
 
-/// Writes a note if there is none yet.
 pub fn note_first_place() {
     if read().is_none() {
         check(&settings::generator());

@@ -25,7 +25,6 @@ use crate::sys::{guc, preload};
 const SIGNALLING_MS: i64 = 1000;
 
 shareable! {
-    /// Who last published the settings in shared memory, and when.
     struct Publication {
         /// How often a process has published its settings, or found them equal to the published ones.
         vouched: Atom,
@@ -121,7 +120,7 @@ fn try_to_publish() -> bool {
             let error = LeaseError::new(Cause::NotPreloaded, "the library is not preloaded");
             shared.set_lease_error(&Postgres, Some(&error));
         }
-        // Set the source first, so that the permits which `configure` voids are renewed with the new one.
+        // Set the source first: `configure` voids all permits, and their renewals must see the new source.
         source.set(own_source().0 + 1);
         shared.configure(&Postgres, mine);
         loaded_at.set(guc::loaded_at().0);
@@ -148,7 +147,6 @@ fn ask_probe() -> bool {
     vouched.get() > before
 }
 
-/// The main function of the settings probe.
 fn probe() {
     if Doubts::get().invalid_setting().is_none() {
         try_to_publish();

@@ -34,8 +34,7 @@ pub fn clocks_at_start() -> Reading {
     later_clock.unwrap_or_else(clocks_now)
 }
 
-/// When the server began to take writes, or any later moment. The earlier the answer, the less a
-/// first call has to wait.
+/// When the server began to take writes, or any later moment. A later one makes the first call wait longer.
 pub fn came_up() -> SteadyMs {
     let now = clocks_now();
     // Use the shorter uptime of the two clocks, because some sandboxes make up a process's start time.

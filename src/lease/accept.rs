@@ -23,7 +23,6 @@ const PATIENCE_MS: i64 = 20_000;
 const POLL_MS: i64 = 10;
 
 shareable! {
-    /// Each call of `snowflake_accept_store` takes the next number as its ticket.
     struct Tickets {
         /// The last ticket given out, and the steady time at which it lapses.
         issued: Atom,

@@ -37,7 +37,7 @@ fn run() {
     let mut lease = Terms::current().map(|terms| Lease::begin(terms, &worker));
     loop {
         if has_identity_settings() {
-            // The keeper reads `max_lead` from shared memory. Only a mistyped identity makes this fail here.
+            // Publish `max_lead` for the keeper. This fails only for a mistyped identity, ruled out above.
             let _ = reload::publish();
         }
         lease.iter_mut().for_each(Lease::advance);

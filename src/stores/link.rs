@@ -47,7 +47,7 @@ impl RunningProgram {
         ours.set_read_timeout(Some(PATIENCE))?;
         let mut running =
             Self { socket: BufReader::new(ours), process: program::start(theirs.into())? };
-        // `program::start` runs only the program that was built with this library, so the version matches.
+        // Ignore the version: `program::start` runs only the program that was built with this library.
         let _version: u32 = running.receive()?;
         running.send(job)?;
         Ok(running)

@@ -21,7 +21,7 @@ impl<Request: Send + 'static, Reply: Send + 'static> StoreThread<Request, Reply>
         worker.spawn(move |waker| {
             let mut link = StoreLink::new(job);
             for request in inbox {
-                // After a reload nobody may be listening. Carry on, as the release of a lease may be queued.
+                // Ignore a failed send: a reload drops the receiver, but a lease's release may be queued.
                 let _ = outbox.send(ask(&mut link, request));
                 waker.wake();
             }
@@ -34,7 +34,7 @@ impl<Request: Send + 'static, Reply: Send + 'static> StoreThread<Request, Reply>
     }
 
     pub fn send(&mut self, request: Request) {
-        // If the thread has died, `reply_by` says so.
+        // Ignore the error: if the thread has died, `reply_by` reports that.
         let _ = self.requests.send(request);
         self.unanswered += 1;
     }

@@ -86,7 +86,7 @@ unsafe fn find_dynamic(name: &CStr) -> Option<(*mut c_void, usize)> {
     let handle = match std::fs::read(&file) {
         Ok(bytes) => pg_sys::dsm_handle::from_le_bytes(bytes.try_into().ok()?),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return None,
-        // Treating this as "no piece" could create a second generator beside an existing one.
+        // Raise any other error: taking it for "no piece" could create a second generator.
         Err(error) => fail(&file, &error),
     };
     // SAFETY: a segment is read only within its length, and detached only if it was attached here.

@@ -1,5 +1,4 @@
-//! The wall clock, the steady clock, and sleeping. Clocks are read through libc, so that tests can fake them
-//! with libfaketime.
+//! Clocks and sleeping. The clocks are read through libc, so that tests can fake them with libfaketime.
 
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ fn read_ns(clock: libc::clockid_t) -> i64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is writable. The call fails only for an unknown clock.
     unsafe { libc::clock_gettime(clock, &mut time) };
-    // Linux itself cannot be set past 2262, where this would overflow.
+    // The result saturates after the year 2262, which is later than Linux's clock can be set.
     time.tv_sec.saturating_mul(1_000_000_000).saturating_add(time.tv_nsec)
 }
 

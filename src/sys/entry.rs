@@ -39,7 +39,6 @@ macro_rules! export_function {
     };
 }
 
-/// Exports the function in which a background worker starts.
 macro_rules! export_worker {
     ($symbol:literal, $run:path) => {
         #[allow(unsafe_code)]
@@ -117,7 +116,7 @@ pub unsafe fn with_text(
         let thread = MainThread::unchecked();
         let argument = (*(*call).args.as_ptr()).value.cast_mut_ptr::<pg_sys::varlena>();
         let is_in_place = !varatt_is_1b_e(argument) && !varatt_is_4b_c(argument);
-        // ASCII is the same in every encoding that a database can have.
+        // Only ASCII may go the quick way: it needs no conversion, whatever the database's encoding.
         let ascii = is_in_place.then(|| varlena_to_byte_slice(argument)).filter(|b| b.is_ascii());
         let whole = move || varlena_to_byte_slice(pg_sys::pg_detoast_datum_packed(argument));
         let careful = move || carefully(thread, text::read(whole()).as_bytes());

@@ -24,7 +24,6 @@ extern "C-unwind" fn assigning_text(_: *const c_char, _: *mut c_void) {
     ON_ASSIGN.get()();
 }
 
-/// Where a setting keeps its value, and which values it takes.
 pub enum Kind<Choices: GucEnum + 'static> {
     Number(&'static GucSetting<i32>, RangeInclusive<i32>),
     Choice(&'static GucSetting<Choices>),

@@ -58,7 +58,7 @@ unsafe extern "C-unwind" fn startup() {
 
 #[pgrx::pg_guard]
 unsafe extern "C-unwind" fn exit(code: c_int, _argument: pg_sys::Datum) {
-    // Any other code means a crash, after which shared memory may be corrupt.
+    // Run the hook only for exit code 0. Any other means a crash, after which shared memory may be corrupt.
     HOOKS.get().filter(|_| code == 0).inspect(|hooks| (hooks.stopped)());
 }
 

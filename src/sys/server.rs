@@ -21,7 +21,6 @@ pub fn is_standby() -> bool {
     unsafe { pg_sys::RecoveryInProgress() }
 }
 
-/// The OID of the database that this process is connected to.
 pub fn database() -> u32 {
     // SAFETY: a plain variable of this process.
     unsafe { pg_sys::MyDatabaseId }.to_u32()

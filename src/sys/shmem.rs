@@ -118,8 +118,7 @@ impl<T: Shareable> Piece<T> {
     /// The piece, and the lock that lets one process at a time look at it and fill it in.
     fn locate(&self) -> (*mut Stored<T>, Guard) {
         const { assert!(align_of::<Stored<T>>() <= pg_sys::PG_CACHE_LINE_SIZE as usize) };
-        // SAFETY: the lock is the one that `find_or_make` needs, and the memory has the size and
-        // the alignment of a piece.
+        // SAFETY: we take the lock that `find_or_make` needs. The memory has a piece's size and alignment.
         unsafe {
             let creating =
                 Guard::acquire(&raw mut (*pg_sys::MainLWLockArray.add(ADDIN_SHMEM_INIT_LOCK)).lock);
@@ -174,8 +173,8 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        // After an error PostgreSQL releases the lock itself, having already reset the count of
-        // held-off interrupts that a release here would lower.
+        // Do not release the lock during an error. PostgreSQL releases it itself, and has already zeroed the
+        // count of held-off interrupts, which a release here would take below zero.
         if !std::thread::panicking() {
             // SAFETY: this process holds the lock.
             unsafe { pg_sys::LWLockRelease(self.0) };

@@ -21,7 +21,6 @@ pub fn register(name: &str, function: &str) {
         .load();
 }
 
-/// Why [`Worker::wait`] returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wake {
     /// The time is up, the latch was set or a [`Waker`] was used.
@@ -44,15 +43,14 @@ pub struct Waker(Arc<UnixStream>);
 
 impl Waker {
     pub fn wake(&self) {
-        // If the socket is full, the worker has been woken already.
+        // Ignore the error: a full socket already holds bytes that will wake the worker.
         let _ = (&*self.0).write(&[0]);
     }
 }
 
 impl Worker {
     pub fn begin() -> Self {
-        // SIGINT is handled only to ignore it: there is no statement to cancel, and an error would end
-        // the worker.
+        // Catch SIGINT only to ignore it: there is no statement to cancel, and an error would end the worker.
         BackgroundWorker::attach_signal_handlers(
             SignalWakeFlags::SIGHUP | SignalWakeFlags::SIGTERM | SignalWakeFlags::SIGINT,
         );
@@ -101,7 +99,7 @@ impl Worker {
             );
             pg_sys::ResetLatch(latch);
         }
-        // Bytes that are left over only end the next wait early.
+        // Empty the socket. One read is enough, as bytes that are left over only end the next wait early.
         let _ = (&self.alarm).read(&mut [0; 256]);
         // Every process must answer interrupts: `DROP DATABASE`, for example, can wait until all have.
         pg_sys::check_for_interrupts!();

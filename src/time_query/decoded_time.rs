@@ -12,7 +12,6 @@ pub struct DecodedTime<'p> {
     pub decoder: Function,
     pub key: Expr<'p>,
     pub layout: Expr<'p>,
-    /// The number of the column that `key` reads.
     pub column: usize,
 }
 
@@ -23,7 +22,6 @@ pub fn rises_with<'p>(relation: Relation<'p>, expr: Expr<'p>) -> Option<usize> {
 }
 
 impl<'p> DecodedTime<'p> {
-    /// Recognises `expr` as the decoded time of one of the columns of `relation`.
     pub fn of(relation: Relation<'p>, expr: Expr<'p>) -> Option<Self> {
         match expr.shape() {
             Shape::Column { number } if relation.is_read_by(expr) => {
@@ -33,8 +31,8 @@ impl<'p> DecodedTime<'p> {
         }
     }
 
-    /// Whether an index, a partition key or a check, on the relation or its partitions, may use this time.
-    /// The planner can use such an object only if a condition on the time stays as it was written.
+    /// Whether an index, a partition key or a check of the relation or its partitions may contain this time.
+    /// If so, conditions on the time must stay as written, or the planner could not use that object.
     pub fn organises(self, relation: Relation<'p>) -> bool {
         let mut keys = relation.key_expressions().into_iter().filter_map(Self::spelled_out);
         keys.any(|key| key.column == self.column) || relation.is_organised_by(self.decoder)

@@ -16,7 +16,7 @@ fn min_id(at: Timestamptz, layout: SqlLayout, call: pg_sys::FunctionCallInfo) ->
     id
 }
 
-/// The default of `snowflake_min_id`'s layout argument. Unlike a constant, it can note that it was used.
+/// The SQL default of `snowflake_min_id`'s layout. It is a function so that it can note a left-out layout.
 #[pg_extern(sql = false)]
 fn default_layout() -> SqlLayout {
     statement::note_default_layout();

@@ -19,9 +19,8 @@ use serde::{Deserialize, Serialize};
 use crate::format::{VERSION, unknown_record};
 
 pub trait DocumentStore {
-    /// A store's *lineage* is what it shows of its own past, such as etcd's cluster ID or Redis's
-    /// run ID. We note it in the pool's record, and notice lost data by comparing that note with
-    /// the present.
+    /// What a store shows of its own past, such as etcd's cluster ID. We note it in the pool's record, and
+    /// notice lost data by comparing that note with the present value.
     type Lineage: Serialize + DeserializeOwned;
     const CLOCK_STEP_MS: i64;
 
@@ -178,7 +177,7 @@ impl<Store: DocumentStore> RecordStore for DocumentRecords<Store> {
                 serde_json::to_string(&PoolDocument { record, ..basis.next_pool }),
             ),
             RecordChange::Number(worker, mut record) => {
-                // The store may be a PostgreSQL database of any encoding, and only ASCII fits them all.
+                // Keep only ASCII, as the store may be a PostgreSQL database of any encoding.
                 record.label = record.label.replace(|c: char| !c.is_ascii(), "?");
                 let writes = basis.writes.get(&worker).map_or(1, |writes| writes.saturating_add(1));
                 let number = NumberDocument { version: VERSION, record, writes };

@@ -144,7 +144,7 @@ impl DocumentStore for KubernetesStore {
         let reply = match old.and_then(|old| old.version.split_once(' ')) {
             None => self.call(Method::POST, "", Some(&object))?,
             Some((uid, version)) => {
-                // Without the UID, an update would create an object that has been deleted.
+                // Send the UID too. Without it, the update would recreate an object that has been deleted.
                 object["metadata"]["uid"] = uid.into();
                 object["metadata"]["resourceVersion"] = version.into();
                 self.call(Method::PUT, &format!("/{name}"), Some(&object))?

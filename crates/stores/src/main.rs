@@ -22,8 +22,8 @@ mod zookeeper;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    // In a container the postmaster may be process 1 and inherit this process. It would take an
-    // exit status above 1, such as a panic's 101, for a backend's crash and restart the server.
+    // Never exit with a status above 1, such as a panic's 101. In a container the postmaster may be process 1
+    // and inherit this process. It would take that status for a backend's crash and restart the server.
     match std::panic::catch_unwind(serve::serve) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         _ => ExitCode::FAILURE,

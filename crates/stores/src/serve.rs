@@ -56,7 +56,7 @@ fn receive<T: DeserializeOwned>() -> io::Result<Option<T>> {
 
 /// Makes the client for the URL's store. No client connects before its first request.
 fn open(url: &str, applicant: &Applicant) -> Result<LeaseClient, StoreError> {
-    // A third of the TTL leaves time to try again before the lease expires, if a request gets no reply.
+    // Time out after about a third of the TTL, so that a request can be retried before the lease expires.
     let timeout = Duration::from_millis((applicant.ttl_ms / 3).clamp(1000, 5000).unsigned_abs());
     Ok(match url.parse()? {
         StoreUrl::Postgres(url) => {

@@ -46,7 +46,7 @@ pub fn sync(file: File) -> Result<(), FileError> {
     for entry in fs::read_dir(FOLDER)?.flatten() {
         let database = entry.file_name().to_str().and_then(|name| name.parse().ok());
         if database.is_some_and(|oid| !server::has_database(oid)) {
-            // Another connection may be removing it too.
+            // Ignore the error, as another connection may be removing the file too.
             let _ = fs::remove_file(entry.path());
         }
     }

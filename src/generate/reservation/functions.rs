@@ -69,7 +69,7 @@ fn remember_reservation() {
     if record.until > UnixMs(0) && dropped::read().ok() != Some(record) {
         let file = dropped::write(record);
         drop(pages);
-        // A full disk must not keep anybody from dropping things.
+        // Only log a failure, so that a full disk does not block the user's `DROP` command.
         file.and_then(dropped::sync).unwrap_or_else(|error| report::log(&error));
     }
 }
@@ -103,6 +103,6 @@ pub fn after_setval(sequence: pg_sys::Oid, until: i64) {
 
 /// How far ahead of the clock a restored reservation is trusted. `None` unless a superuser restores it.
 fn trusted_ms() -> Option<i64> {
-    // Use this process's own value: publishing may need the settings probe, which `pg_upgrade` cannot run.
+    // Read this process's setting: publishing may need a background worker, which `pg_upgrade` cannot run.
     role::is_superuser().then(|| settings::generator().max_clock_leap_ms)
 }

@@ -16,7 +16,7 @@ const FREE_ENDS: usize = 2;
 /// a few kilobytes for each end in each relation.
 const MOST_ENDS: usize = 1000;
 
-/// Takes the costly ranges from `parent` and its ancestors, if they are past the budget.
+/// Removes the costly ranges from `parent` and its ancestors if copying them would exceed `MOST_ENDS`.
 pub fn withhold_costly_ranges(parent: Relation) {
     let ends: usize = parent.restrictions().into_iter().map(costly_ends).sum();
     if ends > FREE_ENDS && ends * parent.relations_in_query() > MOST_ENDS {

@@ -34,7 +34,6 @@ impl<'p> CalendarValue<'p> {
         (!steps.is_empty()).then_some(Self { source, steps, is_instant })
     }
 
-    /// The units and zones that the steps were given.
     pub fn arguments(&self) -> Vec<Expr<'p>> {
         let argument = |step: &CalendarStep<'p>| match *step {
             CalendarStep::ToLocal { zone } | CalendarStep::ToInstant { zone } => zone,
@@ -44,8 +43,7 @@ impl<'p> CalendarValue<'p> {
     }
 
     /// An expression for the earliest or latest `source` for which `value <comparison> operand` can hold.
-    /// `at` is `operand` as a `timestamptz`. `None` if `decoder`'s schema lacks a function of
-    /// `calendar_bounds`.
+    /// `at` is `operand` as a `timestamptz`. `None` if a needed SQL function is missing or not permitted.
     pub fn time_bound(
         &self,
         decoder: Function,
@@ -56,7 +54,7 @@ impl<'p> CalendarValue<'p> {
     ) -> Option<Expr<'p>> {
         let (mut bound, implicit) = match operand.result_type() {
             _ if self.is_instant => (at, None),
-            // To compare a local time with an instant, PostgreSQL converts the local time.
+            // An extra step: PostgreSQL converts a local time to an instant to compare it with one.
             Type::TIMESTAMPTZ => (at, Some(CalendarStep::ToInstant { zone: None })),
             Type::DATE => (midnight_of(operand), None),
             _ => (operand, None),

@@ -1,10 +1,9 @@
 //! The SQL functions that turn a bound on a calendar step's result into a bound on its input.
 //!
-//! Each takes the bound, whether it is an upper one, and whether it is inclusive. The new bound is
-//! inclusive, and never leaves out an input that qualifies. It is exact except within hours of a
-//! change of the clocks. All times are microseconds since 2000, as PostgreSQL passes them.
-//!
-//! A *calendar step* is a cast, an `AT TIME ZONE` or a `date_trunc` that a query applies to a time.
+//! A *calendar step* is a cast, an `AT TIME ZONE` or a `date_trunc`. Each function takes the bound, whether
+//! it is an upper one, and whether it is inclusive. The new bound is inclusive, and never leaves out an input
+//! that qualifies. It is exact except within hours of a change of the clocks. All times are microseconds
+//! since 2000, as PostgreSQL passes them.
 
 use pgrx::prelude::*;
 
@@ -14,7 +13,7 @@ use crate::time_query::sys::calendar;
 const HOUR: i64 = 3_600_000_000;
 pub const DAY: i64 = 24 * HOUR;
 
-/// Between these two, the years 100 and 200,000 or so, no calendar arithmetic can overflow.
+/// Roughly the years 100 and 200,000. No calendar arithmetic can overflow between them.
 const EARLIEST: i64 = -1900 * 365 * DAY;
 pub const LATEST: i64 = 198_000 * 365 * DAY;
 
@@ -86,9 +85,8 @@ fn carry_back(bound: i64, upper: bool, inclusive: bool, step: impl FnOnce(i64) -
     }
 }
 
-/// The least and the greatest offset from UTC that can bear on a conversion near `instant`.
-///
-/// Like PostgreSQL's own conversions, this assumes that a zone's offset changes at most once in two days.
+/// The least and the greatest offset from UTC that a conversion near `instant` may use. Like PostgreSQL's own
+/// conversions, this assumes that a zone's offset changes at most once in two days.
 fn offsets_near(instant: i64, zone: &[u8]) -> (i64, i64) {
     let extremes = |distances: &[i64]| {
         let times = distances.iter().map(|distance| Timestamptz(instant + distance));
@@ -96,9 +94,9 @@ fn offsets_near(instant: i64, zone: &[u8]) -> (i64, i64) {
         offsets.fold((i64::MAX, i64::MIN), |(least, most), new| (least.min(new), most.max(new)))
     };
     let (least, greatest) = extremes(&[-2 * DAY, -DAY, 0, DAY, 2 * DAY]);
-    // Narrow the search. Moving the clocks by N hours affects only times within N hours of the change, and
-    // `instant` is an estimate that may be off by N more. The extra hour is for `date_trunc('hour', ...)`,
-    // whose result keeps the offset of an input up to an hour later.
+    // Only offsets within `reach` of `instant` matter. Moving the clocks by N hours affects only times within
+    // N hours of the change, and `instant` is an estimate that may be off by N more. The extra hour is for
+    // `date_trunc('hour', ...)`, whose result keeps the offset of an input up to an hour later.
     let reach = 2 * (greatest - least) + HOUR;
     if least < greatest && reach <= DAY { extremes(&[-reach, reach]) } else { (least, greatest) }
 }

@@ -24,12 +24,12 @@ pub fn time_test<'p>(relation: Relation<'p>, condition: Expr<'p>) -> Option<Time
                 page.flatten().or_else(|| led_by_time(relation, row[0], comparison, operands[0]))
             })
         }
-        // Another range type over timestamptz may order its values in another way.
+        // Only `tstzrange` is accepted, as another range type over `timestamptz` may have another order.
         Shape::Contains { range, element } if range.result_type() == Type::TSTZRANGE => {
             let time = searchable(relation, element, &[range])?;
             Some(TimeTest::new(time, RangeFit::Exact, End::BOTH, move |end| end.id_in(time, range)))
         }
-        // The planner adds `time IS NOT NULL` for `min` and `max`. As a range, an index can answer it.
+        // `min` and `max` add `time IS NOT NULL`. Make it the range of all IDs, which an index can search.
         Shape::IsNotNull(time) => {
             Some(TimeTest::new(searchable(relation, time, &[])?, RangeFit::Exact, &[], |_| None))
         }
@@ -44,7 +44,7 @@ fn compared<'p>(
     operand: Expr<'p>,
     fit: RangeFit,
 ) -> Option<TimeTest<'p>> {
-    // A join on equal times can hash or merge, which a join on a range cannot.
+    // Leave a join on equal times alone: it can be a hash or merge join, which a join on a range cannot.
     if comparison == Comparison::Equal && operand.reads_columns() {
         return None;
     }
@@ -62,7 +62,7 @@ fn on_the_calendar<'p>(
 ) -> Option<TimeTest<'p>> {
     let value = CalendarValue::of(expr)?;
     let inputs = [value.arguments(), vec![operand]].concat();
-    // In a join, the range's costly ends might be computed again for every pair of rows.
+    // Leave join conditions alone: the range's ends are slow to compute, and might be for every pair of rows.
     if inputs.iter().any(|input| input.reads_columns()) {
         return None;
     }
@@ -131,7 +131,7 @@ fn searchable<'p>(
 ) -> Option<DecodedTime<'p>> {
     let holds_for_a_scan = |expr: &Expr<'p>| expr.is_repeatable() && !relation.is_read_by(*expr);
     DecodedTime::of(relation, time).filter(|time| {
-        // If the role may not call the decoder, leave the call in the query to raise its error.
+        // Do not rewrite a call that the role may not make, so that it still raises its permission error.
         operands.iter().chain([&time.layout]).all(holds_for_a_scan) && time.decoder.is_permitted()
     })
 }

@@ -13,7 +13,6 @@ pub struct KeyCondition<'p> {
     pub expr: Expr<'p>,
     /// Whether it is true for the same IDs as the original. Otherwise it may be true for more.
     pub is_exact: bool,
-    /// The decoded times whose tests were replaced.
     pub times: Vec<DecodedTime<'p>>,
 }
 
@@ -53,7 +52,7 @@ fn within<'p>(
     term: Expr<'p>,
     allows_costly: bool,
 ) -> Option<KeyCondition<'p>> {
-    // No costly ranges in a join condition, which is evaluated for every pair of rows.
+    // Allow no costly ranges (see `budget`) in a join condition, as it is evaluated for every pair of rows.
     let allows_costly = || allows_costly && relation.is_alone_in(term);
     match term.shape() {
         Shape::And(terms) => {

@@ -39,7 +39,6 @@ impl End {
         time.decoder.call_sibling(self.name(), entry, &[at, Expr::boolean(inclusive), time.layout])
     }
 
-    /// The first or last ID dated within the `tstzrange` `times`.
     pub fn id_in<'p>(self, time: DecodedTime<'p>, times: Expr<'p>) -> Option<Expr<'p>> {
         let entry: Entry = match self {
             Self::First => bounds::first_id_in_wrapper,
@@ -73,10 +72,8 @@ pub enum RangeFit {
     WideAndCostly,
 }
 
-/// A condition on an ID's time that can be turned into a range of the key.
-///
-/// Recognising one is cheap enough to do for each of thousands of partitions. Working out its range
-/// is not, so that is a step of its own.
+/// A condition on an ID's time that can be turned into a range of the key. Building the range is a separate
+/// step, because only recognising the condition is cheap enough to repeat for thousands of partitions.
 pub struct TimeTest<'p> {
     pub time: DecodedTime<'p>,
     pub fit: RangeFit,
@@ -110,8 +107,8 @@ impl<'p> TimeTest<'p> {
     }
 }
 
-/// Both ends are included. The planner does not know that no integer lies between 99 and 100, so
-/// `id > 99` would not prune a partition that ends before 100.
+/// Both ends are inclusive, so that partitions are pruned. The planner does not know that no integer lies
+/// between 99 and 100, so `id > 99` would not prune a partition that ends before 100, but `id >= 100` does.
 pub struct KeyRange<'p> {
     pub time: DecodedTime<'p>,
     pub fit: RangeFit,
@@ -128,7 +125,7 @@ impl<'p> KeyRange<'p> {
     pub fn condition(&self, alongside: &[&Self]) -> Expr<'p> {
         let is_needed = |end: End| {
             let sets_it = |other: &&Self| {
-                // A costly range is dropped from the scan's filter, so other ranges cannot rely on it.
+                // A costly range is never tested on rows, so only another costly range may rely on its end.
                 let is_tested = other.fit != RangeFit::WideAndCostly || other.fit == self.fit;
                 is_tested && other.time == self.time && other.set.contains(&end)
             };

@@ -9,7 +9,7 @@ use crate::time_query::sys::{Comparison, Expr, Purpose, Relation, Shape};
 
 pub fn filters(relation: Relation) {
     let conditions = relation.conditions();
-    // Cache `organises`: it reads the catalog, and most queries test the same time more than once.
+    // Cache whether an index, partition key or check uses each time, as finding out reads the catalog.
     let mut known = Vec::new();
     let mut organises = |time| match known.iter().find(|(other, _)| *other == time) {
         Some(&(_, answer)) => answer,
@@ -34,7 +34,7 @@ pub fn filters(relation: Relation) {
                 has_changed = true;
                 continue;
             }
-            // The range repeats the parts of `term` that are not about the time, so they run twice.
+            // Add the range only if `term` is safe to run twice: the range copies its non-time parts.
             if term.is_repeatable() {
                 // Skip a range that an outer query has already pushed down along with the condition.
                 let mut added = relation.normalize(&[on_key.expr.beside_original()]);

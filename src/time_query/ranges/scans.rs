@@ -10,8 +10,8 @@ pub fn review(relation: Relation) {
         return budget::restore_costly_ranges(relation);
     }
 
-    // Estimate without the ends that only keep out numbers that are no IDs. With `id >= 0` added, `id <= $1`
-    // would look like a range with two ends, which the planner takes to hold far fewer rows.
+    // Leave out of the estimate the bounds, such as `id >= 0`, that we added only to exclude invalid IDs.
+    // They make `id <= $1` look like a range with two ends, which the planner takes to hold far fewer rows.
     let restrictions = relation.restrictions();
     let outer_bounds = restrictions.iter().copied().filter(|&term| is_outer_bound(term));
     relation.estimate_without(
@@ -21,9 +21,8 @@ pub fn review(relation: Relation) {
 }
 
 /// The conditions on a time whose range of the key is also in `terms`. Estimates should count only the range,
-/// as the key has better statistics. A condition that the planner has derived itself may have no range.
-///
-/// This runs for every partition, so it pairs terms by their key and works out no range again.
+/// as the key has better statistics. A condition that the planner has derived itself may have no range. This
+/// runs for every partition, so it matches conditions to ranges by their key, and builds no range again.
 fn with_a_range<'p>(relation: Relation<'p>, terms: &[Expr<'p>]) -> Vec<Expr<'p>> {
     let keys_of_terms: Vec<_> = terms.iter().map(|&term| keys_beside_originals(term)).collect();
     let keys = distinct(keys_of_terms.iter().flatten().copied());

@@ -61,7 +61,7 @@ pub fn guards<'p>(statement: &Statement<'p>, change: &Change<'p>) -> Vec<Guard<'
 /// Unless `is_wary`, another table's column counts only in an equality, so `consumer.last_read < o.id` does
 /// not. And a self-join counts only if it is on a column that identifies rows.
 fn picked_with(mut timed: Vec<Column>, trace: &Trace, is_wary: bool) -> HashSet<Column> {
-    // For each scan: its compared columns, each with the comparison's index and that of the opposite side.
+    // Index the comparisons by scan. An entry is (column, comparison's index, index of the other side).
     let mut compared: HashMap<usize, Vec<_>> = HashMap::new();
     for (number, comparison) in trace.comparisons.iter().enumerate() {
         check_for_interrupts!();
@@ -102,8 +102,8 @@ fn layout_of<'p>(reading: &Reading<'p>) -> Expr<'p> {
         LayoutArgument::Folded(layout) => *layout,
         LayoutArgument::Written(term) => match term.standalone() {
             Some(layout) => return layout,
-            // The layout comes from a row or a subquery, which the guard cannot read. Use the layout of the
-            // column's default, or else the preset that takes the fewest keys for counter keys.
+            // The guard cannot read a layout from a row or a subquery, so guess: use the layout of the
+            // column's default, or else the preset with the lowest counter limit, which refuses the least.
             None => generator_of(reading.column.source, reading.function).map_or_else(
                 || {
                     let presets = Layout::presets().map(|(_, preset)| preset);

@@ -33,10 +33,8 @@ pub fn refuse_wrong_defaults(statement: &Statement) {
     }
 }
 
-/// The column whose default makes the IDs that `column` holds, and their layout.
-///
-/// A column without such a default is followed through foreign keys and to its parent table. Defaults of
-/// domains are tried last, because a column further along that way may have a default that overrides them.
+/// The column whose default makes the IDs that `column` holds, and their layout. The search follows foreign
+/// keys and parent tables. Domains' defaults are tried last, as any column's own default overrides them.
 pub fn generator_of(column: TableColumn, decoder: Function) -> Option<(TableColumn, Layout)> {
     let (mut passed, mut to_do) = (Vec::new(), vec![column]);
     while let Some(column) = to_do.pop() {

@@ -63,7 +63,7 @@ pub struct Tracer<'a, 'p> {
 }
 
 impl<'p> Tracer<'_, 'p> {
-    /// Finds the readings and comparisons in `terms`, and in all that decides which rows `levels` yield.
+    /// Finds the readings and comparisons in `terms`, and in the clauses that pick the rows of `levels`.
     pub fn trace(self, mut levels: Vec<Level<'p>>, mut terms: Vec<Term<'p>>) -> Trace<'p> {
         let (mut trace, mut seen_levels, mut seen) =
             (Trace::default(), HashSet::new(), HashSet::new());
@@ -91,7 +91,6 @@ impl<'p> Tracer<'_, 'p> {
         }
     }
 
-    /// The table columns that the value of `term` may come from.
     pub fn columns_in(self, term: Term<'p>) -> Vec<Column> {
         self.origins(term).columns
     }

@@ -79,7 +79,6 @@ impl Expr<'_> {
         }
     }
 
-    /// `NULLIF` of a bigint.
     pub fn null_if(self, value: i64) -> Self {
         let node = self.bigint_operation(Comparison::Equal, Self::bigint(value));
         // SAFETY: the node is new, and a `NullIfExpr` is the `OpExpr` of `=` with another tag and type.

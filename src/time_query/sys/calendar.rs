@@ -36,10 +36,9 @@ pub fn truncate(unit: &[u8], local: pg_sys::Timestamp) -> pg_sys::Timestamp {
     unsafe { direct_function_call(pg_sys::timestamp_trunc, &arguments) }.expect("never null")
 }
 
-/// How many microseconds a zone's clocks are ahead of UTC. The empty name is the session's zone.
-///
-/// The two offsets can differ for an abbreviation whose meaning has changed over time, such as `MSK`. `AT
-/// TIME ZONE` uses the first, the abbreviation's own. `date_trunc` uses that of the zone which defines it.
+/// How many microseconds a zone's clocks are ahead of UTC: first as `AT TIME ZONE` sees it, then as
+/// `date_trunc` does. They can differ for an abbreviation whose meaning has changed, such as `MSK`, because
+/// `date_trunc` uses the zone that defines the abbreviation. The empty name is the session's zone.
 pub fn offsets_at(at: Timestamptz, zone: &[u8]) -> [i64; 2] {
     if zone.is_empty() {
         // SAFETY: a plain variable of this process.

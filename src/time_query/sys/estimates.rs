@@ -30,7 +30,7 @@ impl<'p> Relation<'p> {
         // SAFETY: each list is read as the node type that the planner keeps in it. `baserestrictinfo` is put
         // back below, and after an error the planner's state is not used again.
         unsafe {
-            // A foreign table's wrapper, or an extension that scans the table, has its own estimate.
+            // Keep the estimate of a foreign table's wrapper, or of an extension that scans the table.
             if ignored.is_empty() || !self.has_only_plain_scans() {
                 return;
             }
@@ -52,7 +52,7 @@ impl<'p> Relation<'p> {
                 (*path).rows =
                     (*path).param_info.as_ref().map_or((*rel).rows, |info| info.ppi_rows);
             }
-            // A parallel path counts only one worker's part of the rows.
+            // Scale a parallel path's rows instead of setting them, as it counts only one worker's share.
             for path in list::pointers::<pg_sys::Path>((*rel).partial_pathlist) {
                 (*path).rows = pg_sys::clamp_row_est((*path).rows * (*rel).rows / old_rows);
             }
@@ -71,8 +71,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Keeps the relation's scans, and the members that are yet to be built, from testing rows against
-    /// `needless`. The paths that search an index by one of those conditions go on doing so.
+    /// Removes the conditions `needless` from the filters of the relation's scans, and of partitions that are
+    /// built later. Existing paths that search an index by one of those conditions still do so.
     pub fn stop_testing(self, needless: &[Expr<'p>]) {
         if needless.is_empty() {
             return;
@@ -86,7 +86,6 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Sets this relation's row estimate to the sum of its members' corrected estimates.
     pub(super) fn add_up_members(self) {
         // SAFETY: the `AppendRelInfo`s and the members live for `'p`.
         unsafe {

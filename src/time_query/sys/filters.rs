@@ -26,10 +26,8 @@ impl<'p> Relation<'p> {
         conditions
     }
 
-    /// Offers `replace` every filter that may concern the relation.
     pub fn replace_filters(self, replace: ReplaceFilter<'_, 'p>) {
-        // SAFETY: the planner works on its own copy of the query, and has turned the filters into
-        // lists.
+        // SAFETY: the planner works on its own copy of the query, and has turned the filters into lists.
         unsafe {
             if self.is_union() {
                 return self.replace_in_restrictions(replace);
@@ -79,7 +77,7 @@ impl<'p> Relation<'p> {
         unsafe {
             let old = Expr::each((*place).cast());
             let Some(terms) = replace(&old) else { return };
-            // Normalize only new terms. It copies them, and this runs once for each table of a join.
+            // Normalize only the new terms: normalizing copies a term, and this runs for each joined table.
             let old: HashSet<_> = old.into_iter().map(|term| term.0).collect();
             let normal = terms.into_iter().flat_map(|term| {
                 if old.contains(&term.0) { vec![term] } else { self.normalize(&[term]) }
@@ -109,8 +107,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Lets the executor prune partitions by what `implied_by` gives for each restriction. This is
-    /// for a relation whose members have been planned, so none of them gets the new conditions.
+    /// Adds the conditions that `implied_by` derives from each restriction, for the executor to prune by.
+    /// Call this after the partitions have been planned, so that they do not copy the new conditions.
     pub fn prune_also_by(self, implied_by: impl Fn(Expr<'p>) -> Vec<Expr<'p>>) {
         if !self.has_members() || !self.has_only_plain_scans() {
             return;

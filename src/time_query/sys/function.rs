@@ -41,7 +41,7 @@ impl Function {
 }
 
 impl Function {
-    /// Whether it has a support function. Test this before [`Function::runs`], which loads its library.
+    /// Test this before [`Function::runs`], which would load the library of any unrelated C function.
     pub fn has_support(self) -> bool {
         // SAFETY: a plain catalog look-up.
         unsafe { pg_sys::get_func_support(self.0) != pg_sys::InvalidOid }
@@ -54,7 +54,6 @@ impl Function {
         info.fn_addr.is_some_and(|found| std::ptr::fn_addr_eq(found, entry))
     }
 
-    /// Whether the current role may call it.
     pub fn is_permitted(self) -> bool {
         let arguments = [self.0.into_datum(), "execute".into_datum()];
         // SAFETY: the function takes an OID and a text, and returns a boolean.
@@ -77,7 +76,6 @@ impl Function {
         Some(sibling.call(arguments))
     }
 
-    /// The function `name` in `schema`, if it takes exactly these types and runs `entry`.
     pub(super) fn find(
         schema: pg_sys::Oid,
         name: &CStr,

@@ -1,8 +1,7 @@
 //! The planner hooks. They act only on queries that call a decoder or `snowflake_min_id`.
 //!
-//! A `planner_hook` would miss a connection's first query, as nothing has loaded the library by
-//! then. A support function is called during constant folding, which loads it, and the hooks here
-//! all run after that.
+//! A `planner_hook` would miss a connection's first query, as nothing has loaded the library by then. A
+//! support function is called during constant folding, which loads it, and the hooks here all run after that.
 //!
 //! We add our paths before we call the hooks of extensions that were loaded earlier. So in either order of
 //! loading, an extension that replaces a table's paths, as TimescaleDB does, replaces the added ones too.
@@ -28,8 +27,8 @@ pub struct Visitor {
     pub rises_with: RisesWith,
 }
 
-/// The hash value of the fake function dependency that marks a query. A real function with the same hash is
-/// harmless: the hooks may visit its queries in vain, and changing it has marked queries planned again.
+/// The hash value of the fake function dependency that marks a query. A real function with the same hash does
+/// no harm: at worst the hooks visit a query in vain, or a marked query is needlessly planned again.
 const MARK: u32 = u32::from_be_bytes(*b"snow");
 
 static VISITOR: OnceLock<Visitor> = OnceLock::new();
@@ -70,7 +69,7 @@ pub fn mark_query(request: Internal) {
         if root.is_null() || (*root).glob.is_null() {
             return;
         }
-        // Our rewrite may remove the call, but a change to the function must still invalidate the plan.
+        // Record the dependency now: we may remove the call, yet changing the function must void the plan.
         pg_sys::record_plan_function_dependency(root, (*request.fcall).funcid);
         if !is_marked(root) {
             let mut mark = PgBox::<pg_sys::PlanInvalItem>::alloc_node(NodeTag::T_PlanInvalItem);
@@ -129,7 +128,7 @@ unsafe extern "C-unwind" fn scan_hook(
         if let Some(earlier) = EARLIER_SCAN_HOOK {
             earlier(root, rel, number, entry);
         }
-        // This comes last, as it removes the search-only conditions, which other hooks need for their paths.
+        // Run after other hooks: their paths need the index-search conditions that `visit_scans` removes.
         if is_ours {
             visit_scans(root, rel);
         }
@@ -151,7 +150,7 @@ unsafe extern "C-unwind" fn upper_hook(
         if let Some(earlier) = EARLIER_UPPER_HOOK {
             earlier(root, stage, input, output, extra);
         }
-        // A query with no table, such as `(SELECT snowflake_min_id(...))`, reaches only this hook.
+        // Review here too: a query with no table, like `SELECT snowflake_min_id(...)`, runs no other hook.
         statement::advance_if_needed(root);
     }
 }
@@ -165,8 +164,8 @@ fn visitor() -> &'static Visitor {
 unsafe extern "C-unwind" fn visit_filters(root: *mut PlannerInfo, rel: *mut RelOptInfo) {
     // SAFETY: the planner is building `rel`, and the visitor cannot keep the `Relation` beyond its call.
     let relation = unsafe { Relation::new(root, rel) };
-    // A partition takes its conditions from its parent, which has been visited. A `UNION ALL` is no
-    // table, so the hook meets it only through its branches.
+    // Rewrite only a relation with no parent, as partitions copy their parent's rewritten conditions. This
+    // hook is never called for a `UNION ALL` itself, so rewrite a union when its first table comes by.
     let Some(parent) = relation.parent() else { return (visitor().rewrite_filters)(relation) };
     if parent.is_union() && relation.is_first_table_of(parent) {
         (visitor().rewrite_filters)(parent);
@@ -179,7 +178,7 @@ unsafe extern "C-unwind" fn visit_filters(root: *mut PlannerInfo, rel: *mut RelO
 unsafe extern "C-unwind" fn offer_orders(root: *mut PlannerInfo, rel: *mut RelOptInfo) {
     // SAFETY: the planner is working on `rel`.
     let relation = unsafe { Relation::new(root, rel) };
-    // An extension that was loaded later may have replaced the paths before it called us.
+    // Add nothing if an extension loaded after us has replaced the scans, as our paths might miss rows.
     if relation.is_empty() || !relation.has_only_plain_scans() {
         return;
     }

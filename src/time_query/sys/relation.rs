@@ -53,7 +53,6 @@ impl<'p> Relation<'p> {
         self.numbered(unsafe { (*self.link()?).parent_relid })
     }
 
-    /// The links from the relation `parent` to its members.
     pub(super) fn links_from(self, parent: pg_sys::Index) -> Vec<*mut pg_sys::AppendRelInfo> {
         // SAFETY: `append_rel_list` is a list of `AppendRelInfo`s.
         unsafe {
@@ -63,7 +62,6 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Whether it is the first table among its parent's members.
     pub(super) fn is_first_table_of(self, parent: Self) -> bool {
         // SAFETY: `append_rel_list` holds `AppendRelInfo`s, and the array has an entry for every relation.
         unsafe {
@@ -112,7 +110,6 @@ impl<'p> Relation<'p> {
         self.is_union() || unsafe { !(*self.rel).part_scheme.is_null() }
     }
 
-    /// Whether `expr` reads any of this relation's columns.
     pub fn is_read_by(self, expr: Expr<'p>) -> bool {
         // SAFETY: `expr` belongs to the query of `root`.
         unsafe {
@@ -142,7 +139,6 @@ impl<'p> Relation<'p> {
         links.map(|link| unsafe { Expr::each((*link).translated_vars) }).collect()
     }
 
-    /// The column `number` of a `UNION ALL`.
     pub fn union_column(self, number: usize) -> Expr<'p> {
         let (first, none) = (self.branches()[0][number - 1], pg_sys::InvalidOid);
         // SAFETY: the column exists, and has its branches' type.

@@ -46,7 +46,7 @@ impl<'p> Expr<'p> {
     pub fn shape(self) -> Shape<'p> {
         // SAFETY: each cast follows the node's tag, and a node's children live as long as it does.
         unsafe {
-            // Every recursion over a tree calls this function, so one check serves them all.
+            // Check the stack here, for all callers: every recursion over a tree calls this function.
             pg_sys::check_stack_depth();
             match (*self.0).type_ {
                 NodeTag::T_BoolExpr => {

@@ -66,8 +66,7 @@ impl HttpClient {
 
     fn new_agent(&self) -> Result<Agent, StoreError> {
         let tls = self.tls.as_ref().map(|files| tls::config(files, Scrutiny::IssuerAndName));
-        // Credentials go only to the host in the URL, not to a proxy that the environment names,
-        // nor to where a redirect points.
+        // Use no proxy and follow no redirect, so that credentials go only to the host in the URL.
         let config = Agent::config_builder().proxy(None).max_redirects(0);
         let config = config.http_status_as_error(false).timeout_global(Some(self.timeout));
         let config = config.user_agent("snowflake_id").build();
@@ -116,7 +115,6 @@ impl HttpReply {
         self.date.ok_or_else(|| StoreError::Unusable("its reply has no Date header".into()))
     }
 
-    /// The server's own words for an error.
     pub fn words(&self) -> String {
         let words = self.body["message"].as_str().or(self.body.as_str()).unwrap_or_default();
         let words: String = words.lines().next().unwrap_or_default().chars().take(240).collect();

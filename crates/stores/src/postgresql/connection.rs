@@ -31,7 +31,6 @@ struct OpenClient {
     runtime: Runtime,
 }
 
-/// What went wrong, and the server's SQLSTATE if it gave one.
 pub struct PostgresFailure {
     pub error: StoreError,
     pub sql_state: String,
@@ -43,13 +42,12 @@ impl PostgresConnection {
         Self { url, timeout, open: None }
     }
 
-    /// Runs `statements` as one transaction, twice if the server had closed the connection.
-    ///
-    /// The transaction is sent as one message and changes no setting of the session. So a client
-    /// that is cut off leaves no lock behind, and a pooler in transaction mode can be used.
+    /// Runs `statements` as one transaction, and again if the server had closed the connection. The
+    /// transaction is one message, so a client that is cut off leaves no lock behind. It changes no setting
+    /// of the session, so a pooler in transaction mode can be used.
     pub fn run(&mut self, statements: &str) -> Result<Vec<SimpleQueryMessage>, PostgresFailure> {
-        // Commit synchronously. A backend's crash loses unflushed commits without restarting the
-        // postmaster, so the lineage would not show that loss.
+        // Commit synchronously. A backend's crash loses unflushed commits, and we would not notice, because
+        // the postmaster's start time, by which we detect lost data, stays the same.
         let transaction = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; \
              SET LOCAL statement_timeout = {}; {statements}; COMMIT",
@@ -134,7 +132,7 @@ impl PostgresConnection {
     ) -> Result<Config, StoreError> {
         let PostgresUrl { user, database, application_name, .. } = &self.url;
         let mut config = Config::new();
-        // The handshake needs a well-formed name even if the certificate is not checked against it.
+        // Replace a malformed name by the address unless the name is verified: TLS needs a valid one.
         let is_malformed = tls::server_name(&host.name).is_err();
         let stand_in = address.filter(|_| is_malformed && self.url.ssl_mode != SslMode::VerifyFull);
         config.host(stand_in.map_or_else(|| host.name.clone(), |address| address.to_string()));

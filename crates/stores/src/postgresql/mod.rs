@@ -98,7 +98,7 @@ impl DocumentStore for PostgresStore {
                 rows.push((0..row.len()).map(|column| row.get(column).unwrap_or("")).collect());
             }
         }
-        // A pooler may have moved the connection to a standby, whose rows may be old.
+        // Refuse a standby, whose rows may be old. A pooler may have moved the connection to one.
         let Some(&[clock, lineage, "f"]) = rows.pop().as_deref() else {
             return Err(StoreError::Unusable("the server is a standby".into()));
         };

@@ -25,9 +25,8 @@ impl RedisConnection {
         Self { url, timeout, turn: Turn::default(), open: None }
     }
 
-    /// Runs `commands`, and runs them again if Redis had closed the connection, as it does with
-    /// idle connections. So they must be safe to repeat. After an error they may or may not have
-    /// taken effect.
+    /// Runs `commands`, and runs them again if Redis had closed the connection, as it does with idle
+    /// connections. So they must be safe to repeat. After an error they may or may not have taken effect.
     pub fn run<T>(
         &mut self,
         mut commands: impl FnMut(&mut RedisSocket) -> RedisResult<T>,

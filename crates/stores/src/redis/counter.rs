@@ -10,8 +10,7 @@ use super::connection::RedisConnection;
 use crate::url::RedisUrl;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// A counter's expiry, counted from the last fetch so that it outlasts its day whatever Redis's
-/// clock says.
+/// Counted from the last fetch, so that a counter outlasts its day whatever Redis's clock says.
 const KEEP_SECONDS: i64 = 2 * 86_400;
 
 pub struct RedisCounters {

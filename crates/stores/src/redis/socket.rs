@@ -65,8 +65,7 @@ impl ConnectionLike for RedisSocket {
     ) -> RedisResult<Vec<Value>> {
         self.stream.write_all(commands)?;
         self.stream.flush()?;
-        // An error leaves later replies unread. That is safe, as `RedisConnection` then drops the
-        // socket.
+        // Replies after an error can stay unread, as `RedisConnection` then drops the socket.
         let replies =
             (0..skip + count).map(|_| self.parser.parse_value(&mut self.stream)?.extract_error());
         Ok(replies.collect::<RedisResult<Vec<_>>>()?.split_off(skip))

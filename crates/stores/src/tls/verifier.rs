@@ -39,15 +39,14 @@ impl ServerCertVerifier for Verifier {
                 now,
                 algorithms,
             ) {
-                // `openssl req -x509` marks a self-signed certificate as an authority. Ignoring
-                // this error lets no expired certificate through, as webpki checks the dates first.
+                // Accept a pinned certificate that is marked as an authority, as those from
+                // `openssl req -x509` are. An expired one is still refused, as webpki checks the dates first.
                 Err(error) if is_pinned && is_marked_as_authority(&error) => {}
                 checked => checked?,
             }
             match verify_server_name(&parsed, name) {
                 _ if self.scrutiny == Scrutiny::LibpqIssuer => Ok(()),
-                // A self-signed certificate often lists no names. Being pinned then identifies the
-                // server.
+                // Accept a pinned certificate that lists no names, which is common for self-signed ones.
                 Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
                     presented,
                     ..
@@ -70,9 +69,9 @@ impl ServerCertVerifier for Verifier {
         Ok(ServerCertVerified::assertion())
     }
 
-    /// Even with `Scrutiny::Nothing` the server must prove that it has the certificate's key, as
-    /// channel binding relies on that. The helper in rustls cannot parse X.509 version 1, and its
-    /// variant for a bare key exists only for TLS 1.3.
+    /// Even with `Scrutiny::Nothing` the server must prove that it has the certificate's key, as channel
+    /// binding relies on that. We check the signature ourselves, because rustls's function for it cannot
+    /// parse X.509 version 1, and its variant for a bare key exists only for TLS 1.3.
     fn verify_tls12_signature(
         &self,
         message: &[u8],

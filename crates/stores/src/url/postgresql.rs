@@ -136,8 +136,7 @@ fn hosts(parts: &mut UrlParts) -> Result<Vec<PostgresHost>, StoreError> {
     names.iter().enumerate().map(host).collect()
 }
 
-/// Parses one `host[:port]` from before the path. The host may be empty, or be the percent-encoded
-/// folder of a Unix socket.
+/// Parses one `host[:port]`. The host may be empty, or be the percent-encoded folder of a Unix socket.
 fn typed_host(text: &str) -> Result<(String, u16), StoreError> {
     let text = decode(text.trim())?;
     if text.is_empty() || text.starts_with(['/', ':']) {

@@ -45,8 +45,8 @@ async fn has_restarted_alone(
     if sessions <= transactions.max(0).unsigned_abs() {
         return Ok(false);
     }
-    // In an ensemble each member numbers its own sessions, so a gap proves nothing. Only a
-    // standalone server has an empty configuration.
+    // The gap proves a restart only on a standalone server, which is the one with an empty configuration. In
+    // an ensemble, each member numbers its own sessions.
     let (members, _) = session.client.get_config().await?;
     Ok(members.is_empty())
 }

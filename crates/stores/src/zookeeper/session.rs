@@ -31,7 +31,7 @@ impl ZooKeeperSession {
     ) -> Result<Self, Error> {
         let mut connector = Client::connector()
             .with_session_timeout(Duration::from_millis(ttl_ms.unsigned_abs()))
-            // Half the time limit leaves time to try another member of the ensemble if the first hangs.
+            // Allow each member half the time limit, so that another can be tried if the first hangs.
             .with_connection_timeout(timeout / 2)
             .with_fail_eagerly()
             // Leave a dropped session to expire. Closing it would free the worker ID while
@@ -56,8 +56,7 @@ impl ZooKeeperSession {
         pin!(watcher.changed()).poll(&mut Context::from_waker(Waker::noop())).is_pending()
     }
 
-    /// The session timeout that ZooKeeper granted, which by default it limits to 2 to 20 times
-    /// `tickTime`.
+    /// The session timeout that ZooKeeper granted. By default it grants 2 to 20 times its `tickTime`.
     pub fn ttl_ms(&self) -> i64 {
         self.client.session_timeout().as_millis() as i64
     }

@@ -45,7 +45,7 @@ pub struct ReservationPages {
 impl ReservationPages {
     /// `None` if the main sequence is missing, or is unlogged, so that a crash would reset it.
     pub fn lock() -> Option<Self> {
-        // The cached OID is stale if the extension has been dropped and created again.
+        // Look the sequence up again if the cached OID fails, as the extension may have been created anew.
         let main = MAIN.get().and_then(Sequence::open).or_else(|| Sequence::open(find_main()?))?;
         let copy = find_copy().and_then(Sequence::open);
         let current = [Some(&main), copy.as_ref()];
@@ -119,8 +119,7 @@ pub fn note_change(relation: Oid) -> bool {
 
 /// Looks in the extension's schema, and not along the search path, where anybody may put a sequence.
 fn find_main() -> Option<Oid> {
-    // SAFETY: catalog reads inside a transaction. Each row is a `pg_extension` row, read while its
-    // scan is open.
+    // SAFETY: catalog reads in a transaction. Each row is a `pg_extension` row, read while the scan is open.
     unsafe {
         let catalog = pg_sys::table_open(pg_sys::ExtensionRelationId, SHARE);
         let scan =

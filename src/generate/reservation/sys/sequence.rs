@@ -1,8 +1,8 @@
 //! The page of a sequence, used as a place for two [`Record`]s.
 //!
-//! A sequence, because its page is not rolled back, reaches standbys through the log, and comes
-//! out of `pg_dump` as a `setval`. Generic WAL records, because any server can replay them, with
-//! or without this library. Neither needs a transaction ID or a writable transaction.
+//! A sequence is used because its page is not rolled back, reaches standbys through the log, and comes out of
+//! `pg_dump` as a `setval`. It is written with generic WAL records, which any server can replay, with or
+//! without this library. Writing needs neither a transaction ID nor a writable transaction.
 //!
 //! One record is in the sequence's columns. But `setval` can overwrite those, and no `REVOKE` keeps it
 //! from the members of `pg_write_all_data`. So the other record, the *seal*, lies behind the last
@@ -22,7 +22,7 @@ const LOCK: i32 = pg_sys::RowExclusiveLock as i32;
 #[repr(C)]
 struct SequenceData {
     last_value: i64,
-    /// Holds the record's stamp. `setval` zeroes it and a dump leaves it out, so a restored value shows.
+    /// Holds the record's stamp. A restored record has none, as `setval` zeroes this and a dump omits it.
     log_cnt: i64,
     is_called: bool,
 }

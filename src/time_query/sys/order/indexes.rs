@@ -21,7 +21,7 @@ impl<'p> Relation<'p> {
     pub fn add_ordered_index_scans(self, rises_with: RisesWith) {
         // SAFETY: the list holds the table's indexes.
         unsafe {
-            // With `TABLESAMPLE`, an index scan would wrongly return all rows.
+            // Skip a table with `TABLESAMPLE`, as an index scan would ignore the sampling.
             if (*self.rel).indexlist.is_null() || !(*self.range_table_entry()).tablesample.is_null()
             {
                 return;
@@ -96,7 +96,7 @@ impl<'p> Relation<'p> {
                 ..*self.rel
             };
             let table = &raw mut table;
-            // With `predOK`, a path is made even if no condition suits the index.
+            // Set `predOK`, which makes PostgreSQL build a path even if no condition suits the index.
             let mut only =
                 IndexOptInfo { rel: table, predOK: true, amhasgetbitmap: false, ..*index };
             (*table).indexlist = list::of([&raw mut only]);

@@ -1,6 +1,5 @@
-//! Reads the partitions of a table partitioned by the key one after another, to give rows in time order.
-//!
-//! By itself the planner would merge them, which has to start a scan in every partition.
+//! Gives rows in time order by reading one partition after another, if the table is partitioned by the key.
+//! By itself the planner would merge the partitions, which has to start a scan in every one.
 
 use std::ptr::null_mut;
 
@@ -25,8 +24,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// If a query reads nothing but one partitioned table, the planner drops that table's paths and makes
-    /// them anew, with no hook. So this offers the ordered append again, as a path for the `ORDER BY`.
+    /// Offers the ordered append again, as a path for the `ORDER BY`. If a query reads only one partitioned
+    /// table, the planner rebuilds that table's paths with no hook, which loses the append offered earlier.
     ///
     /// # Safety
     /// `sorted` must be the planner's relation for sorting the rows of this one.
@@ -67,7 +66,7 @@ impl<'p> Relation<'p> {
             let may_open = partition.is_partitioned() && partition.has_only_plain_scans();
             may_open.then(|| partition.concatenate(order, criterion, rises_with))?
         };
-        // A lone partition needs no check of parallel safety: the append inherits that from its part.
+        // With one partition left, pass `true`: the append is parallel safe only if its one child is.
         let (parts, is_parallel_safe) = if let [only] = partitions[..] {
             (vec![nested(only)?], true)
         } else {
@@ -127,7 +126,7 @@ impl<'p> Relation<'p> {
         // SAFETY: the array has `nparts` elements, which are null for pruned partitions.
         unsafe {
             let rel = &*self.rel;
-            // With lateral references, every path depends on another relation's row.
+            // Return none for a table with lateral references, as its paths need another relation's row.
             if !self.is_partitioned() || !rel.lateral_relids.is_null() || self.is_empty() {
                 return Vec::new();
             }

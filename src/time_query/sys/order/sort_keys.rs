@@ -17,7 +17,6 @@ pub type RisesWith = for<'p> fn(Relation<'p>, Expr<'p>) -> Option<usize>;
 pub const DIRECTIONS: [ScanDirection::Type; 2] =
     [ScanDirection::ForwardScanDirection, ScanDirection::BackwardScanDirection];
 
-/// One column of an index or of a partition key.
 #[derive(Clone, Copy)]
 pub struct SortColumn<'p> {
     pub expr: Expr<'p>,
@@ -41,9 +40,9 @@ pub struct RisingTime<'p> {
 pub struct TimeOrder {
     pub keys: *mut pg_sys::List,
     pub direction: ScanDirection::Type,
-    /// Whether a parallel worker can compute the keys. It cannot if, say, the layout comes from an
-    /// outer query's row, which workers are never sent. PostgreSQL does not check the keys of a path
-    /// before it has workers compute them for a merge, so the path itself must be kept from workers.
+    /// Whether a parallel worker can compute the sort keys. It cannot if, say, the layout comes from an outer
+    /// query's row. PostgreSQL does not check this before it has workers compute the keys for a merge, so a
+    /// path with such keys must be marked as not parallel safe.
     pub is_parallel_safe: bool,
 }
 

@@ -49,7 +49,7 @@ pub fn note_default_layout() {
     with_notes(|notes| notes.has_default_layout = true);
 }
 
-/// Call this from the support function: the call that left its layout out has then not been folded.
+/// Drops the note of a left-out layout. The support function calls this, as it sees only unfolded calls.
 pub(super) fn forget_default_layout() {
     with_notes(|notes| notes.has_default_layout = false);
 }

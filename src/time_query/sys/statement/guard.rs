@@ -29,7 +29,6 @@ impl<'p> Change<'p> {
         TableColumn { table: self.target().relid, number: number as i16 }
     }
 
-    /// A guard of the integer column `key` of the target.
     pub fn guard(&self, key: TableColumn, test: Function, layout: Expr<'p>) -> Guard<'p> {
         Guard { cte: self.cte, key, test, layout }
     }
@@ -82,7 +81,7 @@ impl<'p> Guard<'p> {
             }
             for (command, condition) in actions {
                 if [CmdType::CMD_UPDATE, CmdType::CMD_DELETE].contains(&command) {
-                    // The test is null for a null key, which must not turn the action off.
+                    // Wrap the test in `IS NOT FALSE`, or a null key would make `MERGE` skip the action.
                     let mut passes =
                         PgBox::<pg_sys::BooleanTest>::alloc_node(NodeTag::T_BooleanTest);
                     passes.arg = pg_sys::copyObjectImpl(test.cast()).cast();
@@ -108,8 +107,8 @@ impl<'p> Guard<'p> {
         }
     }
 
-    /// The key of the changed row. A `MERGE` has fetched that row by the time it tests a condition,
-    /// and the other statements have to read the key in their scan.
+    /// An expression for the changed row's key. `is_scanned` makes the scan output that key, which `UPDATE`
+    /// and `DELETE` need. A `MERGE` has fetched the whole row by the time it tests a condition.
     ///
     /// # Safety
     /// `root` must be the state of the guard's query.
@@ -155,7 +154,7 @@ impl<'p> Guard<'p> {
         let table = Expr::constant(pg_sys::OIDOID, self.key.table);
         let column = Expr::constant(pg_sys::INT2OID, self.key.number);
         let call = self.test.call(&[key, layout, table, column]);
-        // Where the layout is known, a row that passes costs one comparison and no call.
+        // If the layout is constant, test `key >= limit` first, so that a row that passes costs no call.
         layout.constant_layout(self.test).map_or(call, |layout| {
             let limit = Expr::bigint(layout.counter_limit());
             Expr::or(&[key.compare_key(Comparison::AtLeast, limit, Purpose::default()), call])
@@ -237,8 +236,7 @@ unsafe fn keep_from_foreign_servers(query: &mut pg_sys::Query) {
 /// row. So a `DELETE` on a table with children gets an always true condition that TimescaleDB does not know.
 ///
 /// # Safety
-/// `query` must be an `UPDATE` or a `DELETE` whose expressions the planner has folded, and `key` a
-/// column of its target.
+/// `query` must be an `UPDATE` or `DELETE` that the planner has folded, and `key` a column of its target.
 unsafe fn keep_from_deleting_in_bulk(query: &mut pg_sys::Query, key: Expr) {
     // SAFETY: the statement has locked its target, and its conditions are a list by now.
     unsafe {

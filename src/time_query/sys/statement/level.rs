@@ -90,7 +90,7 @@ impl<'p> Level<'p> {
         let mut nodes = vec![query.jointree.cast(), query.havingQual];
         nodes.extend(self.entries().map(|entry| entry.securityQuals.cast()));
         nodes.push(merge::join_condition(query));
-        // `DO NOTHING` keeps rows from the later actions of a `MERGE`, so its condition picks rows too.
+        // Include every action but `INSERT`: even `DO NOTHING` picks rows, by hiding them from later actions.
         let actions = merge::actions(query).into_iter();
         let actions = actions.filter(|&(command, _)| command != CmdType::CMD_INSERT);
         // SAFETY: the place of an action's condition lives as long as the query.

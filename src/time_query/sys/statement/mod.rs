@@ -1,10 +1,10 @@
 //! Reviews a whole statement that calls a decoder or `snowflake_min_id`, once in each run of the planner.
 //!
-//! A `planner_hook` would miss a connection's first statement, as the library is not loaded yet. So the
-//! review runs at the first sign of one of our functions: a call of the support function, or a note in
-//! `folded`. The planner is then in the middle of its work. But it changes only copies of subqueries, and
-//! replaces an expression only once it has folded all of it. So the calls still stand in the outermost query
-//! as they were written, without the arguments that were left out.
+//! The review runs at the first sign of one of our functions: a call of the support function, or a note in
+//! `folded`. A `planner_hook` would miss a connection's first statement, as the library is not loaded yet.
+//! Although planning has begun, the outermost query still shows the calls as written, with no default
+//! arguments filled in: the planner changes only copies of subqueries, and replaces an expression only once
+//! it has folded all of it.
 
 mod column;
 mod folded;
@@ -50,14 +50,13 @@ const NO_CACHE: i32 = -i32::from_be_bytes(*b"snow");
 
 pub(super) static REVIEWER: OnceLock<Reviewer> = OnceLock::new();
 
-/// Reviews the statement for which the planner has called a support function.
 pub fn review_for(request: &Internal) {
     folded::forget_default_layout();
     // SAFETY: only the planner can pass an `internal`, and it passes a node.
     unsafe {
         let Some(request) = request.get::<pg_sys::SupportRequestSimplify>() else { return };
         if is_a(std::ptr::from_ref(request).cast_mut().cast(), NodeTag::T_SupportRequestSimplify) {
-            // An index, a check or a generated column is folded with no query around it.
+            // Skip the expression of an index, a check or a generated column, which has no query to review.
             let root = request.root;
             if !root.is_null() && !(*root).glob.is_null() && !(*root).parse.is_null() {
                 advance(root, true);
@@ -94,8 +93,7 @@ unsafe extern "C-unwind" fn advance_guarded(root: *mut PlannerInfo) {
     unsafe { advance(root, false) }
 }
 
-/// Reviews the statement if this is the first sign of our functions, and places the guards that
-/// can be placed by now.
+/// Reviews the statement at the first sign of our functions, and places the guards whose queries are ready.
 ///
 /// # Safety
 /// `root` must be the planner's state for a query of the statement.
@@ -146,8 +144,6 @@ unsafe fn review_of(root: *mut PlannerInfo) -> Option<*mut Review> {
     }
 }
 
-/// `root`, and the planner's states for the queries around it.
-///
 /// # Safety
 /// `root` must be the planner's state.
 unsafe fn outwards_from(root: *mut PlannerInfo) -> impl Iterator<Item = *mut PlannerInfo> {

@@ -69,8 +69,6 @@ impl<'p> Term<'p> {
         Self { node: node.cast(), field: None, ..self.clone() }
     }
 
-    /// The node, if it has this tag.
-    ///
     /// # Safety
     /// `T` must be the type that goes with `tag`.
     unsafe fn node_as<T>(&self, tag: NodeTag) -> Option<&'p T> {
