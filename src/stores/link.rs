@@ -15,7 +15,7 @@ use super::program;
 /// How long to wait for a reply. The program's own timeouts are much shorter, but do not cover DNS look-ups.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Its methods block, so use it on a thread that the worker need not wait for.
+/// A connection to the stores' program. `ask` blocks, so only a `StoreThread` may call it.
 pub struct StoreLink {
     job: Job,
     running: Option<RunningProgram>,

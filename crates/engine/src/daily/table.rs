@@ -201,7 +201,7 @@ impl Table {
         }
     }
 
-    /// Moves every key that has reached `resume` back to that second's start. Nothing else lowers a word.
+    /// After a rewind of the clock, moves every key that is in the second `resume` or later back to its start.
     pub fn rewind(&self, resume: Second) {
         self.floor.lower(resume.0);
         for entry in self.entries.iter().filter(|entry| entry.second() >= resume) {
