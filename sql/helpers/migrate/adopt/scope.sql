@@ -30,8 +30,8 @@ CREATE FUNCTION _snowflake.is_integer(col _snowflake.column) RETURNS boolean
     AS $$ SELECT col.base_type = ANY ('{int2,int4,int8}'::regtype[]) $$;
 COMMENT ON FUNCTION _snowflake.is_integer IS 'internal: whether a column has an integer type';
 
--- A connection caches the plans of a PL/pgSQL trigger function, with the old column types in them, until the function
--- is altered or the trigger is made again. Only the function's owner may alter it, so these triggers are made again.
+-- Lists the triggers to drop and make again, so that connections discard their cached plans with the old column types.
+-- Altering the trigger's function would do that too, but only the function's owner may alter it.
 CREATE FUNCTION _snowflake.triggers_to_renew(tables regclass[]) RETURNS SETOF _snowflake.dependent
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -63,8 +63,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.own_sequences IS
     'internal: the sequences of serial and identity columns';
 
--- Clients may read the new key of such a column with lastval(), so its default must become snowflake_serial(). A
--- nextval() default counts too, since a sequence that several tables share may be owned by none of them.
+-- Tells whether a sequence gives the column its values. Clients may then read new keys with lastval(), so the new
+-- default must be snowflake_serial(). Any nextval() default qualifies, since a shared sequence may have no owner.
 CREATE FUNCTION _snowflake.is_counted(columns _snowflake.column[]) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -74,8 +74,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.is_counted IS
     'internal: whether any of the columns is a serial or an identity, or draws from a sequence like one';
 
--- This leaves the result's fields from `dependents` on empty. adoption_of fills them for an offline adoption, and the
--- online path finds those objects in its own way.
+-- Fills an adoption's fields up to `narrow`. adoption_of fills the rest, which the online path finds in its own way.
 CREATE FUNCTION _snowflake.columns_to_adopt(
     table_name regclass, column_name name, layout @extschema@.snowflake_layout,
     other_types regtype[] DEFAULT '{numeric,text,varchar}', generator text DEFAULT NULL,
@@ -135,7 +134,7 @@ BEGIN
             AND oid = ANY (_snowflake.objects_on(a.narrow, 'pg_class') || ARRAY(
                 SELECT conindid FROM pg_constraint WHERE oid = ANY (constraints) AND contype <> 'f'))
         ORDER BY oid);
-    -- A foreign key between other columns counts too if its unique index has a narrow column, as in INCLUDE (id).
+    -- A foreign key between other columns is affected too if its unique index has a narrow column, as in INCLUDE (id).
     a.foreign_keys := ARRAY(
         SELECT oid FROM pg_constraint
         WHERE contype = 'f' AND conparentid = 0
@@ -163,8 +162,7 @@ BEGIN
             UNION ALL
             SELECT table_id, 0 FROM unnest(a.narrow)
             UNION ALL
-            -- ALTER TABLE also locks other roles' tables at the far end of a foreign key. Those are left out here,
-            -- since the caller may lack the right to lock them in advance.
+            -- Skip other roles' tables at a foreign key's far end: the caller may not be allowed to lock them.
             SELECT oid, 0 FROM pg_class
             WHERE oid = ANY (a.rechecked) AND pg_has_role(relowner, 'USAGE')
             UNION ALL

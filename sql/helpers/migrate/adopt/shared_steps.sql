@@ -85,8 +85,7 @@ AS $$
             FROM pg_attrdef WHERE (adrelid, adnum) = ((a.key).table_id, (a.key).number))))
     FROM _snowflake.layout_text(a.layout) AS layout
     UNION ALL
-    -- If the column still owned its sequence, tools would take the column for a serial, and would try to set the
-    -- sequence to the largest key.
+    -- Disown or drop the sequence. Otherwise tools would see a serial, and try to set its sequence to the largest key.
     SELECT _snowflake.new_step(
         format(CASE WHEN in_use THEN 'ALTER SEQUENCE %s OWNED BY NONE' ELSE 'DROP SEQUENCE %s' END,
             sequence_id),

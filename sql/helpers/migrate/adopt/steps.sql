@@ -1,8 +1,6 @@
--- The statements of an offline adoption, in order.
---
--- ALTER COLUMN TYPE rebuilds indexes and constraints by itself, but it loses some of their settings, and replaces those
--- of a partition by fresh copies of the parent's. So these steps restore the lost settings, and themselves drop and
--- make again every index or foreign key that has copies on partitions.
+-- The statements of an offline adoption, in order. ALTER COLUMN TYPE rebuilds indexes and constraints, but loses some
+-- of their settings, and replaces a partition's by fresh copies of the parent's. So these steps restore the lost
+-- settings, and drop and make again every index or foreign key that has copies on partitions.
 
 -- In PostgreSQL 18, ALTER COLUMN TYPE fails or loses the constraint's name if a child table both inherits a NOT NULL
 -- constraint and declares it itself. So such constraints are dropped first, and added again afterwards.

@@ -102,8 +102,7 @@ AS $$
                 ELSE _snowflake.faithful(pg_get_functiondef(p.oid)) END),
             (format('ALTER %s OWNER TO %s', routine, proowner::regrole))
         UNION ALL
-        -- Default privileges may grant the new routine to roles that could not run the old routine. So revoke
-        -- everything, and then repeat the old grants.
+        -- Revoke all and then repeat the old grants, since default privileges may give the new routine extra ones.
         SELECT format('REVOKE ALL ON %s FROM PUBLIC, %s', routine,
             string_agg(DISTINCT _snowflake.role_name(holder), ', '))
         FROM (

@@ -1,7 +1,7 @@
 -- The steps that make constraints and statistics objects again, just as they are now.
 
--- BETWEEN stands for = here. Nearly all constraints have conparentid zero, so the planner expects = to match nearly all
--- rows, and would scan pg_constraint on each call. It expects a range to match few rows, and uses the index.
+-- Finds a foreign key's copies on partitions. The lookup by conparentid uses BETWEEN to get an index scan. With =, the
+-- planner would scan all of pg_constraint on each call, because nearly all rows have the same conparentid, zero.
 CREATE FUNCTION _snowflake.foreign_key_copies(constraint_id oid)
     RETURNS TABLE (copy_id oid, depth integer)
     LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
@@ -90,7 +90,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.foreign_key_steps IS 'internal: makes a foreign key again';
 
--- Before PostgreSQL 18, NOT NULL has no row in pg_constraint, and so no name.
+-- Lists the NOT NULL columns. `constraint_id` is NULL before PostgreSQL 18, where NOT NULL has no row in pg_constraint.
 CREATE FUNCTION _snowflake.not_nulls(columns _snowflake.column[])
     RETURNS TABLE (
         col _snowflake.column, constraint_id oid, is_valid boolean, is_inherited boolean,

@@ -1,5 +1,4 @@
--- The steps that make indexes again, with the primary key, unique and exclusion constraints that
--- they serve.
+-- The steps that make indexes again, with the primary key, unique and exclusion constraints that they serve.
 
 CREATE FUNCTION _snowflake.options_list(options text[], prefix text DEFAULT '') RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -42,8 +42,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.grants_sql IS 'internal: makes the grants on a relation again';
 
--- Default privileges may grant a new view or sequence to roles that had no rights on the old relation. So everything is
--- revoked before the old grants are repeated.
+-- Revokes all rights before the old grants are repeated, since default privileges may give a new relation extra ones.
 CREATE FUNCTION _snowflake.revoke_defaults_sql(relation regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -128,7 +127,6 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.view_steps IS 'internal: makes a view or a materialized view again';
 
--- The SET clauses make dates, intervals and floats in a definition print so that they parse back to the same value.
 CREATE FUNCTION _snowflake.definition_steps(catalog regclass, object_id oid)
     RETURNS SETOF _snowflake.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -149,8 +149,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.hidden_operator_blockers IS
     'internal: the definitions that would not read back as they are';
 
--- The second query finds online migrations of release 1.1.0, which marked the columns that they added with a comment.
--- See online/restored.sql.
+-- The second query finds migrations of release 1.1.0 by the comment on their added columns (see online/restored.sql).
 CREATE FUNCTION _snowflake.other_migrations(tables regclass[], own text DEFAULT NULL)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

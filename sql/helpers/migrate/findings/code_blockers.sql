@@ -1,6 +1,6 @@
 -- Blockers for routines, defaults and rules that read a new key with currval(), and would get NULL after the change.
 
--- Brackets and chr(92) keep these patterns free of backslashes, whose meaning depends on standard_conforming_strings.
+-- The pattern matches `word` as a whole word. It avoids literal backslashes, which standard_conforming_strings affects.
 CREATE FUNCTION _snowflake.word_pattern(word text) RETURNS text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$

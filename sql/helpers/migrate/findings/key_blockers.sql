@@ -21,7 +21,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.cannot_generate IS
     'internal: why this server cannot generate in a layout, or NULL';
 
--- A plain cast would turn '007' into 7 and round 1.5, and so could turn two different keys into the same bigint.
+-- Accepts only text that a bigint prints unchanged. A cast would round 1.5, and make '007' the same key as '7'.
 CREATE FUNCTION _snowflake.is_bigint(digits text) RETURNS boolean
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -61,7 +61,6 @@ $$;
 COMMENT ON FUNCTION _snowflake.sample IS
     'internal: the answer to a query on a sample of a table; NULL if it is empty or unreadable';
 
--- Keys may be stored as numeric or as text, and not every such value is a bigint.
 CREATE FUNCTION _snowflake.bigint_or_null_sql(expression text) RETURNS text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$

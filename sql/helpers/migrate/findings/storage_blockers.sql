@@ -1,6 +1,5 @@
 -- Blockers for tables whose rows may lie outside ordinary heap pages, where a migration would miss them.
 
--- Citus lists its tables in pg_dist_partition, and has its own rules for altering them.
 CREATE FUNCTION _snowflake.distributed(relations regclass[]) RETURNS SETOF _snowflake.finding
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -34,9 +33,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.hypertables IS
     'internal: TimescaleDB''s tables, and whether each has a compressed chunk';
 
--- Re-keying and the online path (`walks_pages`) read each table page by page, and so see only the rows of a heap. An
--- offline adoption leaves the rows to ALTER TABLE, which works with every access method, and which TimescaleDB passes
--- on to its chunks unless a chunk is compressed.
+-- Reports tables in which a migration could miss rows. Re-keying and the online path (`walks_pages`) read page by page,
+-- and so see only the rows of a heap. An offline adoption uses ALTER TABLE, which works with every access method, and
+-- which TimescaleDB passes on to its chunks unless a chunk is compressed.
 CREATE FUNCTION _snowflake.storage_blockers(tables regclass[], walks_pages boolean)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -1,7 +1,7 @@
--- Guessing whether keys come from another source. Stored keys may have been made by another generator, and future keys
--- may be set by a trigger, a sequence or the application.
+-- Guessing whether another generator made the stored keys, or a trigger, a sequence or the application sets new ones.
 
--- The two times may differ by a day, which allows for any time zone and for a column of type date.
+-- Builds a condition that the time inside the key `id` is within a day of the row's time `at`. The day allows for any
+-- time zone and for a column of type date.
 CREATE FUNCTION _snowflake.agrees_sql(layout @extschema@.snowflake_layout) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -16,8 +16,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.agrees_sql IS
     'internal: a condition that holds where `id` is dated within a day of `at`';
 
--- Only keys that are too large to be counter keys are sampled. `preset` is the preset that best explains the keys which
--- disagree with the time column. It is NULL unless at least half of those keys agree with the column in it.
+-- Samples keys of 2^32 and above, and counts those whose time in `layout` disagrees with the row's time column.
+-- `preset` is the built-in layout in which most of those keys do agree, or NULL if none fits at least half of them.
 CREATE FUNCTION _snowflake.compare_times(
     key _snowflake.column, time_column name, layout @extschema@.snowflake_layout, caller_path text,
     OUT sampled bigint, OUT disagreeing bigint, OUT preset text
@@ -145,8 +145,7 @@ AS $$
             OR code ~ 'lastval ?[(]' AND generator <> 'snowflake_serial')
     GROUP BY routine
     UNION ALL
-    -- This is a risk only if the database has another sequence. Without one, lastval() raises an error, and so cannot
-    -- return a wrong number unnoticed.
+    -- Warn only if lastval() could silently return another sequence's number. Without one it raises an error.
     SELECT f.* FROM sequences, _snowflake.shared_risk('Clients that read a new key of %s with lastval(), as PDO and '
         'Doctrine do, would get another table''s number. Pass generator => ''snowflake_serial''.', label) f
     WHERE generator <> 'snowflake_serial'

@@ -8,7 +8,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.words IS 'internal: a name in lower case, with _ between its words';
 
--- Naming styles split words differently (order_item, orderitem), so names are compared with their words run together.
+-- Gives item and orderitem for order_item. Words are run together because naming styles split them differently.
 CREATE FUNCTION _snowflake.endings(words text) RETURNS TABLE (ending text, is_whole boolean)
     LANGUAGE sql IMMUTABLE ROWS 3 SET search_path = pg_catalog, pg_temp
 AS $$
@@ -32,8 +32,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.nouns IS 'internal: what other names may call a row of a table';
 
--- What is left of a name without the part that marks it as a key: "album" for album_id, albumIds,
--- id_album, fk_album and album_id_2. A name without such a part gives NULL.
+-- Strips what marks a name as a key: album_id, albumIds, fk_album and album_id_2 give "album". Other names give NULL.
 CREATE FUNCTION _snowflake.subject(words text) RETURNS text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -92,8 +91,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.unlinked_columns IS 'internal: the columns of some types that have no foreign key';
 
--- An archive table keeps old rows of another table. The answer is "album" for album_history, historical_album and
--- archive.album, and NULL for a table whose name does not suggest an archive.
+-- Gives "album" for album_history, historical_album and archive.album, and NULL if the name suggests no archive.
 CREATE FUNCTION _snowflake.archive_subject(table_id regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

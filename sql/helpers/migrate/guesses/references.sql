@@ -1,7 +1,7 @@
 -- Guessing references that have no foreign key. A suspect is a column or JSON field that could hold a key. It is
 -- reported if its name and a sample of its values point to that key.
 
--- `kinds` are values such as 'Shop::Album'. Codes such as 3 or 'A' do not reveal a table's name, and are skipped.
+-- Finds possible table names in `kinds`, which are values such as 'Shop::Album'. Codes such as 3 or 'A' are skipped.
 CREATE FUNCTION _snowflake.nouns_in(kinds text[]) RETURNS SETOF text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -31,8 +31,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.suspects IS 'internal: the columns, and fields of JSON, that could hold the keys';
 
--- `is_seen` is true if the evidence is in the rows and not only in the name: sampled values are among the keys, or a
--- polymorphic type column names the key's table.
+-- `is_seen` means that rows back the guess: sampled values are keys, or a column such as owner_type names the table.
 CREATE FUNCTION _snowflake.unseen_references(keys _snowflake.shift[], suspects _snowflake.suspect[], caller_path text)
     RETURNS TABLE (place bigint, key_table regclass, sign text, is_seen boolean, is_mapped boolean)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off
@@ -97,8 +96,8 @@ AS $$
         WHEN sign = 'unnamed' THEN found = 20 AND highest >= greatest(top / 2, 100) AND family = ANY (alike)
         WHEN sign = 'paired' THEN true
         WHEN tried IS NULL OR present IS NULL THEN family = ANY (alike)
-        -- Such a column may refer to deleted rows, so missing keys alone do not clear it. It is cleared only if none of
-        -- at least ten values is a key and, for numbers, all of them are above the highest key.
+        -- A column with a telling name may refer to deleted rows. So it is reported unless ten or more values were
+        -- tried, none of them is a key and, for numbers, all of them are above the highest key.
         WHEN sign IN ('named', 'archive') AND family = ANY (alike)
             THEN (found = 0 AND tried >= 10 AND (lowest > top OR family <> ALL ('{integer,number}'))) IS NOT TRUE
         ELSE 2 * found >= tried
@@ -111,7 +110,6 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.unseen_references IS 'internal: the suspects that seem to hold a key''s values';
 
--- `advice` is the sentence that tells the user what to do about a reference to keys that get new values.
 CREATE FUNCTION _snowflake.reference_findings(
     keys _snowflake.shift[], linked _snowflake.column[], advice text, caller_path text
 ) RETURNS SETOF _snowflake.finding

@@ -42,9 +42,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.sampled_fields IS 'internal: the commonest fields in a column of JSON, each with some values';
 
--- `col` says which table a polymorphic reference means, as owner_type does. A sample could miss a rare value, so if an
--- index starts with the column, as frameworks arrange, this skips through the index from each value to the next. If the
--- column is a foreign key, as Django's content_type_id is, the table's name is read from the referenced row.
+-- Lists the values of a column such as owner_type, which says what table owner_id refers to. A sample could miss a rare
+-- value, so if an index starts with the column, this skips through the index from each value to the next. If the column
+-- is a foreign key, as Django's content_type_id is, the table's name is read from the referenced row.
 CREATE FUNCTION _snowflake.sampled_kinds(col _snowflake.column, caller_path text) RETURNS text[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

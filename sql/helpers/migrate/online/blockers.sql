@@ -111,8 +111,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.routine_blockers IS 'internal: why the caller cannot make a routine again';
 
--- A swap locks each table, its copy and every object that it drops, all in one transaction. PostgreSQL's lock table
--- holds at least 1.6 times what the settings promise. Only 1.4 times is counted, to leave room for other connections.
+-- Estimates whether a swap fits in PostgreSQL's lock table: it locks each table, its copy and all that it drops. The
+-- lock table holds at least 1.6 times what the settings promise. We assume 1.4, to leave room for other connections.
 CREATE FUNCTION _snowflake.lock_blockers(m _snowflake.migration) RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

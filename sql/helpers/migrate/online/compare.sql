@@ -14,8 +14,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.catalog_stamp IS
     'internal: a digest that shows even a change that was taken back, after which rows must be compared again';
 
--- Being STABLE, this function reads the log, the table and the copy under one snapshot. The answer is NULL if the log
--- has entries, since the table and the copy are then expected to differ.
+-- Compares a table with its copy, under one snapshot because the function is STABLE. The answer is NULL if the log has
+-- entries, since the two are then expected to differ.
 CREATE FUNCTION _snowflake.rows_are_equal(c _snowflake.copy) RETURNS boolean
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET row_security = off
     SET extra_float_digits = 3 SET enable_seqscan = off SET enable_nestloop = off SET jit = off
@@ -61,8 +61,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.rows_are_equal IS 'internal: compares the count and a checksum of all rows';
 
--- Rows that were loaded with triggers disabled can violate a valid foreign key. Such a reference matches no key, so the
--- map has it as a stray, and the swap would replace it by an ID that means nothing.
+-- Raises an error for a reference that matches no key despite a valid foreign key, as after a load with triggers
+-- disabled. The map marks such a value `is_stray`, and the swap would replace it by an ID that means nothing.
 CREATE FUNCTION _snowflake.require_no_orphans(mv _snowflake.move, caller_path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
 AS $$

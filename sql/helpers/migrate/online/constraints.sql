@@ -28,8 +28,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.guard_sql IS 'internal: keeps a table from getting new partitions';
 
--- A foreign key is added to the partitions before their parent, which then takes those constraints over. That way each
--- partition's constraint keeps its name.
+-- Partitions get the foreign key before their parent does, so that each partition's constraint keeps its name.
 CREATE FUNCTION _snowflake.foreign_key_sql(migration_name text, foreign_keys oid[]) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,12 +1,9 @@
 -- Filling a table's copy: first the stored rows, in batches of pages, and then the changes that the log has recorded.
---
 -- Each batch and each replay of the log is one statement, so that it sees the table and the log under one snapshot.
 
--- A batch skips rows whose key is in the log, and the replay copies them later. So batches copy only rows that have not
--- changed since the start, and no two of those can clash in a unique index.
---
--- If the table has no unique key (see row_key), the log lists whole rows to add and to remove. A batch copies its pages
--- as they are now, which includes those changes, so it deletes the log's entries for these pages.
+-- Copies the next range of pages. Rows whose key is in the log are left to the replay, so only unchanged rows are
+-- copied, and those cannot clash in a unique index. If the table has no unique key, the log lists whole rows instead.
+-- The batch then copies the pages as they are now, changes included, and deletes the log's entries for these pages.
 CREATE FUNCTION _snowflake.copy_batch(c _snowflake.copy, batch_rows integer, caller_path text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off
     SET enable_seqscan = off SET enable_nestloop = on
@@ -105,8 +102,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.log_entries IS 'internal: counts a log''s entries, up to a limit';
 
--- The caller has locked the table against writers, so every later writer sees the trigger function that mirrors. The
--- answer is false, and nothing is done, if the log has too many entries to replay while writers wait.
+-- Replays the rest of the log, and has the trigger write straight to the copy from now on. The caller must have locked
+-- out writers. Returns false, and does nothing, if the log is too long to replay while they wait.
 CREATE FUNCTION _snowflake.start_mirror(c _snowflake.copy, caller_path text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,10 +1,7 @@
--- Making a table's copy and its log, and detecting when they must be made again.
---
--- A copy starts with only its columns, checks and storage settings. Indexes are built once it is full. Everything else,
--- such as defaults, grants and triggers, is added in the swap, from the catalog as it is then.
+-- Making a table's copy and its log, and detecting when they must be made again. A copy starts with only its columns,
+-- checks and storage settings. Indexes are built once it is full. The swap adds the rest, as the table has it by then.
 
--- Stored rows may violate a check that is NOT VALID in the table or in a parent. So the copy is filled without such a
--- check, and the swap adds it: `is_for_swap`.
+-- Stored rows may violate a check that is NOT VALID here or in a parent, so only the swap adds it (`is_for_swap`).
 CREATE FUNCTION _snowflake.checks_of(table_id regclass)
     RETURNS TABLE (id oid, name name, is_own boolean, is_valid boolean, is_for_swap boolean)
     LANGUAGE sql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp
@@ -19,8 +16,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.checks_of IS 'internal: a table''s checks, and from PostgreSQL 18 its NOT NULLs';
 
--- Both paths must end with the same dump. Offline, ALTER COLUMN TYPE prints and parses again each definition that uses
--- a changed column, and leaves the others untouched. So only those others are protected by faithful().
+-- Spells a definition so that a dump is the same after an online migration as after snowflake_adopt. There, ALTER
+-- COLUMN TYPE re-parses only definitions that use a changed column. The rest go through faithful() to print unchanged.
 CREATE FUNCTION _snowflake.as_adopted(c _snowflake.copy, catalog regclass, object_id oid, definition text)
     RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -52,11 +49,10 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.column_definitions IS 'internal: the columns of a copy, as CREATE TABLE takes them';
 
--- A partition's copy is not attached until it is indexed. The copy of an inheritance child first inherits from a
--- throwaway parent, `stand_in`. Only that way can its columns be added in the original order, with the inherited
--- columns not marked as local.
---
--- The SET clauses make constants print exactly, and alike in every connection, since shape() hashes these statements.
+-- Writes the statements that make an empty copy. A partition's copy is attached later, once it is indexed. The copy of
+-- an inheritance child first inherits from a throwaway parent, `stand_in`: only so can its columns keep their order
+-- without the inherited ones being marked as local. The SET clauses make constants print exactly, and alike in every
+-- connection, since shape() hashes these statements.
 CREATE FUNCTION _snowflake.copy_sql(c _snowflake.copy) RETURNS text[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3 SET TimeZone = UTC
@@ -116,8 +112,8 @@ CREATE FUNCTION _snowflake.bound_sql(table_id regclass) RETURNS text
     AS $$ SELECT pg_get_expr(relpartbound, 0) FROM pg_class WHERE oid = table_id $$;
 COMMENT ON FUNCTION _snowflake.bound_sql IS 'internal: a partition''s bound, or NULL';
 
--- For a default partition the digest also covers the list of its siblings. When a sibling is added, the default
--- partition's copy may still hold rows that now belong in that sibling.
+-- Hashes what a table's copy should be like, so that a change has the copy made again. For a default partition this
+-- includes the list of its siblings, because the copy may hold rows that belong in a newly added sibling.
 CREATE FUNCTION _snowflake.shape(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
@@ -190,8 +186,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.run_ddl IS 'internal: run_steps for plain statements, without their notices';
 
--- The caller has locked the table against writers. So each row is either in the pages that are counted here, or is
--- written later and logged by the trigger.
+-- The caller must lock out writers, so that each row is either in the pages counted here or logged by the new trigger.
 CREATE FUNCTION _snowflake.create_copy(c _snowflake.copy, caller_path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,7 +1,6 @@
 -- The objects that go when a table is dropped, and that must be made again for its copy.
 
--- The functions that write the steps and blockers for dependents are shared with snowflake_adopt, and take an adoption.
--- So this describes the swap as an adoption in which every copied table has to be widened.
+-- Describes the swap as an adoption of every copied table, so as to reuse snowflake_adopt's code for dependent objects.
 CREATE FUNCTION _snowflake.replacement(copies _snowflake.copy[]) RETURNS _snowflake.adoption
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -33,8 +32,7 @@ BEGIN
             UNION ALL
             SELECT table_id, -depth FROM unnest(copies)
             UNION ALL
-            -- Only the referencing side of a foreign key is listed. The caller must own every listed table, and need
-            -- not own a table to refer to it.
+            -- Only the referencing table is listed: the caller must own all of these, but not a referenced table.
             SELECT conrelid, -10000 FROM pg_constraint WHERE oid = ANY (a.foreign_keys)
         ) AS touched(relation, rank)
         GROUP BY relation ORDER BY max(rank) DESC, relation);

@@ -1,8 +1,8 @@
 -- The swap's statements that give a copy its table's name, sequences, defaults, grants and other settings. They are
 -- generated while the table and the copy both exist.
 
--- These statements run before the table is dropped. Renaming an identity's old sequence also locks it, so no nextval()
--- can follow the value that setval() carries over.
+-- Keeps a table's sequences from being dropped with it. An identity gets a new sequence at the old one's value.
+-- Renaming the old sequence also locks it, so no nextval() can follow the value that setval() carries over.
 CREATE FUNCTION _snowflake.sequence_sql(c _snowflake.copy, new_keys _snowflake.column[]) RETURNS SETOF text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -79,7 +79,6 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.defaults_sql IS 'internal: gives copies the defaults of their tables';
 
--- Column lists and row filters came with PostgreSQL 15.
 CREATE FUNCTION _snowflake.publication_sql(table_id regclass) RETURNS SETOF text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,8 +1,8 @@
 -- The findings of an online migration that come from the stored rows, and the risks that the application must expect.
 
--- Inserting a row into the copy runs its checks and computes its generated columns again. The result can differ from
--- the original only if the expression reads the clock, or calls a function that is not immutable or not built in. So
--- the table is scanned only for such expressions.
+-- Finds stored rows that would fail a check, or get a different generated value, when inserted into the copy. That can
+-- happen only if the expression reads the clock, or calls a function that is not immutable or not built in. So the
+-- table is scanned only for such expressions.
 CREATE FUNCTION _snowflake.outdated_rows(c _snowflake.copy, caller_path text) RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3

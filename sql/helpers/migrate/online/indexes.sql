@@ -1,7 +1,6 @@
 -- The indexes of a copy. A twin is the copy's version of an index of the table, and gets that index's name in the swap.
 
--- Each copy that holds rows gets an index on the column that keeps the old keys. If the key is in a unique index, this
--- index is unique too and has the same other columns.
+-- Indexes the column of old keys. If a unique index has the key, this one is unique too, with the same other columns.
 CREATE FUNCTION _snowflake.kept_index_sql(c _snowflake.copy, ch _snowflake.change) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -74,8 +73,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.identity_sql IS 'internal: lets a copy''s rows be changed, even if it is published';
 
--- A partition's copy is attached only once it has all its indexes. If it were attached earlier, it would get the
--- indexes of its parent's copy while it is still being filled.
+-- A partition's copy is attached only once it is indexed, or it would get its parent's indexes while being filled.
 CREATE FUNCTION _snowflake.attach_sql(c _snowflake.copy) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -85,8 +83,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.attach_sql IS 'internal: attaches a partition''s copy; NULL if that is not due';
 
--- Autovacuum was off while the copy was filled. All the table's storage options are set again, so that the copy lists
--- them in the same order as the table does.
+-- Undoes autovacuum_enabled = off. All storage options are set again, so that the copy lists them in the table's order.
 CREATE FUNCTION _snowflake.settle_sql(c _snowflake.copy) RETURNS text[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,5 +1,4 @@
--- What a table's keys are like: whether it has any of its own, whether they are numbers, and whether they
--- carry a time.
+-- What a table's keys are like: whether it has any of its own, whether they are numbers, and whether they carry a time.
 
 CREATE FUNCTION _snowflake.suffixed(stem name, suffix text) RETURNS name
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -37,7 +36,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.own_time IS
     'internal: the time in a UUIDv7, a ULID or an ID in base32; NULL for any other key';
 
--- If there are no rows to sample, the column's default decides, such as uuidv7().
+-- Tells whether up to 1000 sampled keys all carry a time. With no rows to read, a default such as uuidv7() decides.
 CREATE FUNCTION _snowflake.carries_time(
     key _snowflake.column, layout @extschema@.snowflake_layout, caller_path text
 ) RETURNS boolean
@@ -72,7 +71,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.needs_new_values IS 'internal: whether a column''s keys are no numbers';
 
--- A plan leaves such a key alone, so that repeating a finished call with rekey => true plans nothing.
+-- Recognizes a key that has its new values already. Plans skip it, so repeating a call with rekey => true does nothing.
 CREATE FUNCTION _snowflake.is_dated(table_id regclass, key_name name) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -82,8 +81,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.is_dated IS 'internal: whether a migration has given a key its new values already';
 
--- The answer is false for a partition or child, and for a table whose primary key references another table, such as a
--- many-to-many table. Their keys get their values from elsewhere, and so cannot generate IDs.
+-- A partition, a child, or a table whose key references another table gets its keys elsewhere, so the answer is false.
 CREATE FUNCTION _snowflake.has_own_key(table_id regclass) RETURNS boolean
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

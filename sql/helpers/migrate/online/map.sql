@@ -1,11 +1,9 @@
--- The map of a key that gets new values: a table that says which ID each old key becomes.
---
--- A first pass gives all stored rows IDs of their own times, in one sort. From then on the table's trigger adds each
--- new key to the map, with a newly generated ID. A second pass dates the rows that were written between those two
--- moments, and the rows of any new partition.
+-- The map of a key that gets new values: a table that says which ID each old key becomes. A first pass gives all stored
+-- rows IDs of their own times, in one sort. Then the table's trigger starts to add each new key, with a newly generated
+-- ID. A second pass dates the rows that were written in between, and the rows of any new partition.
 
--- A part is a table that the migration makes for its own use, such as a map or a log. If row security applies even to
--- the owner, a policy lets the migration's triggers see all rows of the part.
+-- Sets the owner and the rights of `part`, a copy, map or log that holds data of the tables in `sources`. If row
+-- security applies even to the owner, a policy lets the migration's triggers see all rows of `part`.
 CREATE FUNCTION _snowflake.close_part(part regclass, sources regclass[], is_log boolean, caller_path text)
     RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -65,8 +63,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.fitting_id_sql IS 'internal: fitting_id, for a column that can hold IDs';
 
--- A stray is a referencing value that the map lacks. It was written before the row that it refers to, or there is no
--- such row.
+-- Gives an ID to a stray: a reference that the map lacks, because the row it refers to is missing or is written later.
 CREATE FUNCTION _snowflake.map_stray(map text, equals text, old_id anyelement, layout text) RETURNS bigint
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
@@ -112,9 +109,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.undatable_row IS 'internal: names a row whose time no ID can carry, or NULL';
 
--- This reserves `size` consecutive places in every tick from `first` to `last`, and returns the first place. Fitting
--- keys keep their values and may be at any place, so the query looks for the first gap between them that is wide
--- enough. If the places run past the end of the tick, nothing is reserved and the caller must refuse.
+-- Reserves `size` consecutive places (IDs counted from a tick's top) in every tick from `first` to `last`, and returns
+-- the first place. Keys that are IDs already keep their values, so the query looks for the first gap between them that
+-- is wide enough. If the places run past the end of the tick, nothing is reserved and the caller must refuse.
 CREATE FUNCTION _snowflake.take_room(mv _snowflake.move, first bigint, last bigint, size bigint) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -138,9 +135,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.take_room IS 'internal: reserves IDs of every time, and says how far from the top';
 
--- The first query finds the fullest tick, to reserve room, and the second fills the map. A row that is written between
--- the two may not fit the reserved room, and is then left for the next pass. A row whose time is in the future gets a
--- newly generated ID.
+-- Adds the keys of `source` to the map. One query finds the fullest tick, to reserve enough IDs, and a second fills the
+-- map. A row written in between may not fit, and waits for the next pass. A row dated in the future gets a new ID.
 CREATE FUNCTION _snowflake.date_keys(mv _snowflake.move, source text, caller_path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off
 AS $$

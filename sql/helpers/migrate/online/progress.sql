@@ -28,8 +28,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.progress_of IS 'internal: a migration''s next phase, and its work done and left';
 
--- This is the first table that the user asked for. If that has been dropped, any other member serves, or else one of
--- the migration's copies, logs or maps.
+-- Names a migration by its first requested table or, if that was dropped, by another member or a copy, log or map.
 CREATE FUNCTION _snowflake.leading_table(migration_name text) RETURNS regclass
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -4,7 +4,6 @@ CREATE TYPE _snowflake.runner AS (
     migration text,
     task integer,
     action text,
-    -- When this call took the migration over.
     since timestamptz,
     caller_path text,
     timeout text,
@@ -21,8 +20,7 @@ CREATE TYPE _snowflake.runner AS (
     step_began timestamptz,
     speaks_at timestamptz,
     older_snapshots text[],
-    -- A table whose copy was found to differ. The error is raised in the next transaction, so that it does not roll
-    -- back the record that the table must be copied again.
+    -- A table whose copy differs. The next transaction raises the error, so that the order to copy again is committed.
     unequal regclass
 );
 COMMENT ON TYPE _snowflake.runner IS 'internal: the state of one call of online_task';
@@ -99,8 +97,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.start_migration IS 'internal: records a migration unless it is blocked, and names it';
 
--- Each transaction of a running migration locks the migration's row (see hold). So this UPDATE gets through between two
--- such transactions, and the former runner then fails in hold().
+-- Makes this call the migration's runner. A running migration locks its row in each transaction (see hold), so the
+-- UPDATE gets through between two of those transactions, and the former runner then fails in hold().
 CREATE FUNCTION _snowflake.take_over(r _snowflake.runner) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = 0
 AS $$

@@ -1,8 +1,7 @@
--- Finishing or undoing an online migration of release 1.1.0, found in a dump that was taken while it ran.
---
--- That release added a column beside each old column, and kept the two equal with triggers and checks. It stored its
--- state in the comment of a function snowflake_online_<hash>, and named its other objects after that function. Such a
--- migration can be taken back before its swap, and finished after it.
+-- Finishing or undoing an online migration of release 1.1.0, found in a dump that was taken while it ran. That release
+-- added a column beside each old column, and kept the two equal with triggers and checks. It stored its state in the
+-- comment of a function snowflake_online_<hash>, and named its other objects after that function. Such a migration can
+-- be taken back before its swap, and finished after it.
 
 CREATE FUNCTION _snowflake.restored_migration(
     table_name regclass, OUT name text, OUT record regprocedure, OUT finish jsonb

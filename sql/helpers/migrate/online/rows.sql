@@ -1,7 +1,5 @@
--- Pieces of SQL that convert a table's row into its copy's row, and that find a given row in the copy or the log.
---
--- These run under the caller's search_path, which the user's checks and indexes may need. So each function and operator
--- is written with its schema.
+-- Pieces of SQL that convert a table's row into its copy's row, and that find a given row in the copy or the log. They
+-- run under the caller's search_path, which the user's checks and indexes may need, so every name has its schema.
 
 CREATE FUNCTION _snowflake.copy_columns(c _snowflake.copy)
     RETURNS TABLE (
@@ -73,8 +71,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.value_sql IS 'internal: a column''s value as the copy holds it';
 
--- `side` is where the values come from: 'copy', 'table' (which may be OLD or NEW), 'log' or 'pages',
--- which is the table as rows_in_pages_sql reads it.
+-- `side` is the source of the values: 'copy', 'table' (also OLD or NEW), 'log', or 'pages' (a rows_in_pages_sql scan).
 CREATE FUNCTION _snowflake.row_values(c _snowflake.copy, side text, alias text, to_store boolean DEFAULT false)
     RETURNS TABLE (name name, value text, base_type regtype, generated "char")
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
@@ -119,8 +116,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.hash_sql IS 'internal: a hash of a row, which is the same in the table and its copy';
 
--- The condition refers to the copy by the alias c. If the table has no unique key, it compares hashes of the rows, for
--- which the copy has an extra index.
+-- The condition calls the copy `c`. With no unique key it compares row hashes, on which the copy has an extra index.
 CREATE FUNCTION _snowflake.find_sql(c _snowflake.copy, side text, alias text) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

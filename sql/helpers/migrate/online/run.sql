@@ -67,8 +67,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.begin_task IS 'internal: finds or records the migration, and takes it over';
 
--- A round may include steps of an earlier task that had already ended, because DDL can make them due again. If that
--- earlier task has never ended, the present task is refused.
+-- Returns the steps of the next round. They may include steps of a task that has ended, because DDL can make those due
+-- again. If steps are due for an earlier task that has never ended, the present task is refused.
 CREATE FUNCTION _snowflake.begin_round(r _snowflake.runner) RETURNS _snowflake.online_step[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$

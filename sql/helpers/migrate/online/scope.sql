@@ -50,8 +50,7 @@ CREATE FUNCTION _snowflake.part(c _snowflake.copy, kind text) RETURNS text
     AS $$ SELECT format('%s.snowflake_%s_%s', c.home, kind, c.name) WHERE c.name IS NOT NULL $$;
 COMMENT ON FUNCTION _snowflake.part IS 'internal: the full name of a table''s copy, log or follow function';
 
--- The name is a hash of the table's name and not random, so that a plan can print the names of the copies and logs for
--- subscribers before the migration starts.
+-- Hashes the table's name instead of drawing a random one, so that a plan can tell subscribers the names in advance.
 CREATE FUNCTION _snowflake.unused_name(table_id regclass) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
@@ -142,8 +141,7 @@ AS $$
                 SELECT FROM pg_attribute
                 WHERE attrelid = conrelid AND attnum = ANY (conkey) AND attnum <> own AND NOT attnotnull))
     ), checked(table_id, number) AS (
-        -- A reference is known to be valid only if foreign keys lead from it to the key. Two columns
-        -- that only refer to each other prove nothing.
+        -- A reference is proven only if foreign keys lead from it to the key. A circle of references proves nothing.
         SELECT table_id::oid, number FROM unnest((mv.a).family)
         UNION
         SELECT conrelid, own FROM full_checks JOIN checked ON (confrelid, referenced) = (table_id, number)
@@ -215,7 +213,7 @@ AS $$
     ), tables AS MATERIALIZED (
         SELECT * FROM _snowflake.families(ARRAY(SELECT (col).table_id FROM changed))
     ), kept AS MATERIALIZED (
-        -- If one table of a family keeps a column's old values, every table there with that column gets the extra one.
+        -- If one table of a family keeps a column's old values, so do all its relatives that have the column.
         SELECT col, _snowflake.suffixed(name, _snowflake.kept_suffix(col)) AS kept
         FROM (
             SELECT DISTINCT root, (col).name AS shared, (col).base_type AS shared_type

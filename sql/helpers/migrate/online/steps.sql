@@ -108,8 +108,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.outwait_snapshots IS 'internal: one look for those who keep the swap waiting';
 
--- While a standby or a replication slot is far behind, the migration rests four times as long as the last batch or
--- index took, but at most a minute.
+-- Rests four times as long as the last batch or index took, up to a minute, while a standby or a slot is far behind.
 CREATE FUNCTION _snowflake.pace(INOUT r _snowflake.runner, s _snowflake.online_step, took interval)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

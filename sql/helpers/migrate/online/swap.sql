@@ -1,7 +1,6 @@
--- The swap: one transaction that puts copies in their tables' place, and reads no row.
---
--- Its statements are generated before any lock is taken, to keep the locks short. Under the locks, a checksum of the
--- catalog (wide_stamp) shows whether any DDL has made the statements out of date.
+-- The swap: one transaction that puts copies in their tables' place, and reads no row. Its statements are generated
+-- before any lock is taken, to keep the locks short. Under the locks, a checksum of the catalog (wide_stamp) shows
+-- whether any DDL has made the statements out of date.
 
 CREATE TYPE _snowflake.swap AS (
     -- What to lock, in order.
@@ -14,8 +13,8 @@ CREATE TYPE _snowflake.swap AS (
 );
 COMMENT ON TYPE _snowflake.swap IS 'internal: a swap that is ready to run';
 
--- An integer[] cannot be compared with a bigint[], and the parts of a recursive query must agree in type. So a view,
--- policy or routine that compares arrays or is recursive may need all its tables to change type in the same swap.
+-- Lists the tables under any view, policy or routine that compares arrays or is recursive. They may have to swap
+-- together: an integer[] cannot be compared with a bigint[], and the parts of a recursive query must agree in type.
 CREATE FUNCTION _snowflake.tables_in_step() RETURNS SETOF regclass
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
@@ -39,9 +38,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.tables_in_step IS 'internal: the tables under definitions that need equal types';
 
--- A foreign key works between integer and bigint, so tables of integers can swap about twenty at a time. A column that
--- gets new values, or is not an integer, would stop matching its references, so all tables with such columns swap
--- together in the first turn. So do those of tables_in_step.
+-- Splits the tables into turns, one for each swap. A foreign key works between integer and bigint, so tables of
+-- integers swap about twenty at a time. A column that gets new values, or is not an integer, would stop matching its
+-- references, so all tables with such columns swap in the first turn, as do those that tables_in_step lists.
 CREATE FUNCTION _snowflake.swap_turns(m _snowflake.migration) RETURNS TABLE (root regclass, turn bigint)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -76,7 +75,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.completed_moves IS 'internal: the requests that are done after a swap of these copies';
 
--- Each change to a row of the catalog gives the row a new xmin. An added or dropped dependent shows in pg_depend.
+-- Hashes the xmin of the objects' catalog rows, which any DDL changes. pg_depend shows an added or dropped dependent.
 CREATE FUNCTION _snowflake.wide_stamp(watched oid[]) RETURNS numeric
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
@@ -192,8 +191,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.next_swap IS 'internal: writes the swap of these copies';
 
--- The answer is false, and nothing is done, if there has been DDL since next_swap generated the statements, or if a log
--- has entries, which are writes that the copy lacks.
+-- Returns false, and does nothing, if DDL has outdated the statements, or if a log has writes that its copy lacks.
 CREATE FUNCTION _snowflake.run_swap(s _snowflake.swap, action text, caller_path text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,5 +1,4 @@
--- Working out the steps that an online migration has left to do. A task is one statement of the plan. It works in
--- rounds: each round compares the catalog with what is wanted, and runs the missing steps in a transaction each.
+-- Working out the steps that an online migration has left to do. ../README.md explains tasks, rounds and steps.
 
 CREATE FUNCTION _snowflake.task_list() RETURNS TABLE (place integer, task text, phase text, lock text, note text)
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
@@ -23,7 +22,6 @@ CREATE TYPE _snowflake.online_step AS (
     task integer,
     -- What to do: 'outwait', which do_step handles, or one of the cases in do_locked.
     action text,
-    -- The notice that is printed when the step starts, or NULL for none.
     note text,
     mode text,
     relations regclass[],
@@ -49,10 +47,9 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.online_step IS 'internal: a step, with the usual values filled in';
 
--- The stage is NULL for a copy that must be made, or made again: its fingerprint or shape has changed, or it has an
--- index that the table has lost. If a parent's copy is made again, so are its children's. A parent that has an index
--- which some partitions lack is also made again with any child, or attaching the child's new copy would build that
--- index on it.
+-- Gives each copy's stage, or NULL if it must be made (again): its fingerprint or shape has changed, or it has an index
+-- that the table has lost. A parent's new copy needs new copies of its children. A child's new copy needs a new one of
+-- a parent with an index that some partitions lack, or attaching the child would build that index on it.
 CREATE FUNCTION _snowflake.copy_states(m _snowflake.migration)
     RETURNS TABLE (c _snowflake.copy, stage text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -127,8 +124,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.twin_steps IS 'internal: builds the indexes that a copy lacks';
 
--- A partition's twin is attached to its parent's twin wherever the original indexes are attached. Twins that are
--- attached already are skipped: ATTACH PARTITION does that itself if the parent's copy has its indexes by then.
+-- Attaches each index of a partition's copy to the matching index of the parent's copy, as the originals are attached.
+-- Indexes that ATTACH PARTITION has attached by itself are skipped.
 CREATE FUNCTION _snowflake.pairing_steps(m _snowflake.migration) RETURNS SETOF _snowflake.online_step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -154,8 +151,7 @@ AS $$
     ), maps AS MATERIALIZED (
         SELECT mv FROM unnest(m.moves) mv WHERE map IS NOT NULL
     )
-    -- Drop the copies that are out of date or no longer wanted. A swapped table has no copy any more, and its log stays
-    -- until the task 'finish'.
+    -- Drop the copies that are out of date or no longer wanted. A swapped table has only a log, which 'finish' drops.
     SELECT _snowflake.drop_steps(2, ARRAY(
         SELECT name FROM _snowflake.migration_tables
         WHERE migration = m.name AND stage IS NOT NULL
@@ -253,8 +249,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.closing_steps IS 'internal: drops all that a migration has made, and its record';
 
--- The whole migration is checked before the first swap. After that, a round of the task 'swap' checks only the tables
--- of the next swap, since checking all tables before each swap would take quadratic time.
+-- After the first swap, a round checks only the next swap's tables. Checking all each time would take quadratic time.
 CREATE FUNCTION _snowflake.in_focus(m _snowflake.migration, task integer) RETURNS _snowflake.migration
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -274,8 +269,7 @@ DECLARE
     leftovers CONSTANT _snowflake.online_step[] := ARRAY(SELECT _snowflake.leftover_steps(m.name));
     steps _snowflake.online_step[];
 BEGIN
-    -- First add the foreign keys that a swap has put off for partitioned tables. Until then, those tables refuse new
-    -- partitions (see guard_sql).
+    -- First add the foreign keys that a swap has put off, since their tables refuse new partitions until then.
     steps := ARRAY(SELECT s FROM unnest(leftovers) s WHERE task = 6 AND up_to >= 6);
     IF steps = '{}' THEN
         steps := ARRAY(SELECT s FROM _snowflake.steps_before_swap(_snowflake.in_focus(m, up_to), m.copies) s

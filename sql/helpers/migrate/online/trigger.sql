@@ -1,6 +1,4 @@
--- The trigger that follows the writes to a table.
---
--- It keeps one promise: the log names every difference between the table and its copy. At first it logs every write.
+-- The trigger that makes the log name every difference between a table and its copy. At first it logs every write.
 -- Shortly before the swap it starts to mirror: it repeats each write on the copy, in the writer's own transaction, and
 -- logs the write only if that fails. So the copy can never make the application's write fail.
 
@@ -80,8 +78,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.mirror_sql IS 'internal: the part of a trigger that repeats a write on the copy';
 
--- The function is SECURITY DEFINER, since the application's roles may not write to the log, the copy or the map. If DDL
--- has made can_log false, the table will be copied again anyway, so its writes need not be logged.
+-- Creates the trigger's function, as SECURITY DEFINER since the application may not write to the log, copy or map. It
+-- logs nothing once can_log reports that DDL has broken the logging, since the table is then copied again anyway.
 CREATE FUNCTION _snowflake.write_follower(c _snowflake.copy, mirrors boolean, caller_path text) RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -15,11 +15,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.say_share IS 'internal: prints how far a long step has come';
 
--- A transaction whose snapshot is older than `mirrored_in` would see an incomplete copy after the swap.
---
--- On this server, only the transactions that the first call found (`known`) count: any later transaction has a newer
--- snapshot, whatever its xmin. A standby with hot_standby_feedback reports only an xmin, either in its replication slot
--- or in pg_stat_replication.
+-- Lists the transactions and standbys with a snapshot older than `mirrored_in`, which would see an incomplete copy
+-- after the swap. Of local transactions, only those that the first call found (`known`) matter: any later one has a
+-- newer snapshot, whatever its xmin. A standby reports only an xmin, and only with hot_standby_feedback.
 CREATE FUNCTION _snowflake.older_snapshots(mirrored_in xid8, known text[])
     RETURNS TABLE (id text, holder text)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp

@@ -8,8 +8,7 @@ CREATE TYPE _snowflake.finding AS (
 );
 COMMENT ON TYPE _snowflake.finding IS 'internal: something that a caller should know beforehand';
 
--- The user accepts a hazard by its six-digit code. The code is a hash of `about` alone, so that it stays the same from
--- plan to plan even if the note changes.
+-- A hazard's six-digit code hashes only `about`, so that it stays the same from plan to plan even if the note changes.
 CREATE FUNCTION _snowflake.hazard(about text, note text) RETURNS _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
     AS $$ SELECT 'hazard', _snowflake.digest(about, 6) || ': ' || note $$;

@@ -1,8 +1,6 @@
--- Taking exclusive locks on several tables without deadlocking the application.
---
--- PostgreSQL looks for a deadlock only after a transaction has waited for deadlock_timeout. So once an attempt holds a
--- lock, it waits for further locks for only a fraction of that time. If that is not enough, it releases all its locks,
--- and the next attempt starts with the lock that it could not get.
+-- Taking exclusive locks on several tables without deadlocking the application. PostgreSQL looks for a deadlock only
+-- after a wait of deadlock_timeout. So once an attempt holds a lock, it waits for further locks for only a fraction of
+-- that time. If that is not enough, it releases all its locks, and the next attempt starts with the one it missed.
 
 CREATE FUNCTION _snowflake.require_fresh_snapshots() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -21,8 +19,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.require_fresh_snapshots IS
     'internal: refuses a transaction that cannot see what is committed while it waits for a lock';
 
--- A statement that waits for an exclusive lock holds up every query behind it. So the wait is short unless the caller
--- passes a timeout or the connection sets lock_timeout.
+-- The default is only 5 seconds, because a statement that waits for an exclusive lock holds up every query behind it.
 CREATE FUNCTION _snowflake.lock_timeout(given interval) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -131,11 +128,10 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.outwait_vacuum IS 'internal: makes autovacuum leave tables';
 
--- `scope` is a query that returns an array of all relations to lock, partitions included. It may raise an error for a
--- blocker. `work` is the query to run under the locks, and gets `argument` as $1.
---
--- With `online`, every wait is brief so that the application never queues for long, and `scope` is not run again under
--- the locks. Otherwise the first lock may be waited for until the timeout, as no other lock is held meanwhile.
+-- Locks the relations that the query `scope` returns as an array, partitions included, and then runs the query `work`
+-- with `argument` as $1. `scope` may raise an error for a blocker. With `online`, every wait is brief so that the
+-- application never queues for long, and `scope` is not run again under the locks. Otherwise the first lock may be
+-- waited for until the timeout, as no other lock is held meanwhile.
 CREATE FUNCTION _snowflake.run_locked(
     action text, scope text, work text, timeout text, caller_path text, online boolean DEFAULT false,
     mode text DEFAULT 'ACCESS EXCLUSIVE', argument anyelement DEFAULT NULL::integer
@@ -221,8 +217,7 @@ BEGIN
                 'no lock yet for ' || left(split_part(context, chr(10), 1), 200));
             speaks_at := clock_timestamp() + interval '5 s';
         END IF;
-        -- The pause lets the queries that queued behind this attempt run. Its length is random, so that the attempts do
-        -- not keep colliding with a periodic load.
+        -- Let the queries that queued behind this attempt run. A random length avoids colliding with a periodic load.
         attempts := attempts + 1;
         PERFORM pg_sleep(extract(epoch FROM moment) * least(attempts, 10) * (0.5 + random()));
     END LOOP;

@@ -96,12 +96,11 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.schemas_on IS 'internal: the schemas that a search_path leads to now';
 
--- A schema is left out if it has a function or an operator with a name that the statement looks up, or if another role
--- may create objects there and so could add an overload at the last moment. An extension's overloads do not count if
--- their owner has the caller's rights anyway: citext, for example, overloads most operators, but only for its own type.
---
--- `definitions` are expressions that PostgreSQL prints and parses again during the statement. It prints them without
--- any schema that is on the path, so even their schema-qualified names count as looked up.
+-- Removes from `path` each schema that has a function or operator with a name that `statement` looks up, or in which
+-- another role could create one. An extension's overloads are harmless if their owner has the caller's rights anyway:
+-- citext, for example, overloads most operators, but only for its own type. `definitions` are expressions that
+-- PostgreSQL prints and parses again during the statement. It prints them without any schema that is on the path, so
+-- even their schema-qualified names are looked up.
 CREATE FUNCTION _snowflake.safe_path(
     path text, statement text, definitions text, OUT kept text, OUT left_out text
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

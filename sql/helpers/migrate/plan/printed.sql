@@ -57,9 +57,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.hidden_operator IS
     'internal: an operator outside pg_catalog that a definition uses without showing it, or NULL';
 
--- Two constructs, once printed and parsed again, mean the same but print differently, and so would change a dump: an IN
--- list over varchar, and a BETWEEN in front of an AND or an OR. This adds a cast that keeps the parser from rearranging
--- them. The cast is to the type that the value has already, so PostgreSQL does not store it.
+-- Spells a definition so that it prints the same once parsed again, and a dump does not change. An IN list over varchar
+-- would not, nor would a BETWEEN in front of an AND or an OR. So this adds a cast that keeps the parser from
+-- rearranging them. The cast is to the type that the value has already, so PostgreSQL does not store it.
 CREATE FUNCTION _snowflake.faithful(definition text) RETURNS text
     LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$

@@ -2,7 +2,6 @@
 -- trees: views, policies, checks, indexes and the like.
 
 CREATE TYPE _snowflake.trial AS (
-    -- The object that is tried, as a finding calls it.
     subject text,
     -- 'definition' is an object that the migration must make again, so its failure is a blocker. 'statement' is one
     -- statement from a routine's body, and 'routine' is a whole body.
@@ -17,7 +16,7 @@ CREATE TYPE _snowflake.trial AS (
 );
 COMMENT ON TYPE _snowflake.trial IS 'internal: one statement of a rehearsal';
 
--- PostgreSQL parses a BEGIN ATOMIC body when it creates the function, and runs none of it.
+-- Wraps the statement in a function with a BEGIN ATOMIC body, which PostgreSQL parses at creation but does not run.
 CREATE FUNCTION _snowflake.parsing_trial(
     subject text, kind text, statement text, parameters text DEFAULT '', path text DEFAULT NULL
 ) RETURNS _snowflake.trial
@@ -30,8 +29,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.parsing_trial IS 'internal: a trial that only parses a query';
 
--- The predicate is searched for misused keys only in a unique or exclusion index. In any other index, which rows the
--- predicate selects affects only speed.
+-- The predicate is searched for misused keys only in a unique or exclusion index. Elsewhere it affects only speed.
 CREATE FUNCTION _snowflake.index_trial(index_id regclass, stand_in text) RETURNS _snowflake.trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -65,7 +63,6 @@ COMMENT ON FUNCTION _snowflake.generation_sql IS
 
 CREATE TYPE _snowflake.row_rule AS (
     table_id regclass,
-    -- 'check', 'index', 'statistics', 'generated', 'domain' or 'default'.
     kind text,
     subject text,
     object_id oid,

@@ -10,7 +10,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.is_trusted IS 'internal: whether a role''s code may be tried with the caller''s rights';
 
--- A table gets a stand-in only if a trial needs it, because each stand-in takes a few of the server's limited locks.
+-- Only tables that a trial needs get a stand-in, because each stand-in takes a few of the server's limited locks.
 CREATE FUNCTION _snowflake.choose_trials(
     shifts _snowflake.shift[], rules _snowflake.row_rule[], caller_path text,
     OUT tables _snowflake.stand_in[], OUT trials _snowflake.trial[], OUT untried text[]
@@ -87,8 +87,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.choose_trials IS 'internal: the stand-ins and the trials of a rehearsal';
 
--- A routine that names no table may still be called with a key, for example to format it. So the routines to which the
--- first trials passed a key are tried as well.
+-- Builds trials for the routines to which the first trials passed a key, since such a routine need not name any table.
 CREATE FUNCTION _snowflake.callee_trials(outcomes _snowflake.outcome[], tables regclass[], caller_path text)
     RETURNS _snowflake.trial[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -105,8 +104,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.callee_trials IS 'internal: the trials of the routines that were seen to be given keys';
 
--- An object gets at most two findings: one for its worst failure, and one hazard for all wrong results that it would
--- give. Routines that fail in the same way share one finding.
+-- Reports each object's worst failure, and one hazard for all its wrong results. Routines that fail in the same way
+-- share one finding.
 CREATE FUNCTION _snowflake.outcome_findings(trials _snowflake.trial[], outcomes _snowflake.outcome[])
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -1,10 +1,8 @@
--- Trials of routines whose bodies are stored as text, which PostgreSQL parses only when they run.
---
--- Each statement of a body is parsed by itself, with the routine's variables as parameters. The split into statements
--- is rough, but a wrongly cut piece does no harm: it fails with the old types too, and such failures are not reported.
+-- Trials of routines whose bodies are stored as text, which PostgreSQL parses only when they run. Each statement of a
+-- body is parsed by itself, with the routine's variables as parameters. The split into statements is rough, but a
+-- wrongly cut piece does no harm: it fails with the old types too, and such failures are not reported.
 
--- Returns a routine's body without its comments, and with each semicolon inside quotes changed to a comma. The body can
--- then be split into statements at every semicolon that is left.
+-- Semicolons inside quotes become commas, so that the result can be split into statements at every semicolon.
 CREATE FUNCTION _snowflake.plain_code(body text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
@@ -135,9 +133,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.statements_of IS 'internal: the queries in a routine''s plain code, and its variables';
 
--- A trigger function is tried once for each table in `triggered`. `columns` has the names of the columns that change,
--- and `keys` has the positions of the arguments that are known to be keys. A bigint variable counts as a key too if it
--- is assigned straight from a column that is named in `columns`, as in v := NEW.id.
+-- Builds the trials of a routine's body, once for each table in `triggered` if it is a trigger's. `columns` names the
+-- columns that change, and `keys` has the positions of the arguments that are known to be keys. A bigint variable is
+-- treated as a key too if it is assigned straight from one of `columns`, as in v := NEW.id.
 CREATE FUNCTION _snowflake.routine_trials(
     routine_id oid, code text, triggered regclass[], keys integer[], names jsonb, columns jsonb, caller_path text
 ) RETURNS SETOF _snowflake.trial

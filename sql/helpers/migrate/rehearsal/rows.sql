@@ -1,7 +1,7 @@
 -- Trying checks, indexes and generated columns on rows that have real IDs.
 
--- The query returns the numbers of the rows that break the rule, among 100 stored rows or else three made-up rows. With
--- an `id`, each changing column gets a value near that ID. NULLs stay NULL, and the columns of a row keep their order,
+-- Builds a query for the numbers of the rows that break rule `r`, among 100 stored rows or else three made-up rows.
+-- With an `id`, each changing column gets a value near that ID. NULLs stay NULL, and a row's columns keep their order,
 -- so CHECK (a < b) still holds. If keys get new values or were text, the order is reversed, as it may change.
 --
 -- Without an `id`, the query uses today's types, as a baseline. If the rule uses only numeric references, they get

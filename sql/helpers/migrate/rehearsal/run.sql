@@ -1,12 +1,11 @@
 -- Running a rehearsal, and turning what failed into findings.
 
 CREATE TYPE _snowflake.outcome AS (
-    -- The trial's position in the array of trials.
     place integer,
     -- 'error', or an effect of misuses().
     effect text,
     what text,
-    -- Two errors of a trial count as the same if this is equal. It is the SQLSTATE, plus the query for plpgsql_check.
+    -- Identifies an error across runs of one trial: its SQLSTATE, plus the failing query if plpgsql_check reported it.
     sameness text
 );
 COMMENT ON TYPE _snowflake.outcome IS 'internal: something that a trial has shown';
@@ -80,8 +79,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.run_trials IS 'internal: makes the stand-ins, runs trials on them, and takes all back';
 
--- An error counts only if it occurs with the new types and not with the old types. That leaves out code that is broken
--- already, and code that fails only because a stand-in differs from the real table.
+-- Runs the trials, and reports an error only if it occurs with the new types and not with the old. That leaves out code
+-- that is broken already, and code that fails only because a stand-in differs from the real table.
 CREATE FUNCTION _snowflake.outcomes(
     tables _snowflake.stand_in[], shifts _snowflake.shift[], trials _snowflake.trial[], id bigint, caller_path text
 ) RETURNS SETOF _snowflake.outcome

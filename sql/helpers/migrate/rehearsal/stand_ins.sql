@@ -1,13 +1,10 @@
--- Stand-ins: empty temporary tables with the types that the real ones will have.
---
--- A rehearsal makes the tables' views and routines again on top of these, and then rolls everything back.
--- So PostgreSQL itself says what will fail, and no user's table is locked against writers.
+-- Stand-ins: empty temporary tables with the types that the real ones will have. A rehearsal makes the views and
+-- routines again on top of these, and rolls back. So PostgreSQL itself says what will fail, and no writer is blocked.
 
 CREATE TYPE _snowflake.shift AS (
     col _snowflake.column,
     -- Whether the column generates IDs itself, as opposed to referencing a column that does.
     is_key boolean,
-    -- Whether its stored values are replaced.
     is_mapped boolean,
     -- The name of an extra column at the end of the table that keeps the old values, or NULL.
     kept name

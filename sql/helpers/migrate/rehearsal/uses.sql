@@ -30,8 +30,8 @@ BEGIN
         WHEN role = 'makes JSON' THEN coalesce(substring(node FROM '@R[0-9]+'), '@X')
         WHEN role = 'reads JSON' THEN coalesce(
             marks ->> array_to_string(regexp_match(node, '(@R[0-9]+) #(?:[^,]+,){4}([^ )]+)'), ' '), '@X')
-        -- A key still counts as a key after a cast to text or numeric, an addition, a concatenation or COALESCE, and as
-        -- the result of a scalar subquery.
+        -- The result is marked as a key too if a key is cast to text or numeric, added to, concatenated, passed to
+        -- COALESCE or returned by a scalar subquery.
         WHEN kind IN ('{COERCEVIAIO', '{COALESCE') OR starts_with(node, '{SUBLINK :subLinkType 4 ') OR role = 'passes'
         THEN coalesce(substring(node FROM '@[KM]'), '@X')
         ELSE '@X'

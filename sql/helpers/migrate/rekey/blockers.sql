@@ -41,8 +41,7 @@ CREATE FUNCTION _snowflake.target_members(r _snowflake.rekeying)
     RETURNS TABLE (member regclass, t _snowflake.rekey_target)
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    -- The target's list of members is left out. Otherwise the row of each partition would carry a list of all
-    -- partitions.
+    -- Each row's target omits `members`, or the row of each partition would carry a list of all partitions.
     SELECT member, (table_id, NULL, columns, only_in, moves)::_snowflake.rekey_target
     FROM unnest(r.targets), unnest(members) AS member
 $$;
@@ -129,8 +128,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.foreign_key_trials IS 'internal: trials for joins that would be lost';
 
--- PostgreSQL tests every check on each row that it updates, even a check that is NOT VALID. The procedure still needs
--- these trials, because an update does not compute a virtual column, and so would not show that the column fails.
+-- Builds trials for rows that would break a check, a generated column or a partition bound. The update itself tests
+-- every check, even a NOT VALID one, but does not compute virtual columns, so the procedure needs these trials too.
 CREATE FUNCTION _snowflake.check_trials(r _snowflake.rekeying) RETURNS SETOF _snowflake.rekey_trial
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -152,7 +151,7 @@ AS $$
         format('constraint %I of %s', conname, member) AS subject
     WHERE (contype = 'c' OR contype = 'n' AND NOT convalidated)
         AND (conislocal OR member = (t).table_id)
-        -- The printed text of a check with a hidden operator may mean something else. Only the update tests that check.
+        -- Skip a check whose printed text may mean something else (see hidden_operator). The update itself tests it.
         AND _snowflake.hidden_operator(conbin::text, pg_get_expr(conbin, conrelid)) IS NULL
         AND (to_jsonb(c) ->> 'conenforced') IS DISTINCT FROM 'false'
         AND (NOT convalidated OR (t).moves AND member <> (t).table_id OR EXISTS (

@@ -26,8 +26,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.rekey_risks IS
     'internal: what a re-keying would do to code, and to references that it does not follow';
 
--- The trials are built from the printed text of checks and partition bounds. The settings make the constants in that
--- text read back exactly.
+-- The SET clauses make constants read back exactly from the printed checks and partition bounds that the trials use.
 CREATE FUNCTION _snowflake.try_new_keys(r _snowflake.rekeying, keys_sql text, caller_path text)
     RETURNS _snowflake.finding[]
     LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp
@@ -79,7 +78,7 @@ BEGIN
     d := (key.table_id, key.name, time_name, current_setting('TimeZone'), layout,
         (_snowflake.compare_times(key, time_name, layout, caller_path)).preset);
 
-    -- The procedure has lifted row security by now, which a plan must not do.
+    -- Row security may hide rows from a plan, which then checks none. The procedure has turned it off by this point.
     findings := ARRAY(
         SELECT ('risk', format('No row was checked, since the caller cannot see all of %s. The '
             'procedure checks them, but these statements do not.', table_id))::_snowflake.finding
@@ -107,7 +106,7 @@ BEGIN
             full_tick := _snowflake.check_room(keys_sql, layout);
         END IF;
     END IF;
-    -- Rows of a full tick were tried with negative numbers for keys, so the trials prove nothing in that case.
+    -- If a tick ran out of IDs, its rows were tried with negative keys, so the findings of the trials are discarded.
     findings := findings || CASE WHEN full_tick IS NULL THEN tried END || ARRAY(
         SELECT ('blocker', format('%s. %s %s', message, detail, advice))::_snowflake.finding
         FROM unnest(ARRAY[times.refusal, bad_map, repeated_key, full_tick]) WHERE code IS NOT NULL);

@@ -19,8 +19,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.time_column IS 'internal: the named column, checked to hold times';
 
--- A plan prints this value in a statement, which may be run on another server. So the fields hold the names of columns,
--- and not their numbers.
+-- The fields name columns instead of numbering them, because a plan prints this value and may be run on another server.
 CREATE TYPE _snowflake.dating AS (
     table_id regclass,
     key_name name,
@@ -33,14 +32,12 @@ CREATE TYPE _snowflake.dating AS (
 );
 COMMENT ON TYPE _snowflake.dating IS 'internal: how the rows of a table get their new keys';
 
--- The query gives each row's key as `id`, its time as `at`, and `is_old`, which says that the key is to be replaced.
+-- Builds a query for each row's key (`id`), its time (`at`), and whether the key is to be replaced (`is_old`).
 --
--- A key that decodes to the layout's first 30 days is probably a counter key. Below 2^32 it is always taken for one.
--- Above that it may be a true ID of a layout with a recent epoch, so it stays unless the row's time is missing or more
--- than a day later than the key's time. The day allows for time zones and for columns of type date.
---
--- A larger key is replaced only if it comes from another generator: it agrees with the row's time in `former_preset`,
--- and not in the table's layout.
+-- A key below 2^32 that decodes to the layout's first 30 days is taken for a counter key, and replaced. A larger key of
+-- those days may be a true ID, so it stays unless the row's time is missing or over a day later than the key's. The day
+-- allows for time zones and dates. Any later key is replaced only if it comes from another generator: it agrees with
+-- the row's time in `former_preset`, and not in the table's layout.
 CREATE FUNCTION _snowflake.rows_sql(d _snowflake.dating) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -74,7 +71,7 @@ AS $$
 DECLARE
     label CONSTANT text := format('%s.%I', d.table_id, d.time_name);
     info CONSTANT record := _snowflake.layout_info(d.layout);
-    -- The generator counts whole milliseconds, and a row may be dated within the present one.
+    -- The generator's clock is cut to whole milliseconds, so add 999 us to accept a row of the present millisecond.
     present CONSTANT timestamptz :=
         least(_snowflake.now() + interval '999 us', info.ends_at - interval '1 us');
     nulls bigint;
@@ -175,8 +172,7 @@ CREATE FUNCTION _snowflake.map_schema(map text) RETURNS regnamespace
     AS $$ SELECT to_regnamespace(quote_ident((parse_ident(map))[1])) $$;
 COMMENT ON FUNCTION _snowflake.map_schema IS 'internal: the schema in a map table''s name, or NULL';
 
--- The map must be a new table. An existing table could belong to another role, whose triggers would then run with the
--- caller's rights.
+-- Refuses an existing table as the map: it could belong to another role, whose triggers would run as the caller.
 CREATE FUNCTION _snowflake.check_map(map text) RETURNS _snowflake.refusal
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -208,11 +204,10 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.close_map IS 'internal: makes a map show no row that its table hides';
 
--- The old rows of a tick get its highest IDs in the order of their times, below the places that earlier migrations have
--- used (see past_ids/room.sql). They skip any ID that a row of the table already has. The query uses only sorts, which
--- can spill to disk, so it works for a table of any size.
---
--- A row that finds its tick full gets the negative number `-1 - tick`, from which check_room reads the time.
+-- Builds the query that pairs old keys with IDs. The old rows of a tick get its highest IDs in the order of their
+-- times, below those that earlier migrations have used (see past_ids/room.sql), and skip any ID that a row already has.
+-- A row that finds its tick full gets the negative number `-1 - tick`, from which check_room reads the time. The query
+-- uses only sorts, which can spill to disk, so it works for a table of any size.
 CREATE FUNCTION _snowflake.new_keys_sql(
     d _snowflake.dating, earliest timestamptz, latest timestamptz
 ) RETURNS text
@@ -280,7 +275,7 @@ BEGIN
     PERFORM set_config('TimeZone', d.time_zone, true);
     PERFORM _snowflake.load_indexes(d.table_id, caller_path);
     times := _snowflake.check_times(d);
-    -- The statements of a plan may be run long after the plan's own checks.
+    -- Refuse bad times here too, because the statements of a plan may be run long after the plan's own checks.
     PERFORM _snowflake.raise_refusal(times.refusal);
     EXECUTE format('INSERT INTO %s %s', map, _snowflake.new_keys_sql(d, times.earliest, times.latest));
     PERFORM _snowflake.raise_refusal(_snowflake.check_room(format('TABLE %s', map), d.layout));

@@ -9,7 +9,7 @@ CREATE FUNCTION _snowflake.published_targets(r _snowflake.rekeying)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH listed AS MATERIALIZED (
-        -- PostgreSQL 14 has no row filters, and no such column.
+        -- to_jsonb reads `rowfilter` without an error on PostgreSQL 14, which has no such column.
         SELECT pubname, c.oid::regclass AS top, to_jsonb(p) ->> 'rowfilter' AS row_filter
         FROM pg_publication_tables p
         JOIN pg_namespace n ON nspname = schemaname
@@ -41,7 +41,7 @@ AS $$
                 JOIN pg_class c ON c.oid = p.member AND relkind <> 'p') AS is_partial
         FROM _snowflake.published_targets(r) GROUP BY publication, t
     )
-    -- A row that moves to another partition is sent as a delete and an insert.
+    -- Updates must be published, and also deletes and inserts if rows change partition, since a move is sent as those.
     SELECT (t).table_id, (t).table_id, is_listed, NULL, subject,
         format('Publication %I does not publish %s, so its subscribers would not get the new keys '
             'of %s. Have it publish those during the call, or take the table out of it.',

@@ -1,7 +1,6 @@
 -- Re-keying gives old rows IDs that carry their own time. This file has its plan and its procedure.
 
--- A plan has no statements while it has a blocker, or a hazard that is not accepted. Someone might run the statements
--- all the same, and lose the data that the finding warns of.
+-- A plan with a blocker or an unaccepted hazard has no statements, or someone might run them and lose data.
 CREATE FUNCTION _snowflake.rekey_preview(
     table_name regclass, time_column name, layout @extschema@.snowflake_layout, map_table text,
     column_name name, caller_path text, OUT findings _snowflake.finding[], OUT steps _snowflake.step[]
@@ -56,8 +55,7 @@ BEGIN
         RAISE NOTICE 're-keying %: dating % rows by %', label, checked.misdated,
             quote_ident(d.time_name) || CASE (_snowflake.column_of(table_name, d.time_name)).base_type
                 WHEN 'timestamptz'::regtype THEN '' ELSE ', read in time zone ' || d.time_zone END;
-        -- All steps are written before the first one runs, because a step may drop an object that a later step
-        -- makes again from its definition in the catalog.
+        -- Generate all steps first, since an early step may drop an object that a later step is built from.
         PERFORM _snowflake.run_steps(action, ARRAY(SELECT _snowflake.rekey_changes(r, d, checked.map)), caller_path);
         closing := closing || _snowflake.close_map_step(d, checked.map);
         RAISE NOTICE 're-keyed %: old and new keys are in %', label, checked.map::regclass;

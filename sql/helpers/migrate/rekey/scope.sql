@@ -22,7 +22,6 @@ CREATE TYPE _snowflake.rekeying AS (
     targets _snowflake.rekey_target[],
     -- Each foreign key whose ON UPDATE or ON DELETE action could fire. These are dropped while the keys change.
     foreign_keys oid[],
-    -- Every table to lock.
     relations regclass[]
 );
 COMMENT ON TYPE _snowflake.rekeying IS 'internal: everything that re-keying one key touches';
@@ -42,8 +41,7 @@ AS $$
             ELSE array_agg(member ORDER BY member)::text END AS only_in
         FROM members JOIN unnest(linked) ON table_id = member GROUP BY top, name
     ), partition_keys AS (
-        -- PostgreSQL records each column of a partition key as an internal dependent of its own table. No other column
-        -- has such a record.
+        -- pg_depend lists a column as internally dependent on its own table only if the column is in the partition key.
         SELECT top, attname AS name
         FROM members
         JOIN pg_depend ON (classid, objid, refclassid, refobjid, deptype)

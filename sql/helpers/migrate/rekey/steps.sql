@@ -80,11 +80,10 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.close_map_step IS 'internal: the last step of a re-keying';
 
--- Triggers and rules are disabled, because to the application a new key is not an edit of the row. It must not move an
--- updated_at column or fill an audit log. Triggers marked ENABLE ALWAYS stay on, since they ask to see every change.
---
--- Foreign keys are dropped for speed. Left in place, a foreign key would run its action and keep an event in memory for
--- every row. When it is added again, a single join checks it.
+-- Pairs each step that suspends a trigger, rule or foreign key with the steps that restore it. A new key is not an edit
+-- of the row, so it must not move an updated_at column or fill an audit log. ENABLE ALWAYS triggers stay on, since they
+-- ask to see every change. Foreign keys are dropped for speed: each would run its action and keep an event in memory
+-- for every row, whereas a single join checks it when it is added again.
 CREATE FUNCTION _snowflake.rekey_pauses(r _snowflake.rekeying)
     RETURNS TABLE (pause _snowflake.step, resume _snowflake.step[])
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

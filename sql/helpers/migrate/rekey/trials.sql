@@ -1,8 +1,6 @@
--- Trials find out what would go wrong once the rows have their new keys, without changing a row.
---
--- A trial is a condition that is tested on each row that would change. The condition sees the present row under the
--- name _old, and uses `future_sql` to evaluate an expression on the row with its new keys. These trials read the real
--- rows, whereas those in rehearsal/ try code on empty temporary tables.
+-- Trials find out what would go wrong once the rows have their new keys, without changing a row. A trial is a condition
+-- on each row that would change. It sees the present row as _old, and uses `future_sql` to evaluate an expression with
+-- the new keys. These trials read the real rows, whereas those in rehearsal/ try code on empty temporary tables.
 
 CREATE TYPE _snowflake.rekey_trial AS (
     -- `source` is the table whose rows are read. It is the target itself or one of the target's partitions.
@@ -91,8 +89,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.scope_sql IS
     'internal: a table with its partitions, but without the tables that inherit from it';
 
--- One query runs all trials, so that the map is computed only once. The trials without a semi-join share one scan of
--- their table.
+-- One query runs all trials, so that the map is computed once. Trials with no `semi_join` share one scan per table.
 CREATE FUNCTION _snowflake.trials_sql(
     r _snowflake.rekeying, trials _snowflake.rekey_trial[], keys_sql text
 ) RETURNS text
@@ -116,8 +113,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.trials_sql IS 'internal: a query for the numbers of the trials that hit';
 
--- Nested loops are turned off because the planner cannot estimate the size of the map. A nested loop would read the
--- whole map again for each row.
+-- Nested loops are off because the planner cannot estimate the map's size, and might read all of it for each row.
 CREATE FUNCTION _snowflake.trial_findings(
     r _snowflake.rekeying, trials _snowflake.rekey_trial[], keys_sql text, caller_path text
 ) RETURNS SETOF _snowflake.finding

@@ -1,11 +1,9 @@
 -- The routines that the steps of a re-keying call: they write the new keys, and check the result.
 
--- `lookup` is an expression for a column's new value, with %s in place of the present value. It gives NULL for a value
--- that stays. It must never give a value that it would change again, because an updated row can land on a page that a
--- later batch visits.
---
--- The statements run under the caller's search_path, which the user's triggers and checks may need. So the statements
--- name the schema of every operator.
+-- Updates `columns` a range of pages at a time. `lookup` is an expression for a new value, with %s for the present one,
+-- and gives NULL for a value that stays. It must never give a value that it would change again, because an updated row
+-- can land on a page that a later batch visits. Operators are written with their schema, because the statements run
+-- under the caller's search_path, which the user's triggers and checks may need.
 CREATE FUNCTION _snowflake.update_table(
     table_id regclass, columns name[], only_in text[], lookup text, caller_path text
 ) RETURNS void
@@ -164,8 +162,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.run_deferred_checks IS
     'internal: runs the deferred checks of tables now, and defers later ones again';
 
--- A generator that later issues IDs for the time of a new key could repeat that key. This can happen only if some rows
--- are dated in the last few moments, or if a clock is wrong.
+-- Makes sure that IDs generated from now on are dated after `latest`, the time of the newest new key, so that none
+-- repeats a key. The danger arises only if some rows are dated in the last few moments, or if a clock is wrong.
 CREATE FUNCTION _snowflake.leave_behind(latest timestamptz, layout @extschema@.snowflake_layout)
     RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
