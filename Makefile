@@ -9,7 +9,7 @@ RELEASES := $(shell scripts/sql.sh releases)
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 PROFILE_DIR := $(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 CARGO_LIBRARY := $(TARGET_DIR)/$(PROFILE_DIR)/libsnowflake_id.so
-# The stores' clients, which build.rs builds. They are the same for every PostgreSQL.
+# The stores' clients, which are the same for every PostgreSQL.
 PROGRAM := $(TARGET_DIR)/stores/$(PROFILE_DIR)/snowflake_id_stores
 SCRIPT := $(TARGET_DIR)/snowflake_id--$(VERSION).sql
 UPDATE_SCRIPTS := $(RELEASES:%=$(TARGET_DIR)/snowflake_id--%--$(VERSION).sql)
@@ -34,7 +34,9 @@ MAKEFLAGS += --no-print-directory
 
 # Building and installing
 
+# build.rs would build the program too, but silently, and without noticing a change of CFLAGS.
 build: setup-build scripts
+	cargo build --profile $(PROFILE) --package snowflake_id_stores --target-dir $(TARGET_DIR)/stores
 	scripts/cargo-pg.sh $(PG_CONFIG) build --profile $(PROFILE)
 	install -D $(CARGO_LIBRARY) $(LIBRARY)
 

@@ -27,9 +27,17 @@ fn build_stores_program(out: &Path) {
         cargo.args(["--target", &target]);
         folder.push(target);
     }
-    // Under clippy, the wrapper would make cargo build the program anew at every change of command.
-    run(cargo.env_remove("RUSTC_WORKSPACE_WRAPPER"));
+    // Hide what the outer cargo has set for this script, or the inner one would compile crates anew.
+    let prefixes = ["CARGO_CFG_", "CARGO_FEATURE_", "CARGO_MANIFEST_", "CARGO_PKG_", "OUT_DIR"];
+    for (name, _) in env::vars_os() {
+        if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    run(cargo.env_remove("RUSTC").env_remove("RUSTC_WORKSPACE_WRAPPER"));
     let program = folder.join(profile).join("snowflake_id_stores");
+    // The file changes with the compiler's flags too, and is gone once the checkout has been moved.
+    println!("cargo::rerun-if-changed={}", program.display());
     println!("cargo::rustc-env=STORES_PROGRAM={}", program.display());
 }
 

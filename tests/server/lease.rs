@@ -225,13 +225,18 @@ fn the_library_runs_its_own_program_from_the_installed_file_or_else_from_memory(
     assert!(running_program().contains("memfd:snowflake_id_stores"));
     assert!(server.connect().one::<i64>("SELECT snowflake_daily_nextval('a')") > 0);
 
-    let of_another_release = folder.path().join("snowflake_id_stores");
-    fs::write(&of_another_release, "#!/bin/sh\necho 1\n").unwrap();
-    fs::set_permissions(&of_another_release, PermissionsExt::from_mode(0o755)).unwrap();
+    let unusable = folder.path().join("snowflake_id_stores");
+    fs::write(&unusable, "#!/bin/sh\necho 1\n").unwrap();
+    fs::set_permissions(&unusable, PermissionsExt::from_mode(0o755)).unwrap();
     server.replace_lease_worker();
     assert!(running_program().contains("memfd:snowflake_id_stores"));
 
-    fs::remove_file(of_another_release).unwrap();
+    fs::copy(installed.join("snowflake_id_stores"), &unusable).unwrap();
+    fs::set_permissions(&unusable, PermissionsExt::from_mode(0o644)).unwrap();
+    server.replace_lease_worker();
+    assert!(running_program().contains("memfd:snowflake_id_stores"));
+
+    fs::remove_file(unusable).unwrap();
     link("snowflake_id_stores");
     server.replace_lease_worker();
     assert_eq!(PathBuf::from(running_program().trim()), installed.join("snowflake_id_stores"));
