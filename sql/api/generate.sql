@@ -19,7 +19,7 @@ CREATE FUNCTION @extschema@.snowflake_id(layout @extschema@.snowflake_layout) RE
 COMMENT ON FUNCTION @extschema@.snowflake_id(@extschema@.snowflake_layout) IS
     'a new ID in the given layout';
 
--- snowflake_serial writes the sequence _snowflake.lastval, which PostgreSQL allows in no part of a parallel query.
+-- This is PARALLEL UNSAFE because it writes the sequence _snowflake.lastval, which no part of a parallel query may do.
 CREATE FUNCTION @extschema@.snowflake_serial() RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_serial' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION @extschema@.snowflake_serial() IS

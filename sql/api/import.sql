@@ -1,8 +1,8 @@
 -- Keys for imported rows, dated in the past. The work is done in helpers/import/.
 
--- This body is only the fast path: the statement has asked for the same time before, so a setting already holds a "run"
--- of free IDs for that time (see helpers/import/runs.sql). A SET clause, or parsing the whole run, would double the
--- cost. So every name has its schema, and split_part picks the fields out of 'last_drawn ,tag,last_free,...'.
+-- This body is only the fast path. If the statement has asked for this time before, a GUC holds a "run" (a range of
+-- free IDs) as 'last_drawn ,tag,last_free,...', and the next ID is taken from it. A SET clause, or parsing the whole
+-- run, would double the cost, so every name has its schema and split_part picks out the fields.
 CREATE FUNCTION @extschema@.snowflake_id_at(table_name regclass, at timestamptz) RETURNS bigint
     LANGUAGE plpgsql VOLATILE STRICT
 AS $$

@@ -1,6 +1,5 @@
--- Moving existing tables to IDs. The work is done in helpers/migrate/.
---
--- Most of these routines have no SET clause, so that they can read the caller's search_path and pass it to the helpers.
+-- Moving existing tables to IDs. The work is done in helpers/migrate/. Most of these routines have no SET clause, so
+-- that they can read the caller's search_path and pass it to the helpers.
 
 CREATE FUNCTION @extschema@.snowflake_adopt_plan(
     table_name regclass, column_name name DEFAULT NULL, layout @extschema@.snowflake_layout DEFAULT NULL

@@ -1,5 +1,4 @@
--- The rights that a new installation starts with, whatever the installer's default privileges are.
--- An update keeps what the administrator has granted and revoked since.
+-- The rights of a new installation, whatever the default privileges are. An update keeps later grants and revokes.
 
 CALL _snowflake.keep_to_owner('SCHEMA', '_snowflake');
 GRANT USAGE ON SCHEMA _snowflake TO PUBLIC;

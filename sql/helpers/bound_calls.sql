@@ -1,8 +1,6 @@
--- Wrappers for the public functions. Other helpers call a public function only through its wrapper here.
---
--- A body in quotes looks up its names at run time. A role that may create objects in the extension's schema could add
--- an overload that fits the arguments better, and so have its code run with the caller's rights. A RETURN body is bound
--- once, when it is created, with arguments of the exact types. The planner inlines these wrappers.
+-- Wrappers through which all other helpers call the public functions. A quoted body looks up its names at run time, so
+-- a role that may create objects in the extension's schema could add a better-fitting overload, and have it run with
+-- the caller's rights. These RETURN bodies are bound once, to the exact types, and the planner inlines them.
 
 CREATE FUNCTION _snowflake.next_id(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE sql VOLATILE

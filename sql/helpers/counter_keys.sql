@@ -10,8 +10,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.first_month_limit IS
     'internal: keys below this decode so near the epoch that they may come from a counter';
 
--- A preset's epoch lies years back, so no true ID is dated in its first 30 days. The epoch of a user's own layout may
--- be the day of its first IDs, so only its first hour is given up. Layout::counter_limit in Rust has the same rule.
+-- Keys below this limit are taken to come from a sequence. It lies 30 days after a preset's epoch, which is years back,
+-- but only an hour after a custom epoch, which may be the day of the first IDs. Layout::counter_limit does the same.
 CREATE FUNCTION _snowflake.counter_limit(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,7 +1,6 @@
 -- The extension's version of the helpers that differ between the editions. See also portable/helpers/portable.sql.
 
--- The procedures compare and print layouts with this function and not with a cast, because in the
--- portable edition a cast keeps the spelling that the user typed.
+-- Use this, and not a cast, to compare or print layouts: in the portable edition a cast keeps the user's spelling.
 CREATE FUNCTION _snowflake.layout_text(layout @extschema@.snowflake_layout) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,7 +1,5 @@
--- Closing an object to every role but its owner. The privileges.sql files of both editions use this.
-
--- ALTER DEFAULT PRIVILEGES may grant an application's role every right on new objects. With such rights on this
--- extension's objects, the role could set a sequence back and repeat IDs, or create an overload of a helper.
+-- Closing an object to every role but its owner, in both editions. ALTER DEFAULT PRIVILEGES may grant a role every
+-- right on new objects, with which it could set our sequences back and repeat IDs, or overload a helper.
 CREATE PROCEDURE _snowflake.keep_to_owner(kind text, object text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

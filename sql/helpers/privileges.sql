@@ -1,8 +1,7 @@
--- The rights on internal objects. Each installation and update sets them anew, whatever the default privileges are and
--- whatever was granted since.
+-- The rights on internal objects. Each installation and update sets them anew, overriding default privileges.
 
--- Internal routines run with the caller's rights, so everybody gets EXECUTE on them. Where default privileges withhold
--- it, an administrator would grant the public snowflake_* routines, but would not know of the internal ones.
+-- Everybody may execute the internal routines, which is safe because they run with the caller's rights. If default
+-- privileges withheld that, an administrator would grant the snowflake_* routines but not know of the internal ones.
 DO $$
 DECLARE
     routine regprocedure;
@@ -32,6 +31,5 @@ SELECT _snowflake.grant_migration_rights();
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.lastval');
 GRANT SELECT ON SEQUENCE _snowflake.lastval TO PUBLIC;
 
--- pg_dump reads this sequence through reservation_to_dump(), so every role that dumps the database needs SELECT.
 CALL _snowflake.keep_to_owner('SEQUENCE', '_snowflake.reservation_copy');
 GRANT SELECT ON SEQUENCE _snowflake.reservation_copy TO PUBLIC;

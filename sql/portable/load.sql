@@ -1,7 +1,6 @@
 -- The portable edition of snowflake_id @version@, for PostgreSQL 14 to 18. See docs/portable.md.
---
--- It is one statement, so any client can run it, and it loads whole or not at all. The first load
--- goes into the first schema of search_path. A later one upgrades that in place.
+-- It is one statement, so any client can run it, and it loads whole or not at all. The first load goes into the first
+-- schema of search_path. A later one upgrades that in place.
 DO $portable$
 DECLARE
     version CONSTANT pg_catalog.text := '@version@';
@@ -28,8 +27,7 @@ BEGIN
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     PERFORM set_config('check_function_bodies', 'off', true);
 
-    -- Find out which edition is already installed. This only reads the catalog, and does not call portable_edition(),
-    -- because another role may have created a function of that name.
+    -- Look up the installed edition in the catalog, since calling portable_edition() could run another role's function.
     SELECT e.oid, n.nspname INTO extension
     FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace
     WHERE e.extname = 'snowflake_id';

@@ -9,8 +9,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.this_database() IS 'internal: differs wherever OIDs may mean other tables';
 
--- A member is found by its recorded OID. A restore gives every table a new OID, so in a restored database the member is
--- found by the migration's trigger on it, or else by its recorded name.
+-- Finds the tables of online migrations by their recorded OIDs. A restore gives every table a new OID, so in a restored
+-- database a table is found by the migration's trigger on it, or else by its recorded name.
 CREATE FUNCTION _snowflake.migration_members(only_migration text DEFAULT NULL)
     RETURNS TABLE (migration text, name text, table_id regclass)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
@@ -86,10 +86,10 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.guard_migration() IS 'internal: keeps a migration''s record to its owner';
 
--- The migration's trigger calls this before it logs a row, so that no DDL on the table or its log can make the
--- application's write fail. It is marked IMMUTABLE so that the answer becomes a constant in the trigger's plan, which
--- PostgreSQL discards whenever either table changes. It does not SELECT from the catalog, since the writer's snapshot
--- may be older than the DDL.
+-- Whether a row of `source` can still be written to its log. The migration's trigger asks first, so that no DDL on
+-- either table can make the application's write fail. It is marked IMMUTABLE so that the answer becomes a constant in
+-- the trigger's plan, which PostgreSQL discards whenever either table changes. It does not SELECT from the catalog,
+-- since the writer's snapshot may be older than the DDL.
 CREATE FUNCTION _snowflake.can_log(source regclass, log regclass, log_name text, columns name[])
     RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
@@ -130,9 +130,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.refuse_new_partition(name) IS
     'internal: raises an error if a partition has just got a copy of this index';
 
--- The index that guard_sql makes (helpers/migrate/online/constraints.sql) calls this. It takes two functions because an
--- index can call only an IMMUTABLE function, while only a VOLATILE function sees the partition that the running
--- statement is adding.
+-- Lets the index of guard_sql (helpers/migrate/online/constraints.sql) refuse new partitions. An index can call only an
+-- IMMUTABLE function, but only a VOLATILE one sees the partition that is being added, so this one wraps the other.
 CREATE FUNCTION _snowflake.no_new_partition(guard name) RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
     AS $$ BEGIN RETURN _snowflake.refuse_new_partition(guard); END $$;

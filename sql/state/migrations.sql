@@ -1,8 +1,6 @@
--- The tables in which online migrations and re-keyings record their state. See helpers/migrate/README.md.
---
--- No column is a regclass, because a regclass that names a dropped or excluded table would make a restore fail. No
--- table has row security, because that would make pg_dump fail. Instead, the trigger `guard` lets only the role that
--- started a migration, or that owns all its tables, change the migration's rows.
+-- The tables in which online migrations and re-keyings record their state. See helpers/migrate/README.md. No column is
+-- a regclass, because one that names a dropped or excluded table would make a restore fail. Row security would make
+-- pg_dump fail, so the trigger `guard` keeps a migration's rows to its starter or the owner of all its tables.
 
 CREATE TABLE _snowflake.migrations (
     name text PRIMARY KEY,
@@ -41,7 +39,7 @@ CREATE TABLE _snowflake.migration_tables (
     rows_done bigint NOT NULL DEFAULT 0,
     indexes integer NOT NULL DEFAULT 0,
     indexes_done integer NOT NULL DEFAULT 0,
-    -- The transaction that last replayed the log with writers locked out. To an older snapshot the copy is incomplete.
+    -- The transaction that last replayed the log with writers locked out. Older snapshots see an incomplete copy.
     mirrored_in xid8,
     -- The result of catalog_stamp() just before the table's rows and the copy's were found equal.
     compared_at text
@@ -72,8 +70,7 @@ CREATE TABLE _snowflake.migration_leftovers (
     schema_name name NOT NULL,
     relation_name name NOT NULL,
     constraint_name name NOT NULL,
-    -- For 'attach': the definition and comment of a partitioned table's foreign key, which is added once the foreign
-    -- keys of the partitions are valid.
+    -- For 'attach': a partitioned table's foreign key and its comment, added once those of the partitions are valid.
     definition text,
     description text,
     PRIMARY KEY (migration, action, schema_name, relation_name, constraint_name)
@@ -93,7 +90,7 @@ ALTER TABLE _snowflake.migration_tables ENABLE ALWAYS TRIGGER guard;
 ALTER TABLE _snowflake.migration_columns ENABLE ALWAYS TRIGGER guard;
 ALTER TABLE _snowflake.migration_leftovers ENABLE ALWAYS TRIGGER guard;
 
--- See helpers/catalog/past_ids.sql. Rows are only added, so a publisher's rows cannot conflict with a subscriber's.
+-- See helpers/past_ids/room.sql. Rows are only added, so a publisher's rows cannot conflict with a subscriber's.
 CREATE TABLE _snowflake.past_ids (
     first_id bigint NOT NULL,
     last_id bigint NOT NULL,

@@ -4,8 +4,8 @@ CREATE SEQUENCE @extschema@.snowflake_reservation MINVALUE 0;
 COMMENT ON SEQUENCE @extschema@.snowflake_reservation IS
     'internal: no ID of this database is dated at or after this many Unix milliseconds';
 
--- Restoring an older dump may set snowflake_reservation back. The seal still has the true value then, but pg_upgrade
--- carries over only what SQL can read, and so loses the seal. It does carry over this copy, which no restore touches.
+-- This copy is for pg_upgrade. Restoring an older dump may set snowflake_reservation back. The true value survives in
+-- the "seal" on the sequence's page, but pg_upgrade carries over only what SQL can read. No restore touches this copy.
 CREATE SEQUENCE _snowflake.reservation_copy MINVALUE 0;
 COMMENT ON SEQUENCE _snowflake.reservation_copy IS
     'internal: snowflake_reservation once more, where no dump or restore touches it';

@@ -11,14 +11,13 @@ AS $$
 BEGIN
     PERFORM _snowflake.remember_reservation();
 EXCEPTION WHEN undefined_file OR insufficient_privilege THEN
-    -- The trigger fires for every DROP SCHEMA, for example. A missing library must not make those fail.
+    -- Ignore a missing library, which must not make every DROP SCHEMA or DROP OWNED in the database fail.
     NULL;
 END
 $$;
 COMMENT ON FUNCTION _snowflake.before_drop() IS 'internal: the trigger snowflake_id_before_drop';
 
--- This is not SECURITY DEFINER, because it must see who restores: only a superuser may vouch for a reservation that
--- lies ahead of the clock.
+-- This must see who restores, so it is not SECURITY DEFINER: only a superuser may vouch for a time ahead of the clock.
 CREATE FUNCTION _snowflake.raise_reservation(until bigint) RETURNS boolean
     AS 'MODULE_PATHNAME', 'raise_reservation_wrapper' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION _snowflake.raise_reservation(bigint) IS

@@ -1,6 +1,5 @@
--- The table through which a dump brings its reservation back. See restore_routines.sql.
-
--- A restore with --disable-triggers skips the trigger, so the CHECK constraint calls raise_reservation too.
+-- The table through which a dump brings its reservation back (see restore_routines.sql). A restore with
+-- --disable-triggers skips the trigger, so the CHECK constraint calls raise_reservation too.
 CREATE TABLE _snowflake.restored (
     until bigint CONSTRAINT is_taken_up CHECK (_snowflake.raise_reservation(until) IS NOT UNKNOWN)
 );

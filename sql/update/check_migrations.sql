@@ -1,8 +1,6 @@
--- In both editions, refuses an update while an online migration that release 1.1.0 began is under way. Only the helpers
--- of 1.1.0 can be trusted to finish such a migration, and the update would drop them.
---
--- Release 1.1.0 records a migration as a function snowflake_online_<8 hex digits>, which belongs to the table's owner
--- and takes the table's row type.
+-- In both editions, refuses an update during an online migration that release 1.1.0 began: only that release's helpers
+-- can be trusted to finish it, and the update would drop them. Such a migration shows as a function snowflake_online_<8
+-- hex digits>, which belongs to the table's owner and takes the table's row type.
 DO $$
 DECLARE
     tables CONSTANT text := (

@@ -1,7 +1,6 @@
--- Drops the helpers of whichever release is installed: all routines and types in _snowflake, except those in `lasting`.
--- scripts/sql.sh fills that array with the names that this release's "once" and "replace" files create.
---
--- There is no CASCADE, so a user's object that depends on a helper stops the update instead of vanishing.
+-- Drops the helpers of whichever release is installed: all routines and types in _snowflake, except those in `lasting`,
+-- which scripts/sql.sh fills with the names that this release's "once" and "replace" files create. There is no CASCADE,
+-- so a user's object that depends on a helper stops the update instead of vanishing.
 
 DO $$
 DECLARE

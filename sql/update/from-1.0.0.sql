@@ -1,8 +1,8 @@
 -- Updates the extension from 1.0.0 to the state of 1.1.0. Routines are created here with dummy bodies, and get their
 -- real bodies from CREATE OR REPLACE later in the update.
 
--- Release 1.0.0 marked the sequence snowflake_reservation for dumping, but _snowflake.restored carries the reservation
--- instead. ALTER EXTENSION ... DROP would remove the mark, but would also take the sequence's grants out of dumps.
+-- Stop dumping the value of snowflake_reservation, since _snowflake.restored carries it now. The catalog is changed
+-- directly, because ALTER EXTENSION ... DROP would also take the sequence's grants out of dumps.
 UPDATE pg_extension SET extconfig = NULL, extcondition = NULL WHERE extname = 'snowflake_id';
 
 CREATE FUNCTION _snowflake.raise_reservation(until bigint) RETURNS boolean LANGUAGE sql RETURN false;

@@ -1,5 +1,5 @@
--- Release 1.1.0 keeps the reservation only in the sequence's value, which setval can lower. Calling high_water writes
--- the seal now. The next ID would write it too, but the database may draw no ID for a long time.
+-- Updates the extension from 1.1.0, whose reservation setval can lower. high_water writes the "seal", a copy that SQL
+-- cannot change. The next ID would write it too, but the database may draw no ID for a long time.
 CREATE FUNCTION _snowflake.high_water() RETURNS bigint
     AS 'MODULE_PATHNAME', 'high_water_wrapper' LANGUAGE c;
 SELECT _snowflake.high_water();

@@ -14,7 +14,7 @@ COMMENT ON FUNCTION _snowflake.default_sql IS 'internal: a column''s default, or
 CREATE FUNCTION _snowflake.default_call(table_name regclass, column_name name) RETURNS text
     LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
 AS $$
-    -- The extension's schema prints in the same way before its functions as before its type, so take it from the type.
+    -- Strip the extension's schema, which is printed before a function just as before the type snowflake_layout.
     SELECT substr(expression, length(prefix) + 1)
     FROM _snowflake.default_sql(table_name, column_name) AS expression,
         left('@extschema@.snowflake_layout'::regtype::text, -length('snowflake_layout')) AS prefix

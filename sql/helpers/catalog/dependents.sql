@@ -1,7 +1,5 @@
--- The objects that depend on a column or a table, and what a migration must do with each of them.
---
--- A migration either changes a column's type in place, or drops the whole table and puts a copy in its place.
--- `drops_table` says which. The search is the same for both, but PostgreSQL keeps different objects in each case.
+-- The objects that depend on a column or a table, and what a migration must do with each. That depends on whether the
+-- migration replaces the whole table by a copy (`drops_table`) or changes a column's type in place.
 
 CREATE TYPE _snowflake.dependent AS (
     -- A 'view', a 'routine' and an 'attached' object (a trigger, rule or policy) are dropped and made again.
@@ -12,12 +10,12 @@ CREATE TYPE _snowflake.dependent AS (
     sub_id integer,
     -- The view itself, or the relation that the object is attached to.
     relation regclass,
-    -- An object has a greater depth than every view or routine that it uses.
+    -- Objects are created in order of depth: each is deeper than every view or routine that it uses.
     depth integer
 );
 COMMENT ON TYPE _snowflake.dependent IS 'internal: an object that depends on a column, a table or a view';
 
--- An object that needs no step of its own gets NULL for a kind, and is left out.
+-- Lists the objects that use `used`. Those that a migration need not drop and make again get kind NULL and are omitted.
 CREATE FUNCTION _snowflake.users_of(used_catalog regclass, used oid, column_number smallint, drops_table boolean)
     RETURNS SETOF _snowflake.dependent
     LANGUAGE sql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp
@@ -26,7 +24,6 @@ AS $$
         SELECT *, true AS is_direct FROM pg_depend
         WHERE (refclassid, refobjid) = (used_catalog, used) AND refobjsubid = coalesce(column_number, refobjsubid)
         UNION ALL
-        -- These objects use the relation's row type, or an array of that type.
         SELECT d.*, false FROM pg_class c
         JOIN pg_type t ON t.oid = c.reltype
         JOIN pg_depend d ON refclassid = 'pg_type'::regclass AND refobjid IN (t.oid, t.typarray)
@@ -36,7 +33,7 @@ AS $$
             WHEN r.rulename = '_RETURN' OR c.relkind IN ('v', 'm') THEN 'view'
             -- A partition's copy of a trigger is dropped and made together with the original.
             WHEN t.tgparentid <> 0 THEN NULL
-            -- These are the triggers of foreign keys, and the trigger of the online migration itself.
+            -- Triggers of foreign keys, and the online migration's own trigger, need not be made again on the copy.
             WHEN drops_table AND (t.tgisinternal OR t.tgname ~ '^!snowflake_[0-9a-f]{8}$') THEN NULL
             WHEN coalesce(r.oid, t.oid, p.oid) IS NOT NULL THEN 'attached'
             WHEN NOT drops_table THEN CASE
@@ -84,8 +81,8 @@ AS $$
         UNION
         SELECT d.kind, d.catalog, d.object_id, d.sub_id, d.relation, r.depth + 1
         FROM reached r, _snowflake.users_of(r.catalog, r.object_id, NULL, drops_table) d
-        -- Views and routines can use each other in a circle, so the search needs a limit. Where it follows only
-        -- views, a chain without a circle cannot be longer than the number of views.
+        -- Views and routines can use each other in a circle, so the depth is limited. Without drops_table only views
+        -- are followed, and a chain without a circle cannot be longer than the number of views.
         WHERE r.kind IN ('view', 'routine') AND CASE WHEN drops_table THEN r.depth < 200
             ELSE r.depth <= (SELECT count(*) FROM pg_class WHERE relkind IN ('v', 'm')) END
     )

@@ -1,7 +1,6 @@
--- Finding the column in the catalog that a caller means by a table and a name.
---
--- Adoption and re-keying run with the caller's rights. Every internal function fixes its search_path, so that no other
--- role's function can take the place of a built-in one. Under that path a regclass also prints with its schema.
+-- Finding the column that a caller means by a table and a name. Internal functions such as these run with the caller's
+-- rights, and fix their search_path so that no other role's function can take the place of a built-in one. Under that
+-- path a regclass also prints with its schema.
 
 CREATE TYPE _snowflake.column AS (table_id regclass, number smallint, name name, base_type regtype);
 COMMENT ON TYPE _snowflake.column IS 'internal: a column, with the type under its domains';
@@ -65,8 +64,7 @@ DECLARE
     whole name[];
     uuids name[];
 BEGIN
-    -- A primary key may have a time or a tenant beside the ID, as that of a partitioned table often does. So prefer a
-    -- column that is filled automatically, then an integer, then a UUID.
+    -- A primary key may also hold a time or a tenant, so prefer an auto-filled column, then an integer, then a UUID.
     SELECT array_agg(attname),
         array_agg(attname) FILTER (
             WHERE attidentity <> '' OR pg_get_expr(adbin, adrelid) LIKE '%nextval%'

@@ -11,8 +11,8 @@ AS $$
         ELSE upper(type COLLATE "C")
     END || ' ' || identity
     FROM pg_identify_object(catalog, object_id, sub_id)
-    -- pg_identify_object raises an internal error unless `catalog` is a catalog of objects, which shows in pg_depend.
-    -- The rows of type p, which only PostgreSQL 14 has, name no catalog.
+    -- pg_identify_object raises an internal error unless `catalog` is a catalog of objects, so check that pg_depend
+    -- names it as one. Rows of deptype p, which only PostgreSQL 14 has, name no catalog.
     WHERE EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND deptype <> 'p')
 $$;
 COMMENT ON FUNCTION _snowflake.object_name IS 'internal: an object as DROP and COMMENT name it';
@@ -68,7 +68,7 @@ CREATE FUNCTION _snowflake.some_names(relations regclass[]) RETURNS text
     AS $$ SELECT _snowflake.some_of(ARRAY(SELECT id::text FROM unnest(relations) AS listed(id) ORDER BY listed.id)) $$;
 COMMENT ON FUNCTION _snowflake.some_names IS 'internal: some_of, for relations';
 
--- This has no SET clause, so that the planner can inline it and look a name up by index.
+-- Lists all functions and operators. It has no SET clause, so that the planner can inline it and use an index on names.
 CREATE FUNCTION _snowflake.callables()
     RETURNS TABLE (catalog oid, id oid, name name, home oid, owner oid, arguments oid[])
     LANGUAGE sql STABLE

@@ -1,9 +1,9 @@
 -- A table that we create for a user, such as a map, must show no row that its source table would hide. The statements
 -- here give every name in full, so they are safe under any search_path.
 
--- pg_dump fails on a table whose row security applies to the dumping role. But it reads partitions directly, so row
--- security on a partitioned table does not stop it. If a database has no other row security, a role with
--- pg_read_all_data can dump it, and row security on a new table of ours would break that role's backups.
+-- Whether row security on a new table of ours would break a role's backups. pg_dump fails on a table whose row security
+-- applies to the dumping role, so a member of pg_read_all_data can dump only while no table has row security.
+-- Partitioned tables are ignored, because pg_dump reads their partitions directly.
 CREATE FUNCTION _snowflake.has_dump_to_spare() RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -37,12 +37,10 @@ $$;
 COMMENT ON FUNCTION _snowflake.revoke_all_sql IS
     'internal: takes all rights on a table from all but its owner, or NULL if they have none';
 
--- Call this once the table exists, and run its statements in the transaction that created the table.
---
--- Default privileges may have given other roles rights on the new table, so everyone but the owner loses all rights.
--- The owner, members of pg_read_all_data and roles in a later GRANT ON ALL TABLES could still read it, and only row
--- security stops those. Row security is turned on only if a source has it, because it also makes their dumps fail. No
--- policy is made here, so if a source forces row security, even the owner sees no row.
+-- Returns the statements that hide a new table's rows. Run them in the transaction that created the table. They revoke
+-- what default privileges gave to other roles. Only row security also stops the owner, pg_read_all_data and a later
+-- GRANT ON ALL TABLES, but it makes their dumps fail, so it is turned on only if a source table has it. No policy is
+-- made, so if a source forces row security, even the owner sees no row.
 CREATE FUNCTION _snowflake.close_table_sql(new_table regclass, sources regclass[]) RETURNS text[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,7 +1,7 @@
 -- Following foreign keys and inheritance: the columns that hold a key's values, and the tables under a table.
 
--- A partition with a foreign key of its own can be updated alone. But a column's type can change only in the parent and
--- all partitions together, so a caller that changes types passes `with_parents` to include them.
+-- Finds the columns that hold a key's values. `with_parents` adds their parent tables, for callers that change types: a
+-- partition with its own foreign key can be updated alone, but its type changes only together with the parent's.
 CREATE FUNCTION _snowflake.linked_columns(key _snowflake.column, with_parents boolean)
     RETURNS _snowflake.column[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -76,7 +76,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.with_children IS
     'internal: tables or indexes with all their partitions and children, which lie deeper';
 
--- PostgreSQL's pg_partition_tree is not used, because it locks every partition.
+-- Lists tables with their partitions. PostgreSQL's pg_partition_tree is not used, because it locks every partition.
 CREATE FUNCTION _snowflake.with_partitions(tables regclass[])
     RETURNS TABLE (top regclass, member regclass)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

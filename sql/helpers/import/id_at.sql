@@ -5,9 +5,8 @@ CREATE FUNCTION _snowflake.check_past(at timestamptz, layout @extschema@.snowfla
 AS $$
 DECLARE
     lifetime CONSTANT record := _snowflake.layout_info(layout);
-    -- The time must be one that no generator can still reach. A generator goes on working after its clock steps back by
-    -- up to max_lead, which is at most a minute. The minute also allows for servers whose clocks are behind, and for
-    -- inserts that are under way.
+    -- Times in the last minute are refused, because a generator may still issue IDs for them: its clock may step back
+    -- by max_lead, which is at most a minute. The minute also allows for slow clocks and for inserts under way.
     latest CONSTANT timestamptz := _snowflake.now() - interval '1 minute';
 BEGIN
     IF at < lifetime.starts_at OR (at >= lifetime.ends_at AND at <= latest) THEN
@@ -29,7 +28,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.check_past IS
     'internal: refuses a time that no ID can carry, or that a generator could still reach';
 
--- Generic plans are forced because PostgreSQL would otherwise plan some of these statements again for every row.
+-- The slow path of snowflake_id_at. Generic plans are forced, or some statements would be planned again for every row.
 CREATE FUNCTION _snowflake.draw_past_id(table_name regclass, at timestamptz, path text)
     RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan

@@ -1,8 +1,6 @@
--- How transactions that import into one table at the same time avoid drawing the same ID.
---
--- An importer cannot see the rows of another open transaction. So the IDs of every tick are cut into 64 equal lanes,
--- and a transaction draws only from the lanes on which it holds an advisory lock. One lock covers its lane in all
--- ticks, so a table never needs more than 64 locks, however many rows are imported.
+-- How concurrent imports into one table avoid drawing the same ID, though they cannot see each other's rows. The IDs of
+-- every tick are cut into 64 equal "lanes", and a transaction draws only from lanes on which it holds an advisory lock.
+-- One lock covers its lane in all ticks, so a table never needs more than 64 locks.
 
 CREATE TYPE _snowflake.import AS (
     table_id regclass,
@@ -49,8 +47,7 @@ BEGIN
     END IF;
 
     import.table_id := table_name;
-    -- key_column refuses a view or a partition. Locks are taken by table, so an importer into a partition would not see
-    -- the locks of an importer into its parent.
+    -- key_column refuses views and partitions. Locks are per table, so they would miss importers into the parent.
     import.key := (_snowflake.key_column(table_name, generated[1])).name;
     import.layout := _snowflake.default_layout(table_name, import.key);
     import.width := _snowflake.tick_width(import.layout);
@@ -60,8 +57,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.new_import IS 'internal: finds the key and the layout to import with';
 
--- With row_security off, a policy that would hide taken keys raises an error instead. The caller's search_path is
--- appended because the planner expands the SQL functions in the table's indexes, and their bodies may need that path.
+-- Searches the table for unused IDs. With row_security off, a policy that would hide keys raises an error. `path`, the
+-- caller's search_path, is needed because the planner expands SQL functions in the table's indexes, which may use it.
 CREATE FUNCTION _snowflake.first_free_ids(
     import _snowflake.import, lowest bigint, highest bigint, path text, OUT first_id bigint,
     OUT last_id bigint
@@ -94,9 +91,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.first_free_ids IS
     'internal: the first run of IDs between two bounds that no visible row has, or NULLs';
 
--- Each value of the sequence import_turn, called a turn, picks a lane and a starting point in that lane. The same pair
--- comes again only after as many turns as a tick has IDs. So if a transaction drew IDs and never inserted them, the
--- next importers start elsewhere and are unlikely to draw the same IDs.
+-- Locks one more lane (a share of every tick's IDs) for this transaction. The next value of import_turn, a "turn",
+-- picks the lane and a starting point in it. A pair recurs only after as many turns as a tick has IDs, so IDs that one
+-- transaction drew and never inserted are unlikely to be drawn by the next.
 CREATE FUNCTION _snowflake.lock_lane(import _snowflake.import, tick bigint, path text)
     RETURNS int8range[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

@@ -1,11 +1,8 @@
--- How a transaction remembers the IDs that it has drawn, which may not be in the table yet.
---
--- For each table and tick, the transaction keeps a run: a range of free IDs, and the last one that it drew. Runs are
--- kept in settings that are local to the transaction, because SQL can change nothing else as quickly. A rollback to a
--- savepoint undoes the settings together with the locks on the lanes.
---
--- A connection never frees the name of a setting, so only a fixed number of names is used. When two runs need the same
--- setting, the older run moves to a temporary table.
+-- How an importing transaction remembers the IDs that it has drawn, which may not be in the table yet. For each table
+-- and tick it keeps a "run": a range of free IDs, and the last one drawn. Runs are kept in transaction-local settings
+-- (GUCs), because SQL can change nothing else as quickly, and a rollback to a savepoint undoes them together with the
+-- locks of lanes.sql. A connection never frees a setting's name, so a fixed number of settings serve as hash buckets.
+-- When two runs need the same setting, the older one moves to a temporary table.
 
 CREATE TYPE _snowflake.free_run AS (
     last_drawn bigint,
@@ -13,13 +10,12 @@ CREATE TYPE _snowflake.free_run AS (
     last_free bigint,
     table_id oid,
     millisecond bigint,
-    -- Which of the import's stretches the run lies in.
+    -- The index, in import.stretches (see lanes.sql), of the locked range that these IDs lie in.
     stretch integer
 );
 COMMENT ON TYPE _snowflake.free_run IS 'internal: free IDs of one table and tick, and how many are drawn';
 
--- The names in a RETURN body are looked up when the function is created. So the functions below need no SET clause, and
--- the planner can inline them.
+-- The RETURN bodies below are bound when they are created, so they need no SET clause and the planner can inline them.
 CREATE FUNCTION _snowflake.millisecond(at timestamptz) RETURNS bigint
     LANGUAGE sql STABLE
     RETURN (least(greatest(date_part('epoch', at) + 1::float8, 0), 9e12) * 1e6::float8)::bigint
@@ -27,15 +23,15 @@ CREATE FUNCTION _snowflake.millisecond(at timestamptz) RETURNS bigint
 COMMENT ON FUNCTION _snowflake.millisecond IS
     'internal: numbers the milliseconds from a second before 1970, without overflow at either end';
 
--- A run is trusted only while its tag matches. The tag changes with each statement, so a new statement first checks the
--- table for keys that were inserted in the meantime.
+-- A run (a remembered range of free IDs) is used only while its stored tag equals this hash. The hash changes with each
+-- statement, so a new statement first checks the table for keys that were inserted in the meantime.
 CREATE FUNCTION _snowflake.run_tag(table_name regclass, millisecond bigint) RETURNS bigint
     LANGUAGE sql STABLE
     RETURN millisecond
         # hashfloat8extended(date_part('epoch', statement_timestamp()), table_name::oid::bigint);
 COMMENT ON FUNCTION _snowflake.run_tag IS 'internal: one number for a table, a tick and a statement';
 
--- The divisor is a prime, so that 1,021 consecutive days, hours or seconds all get different settings.
+-- Names the GUC that remembers a time's free IDs. 1021 is prime, so consecutive days, hours or seconds do not collide.
 CREATE FUNCTION _snowflake.run_setting(millisecond bigint) RETURNS text
     LANGUAGE sql IMMUTABLE
     RETURN '_snowflake.r'::text || (millisecond % 1021::bigint)::text;
@@ -46,16 +42,16 @@ CREATE FUNCTION _snowflake.setting(name text) RETURNS text
     RETURN nullif(current_setting(name, true), ''::text);
 COMMENT ON FUNCTION _snowflake.setting IS 'internal: a setting of this transaction, or NULL';
 
--- A setting holds a run as the text of its row, without the parentheses. The space after the first
--- field lets snowflake_id_at replace that field without reading or writing the others.
+-- Writes a range of free IDs as the text that its GUC holds: the row without its parentheses. The space after the first
+-- field lets snowflake_id_at replace that field without parsing the others.
 CREATE FUNCTION _snowflake.run_text(run _snowflake.free_run) RETURNS text
     LANGUAGE sql STABLE
     RETURN concat(run.last_drawn, ' ,', concat_ws(',',
         run.tag, run.last_free, run.table_id, run.millisecond, run.stretch));
 COMMENT ON FUNCTION _snowflake.run_text IS 'internal: a run as its setting holds it';
 
--- The temporary table has no statistics, so the planner is forced to use the index. Any other plan would read the whole
--- table for every imported row.
+-- When two ranges of free IDs ("runs") need the same GUC, this stores the evicted one in a temporary table and looks up
+-- the wanted one. That table has no statistics, so the index is forced: a scan would read it all for every row.
 CREATE FUNCTION _snowflake.swap_run(evicted _snowflake.free_run, table_name regclass, wanted bigint)
     RETURNS _snowflake.free_run
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -73,8 +69,8 @@ BEGIN
         CREATE TEMPORARY TABLE snowflake_id_at_runs OF _snowflake.free_run ON COMMIT DROP;
         CREATE INDEX ON pg_temp.snowflake_id_at_runs (table_id, millisecond, stretch, last_drawn);
     END IF;
-    -- Runs are inserted and never updated, because each update of one row in a transaction is slower than the last. The
-    -- latest run of a tick sorts after the earlier ones, so the query below finds it.
+    -- Insert, and never update: each update of one row in a transaction is slower than the last. A tick may thus have
+    -- several rows, of which the query below picks the latest.
     INSERT INTO pg_temp.snowflake_id_at_runs VALUES (evicted.*);
     SELECT * INTO found_run FROM pg_temp.snowflake_id_at_runs
     WHERE table_id = table_name AND millisecond = wanted

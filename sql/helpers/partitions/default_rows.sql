@@ -1,8 +1,7 @@
--- The error for a default partition that holds rows of a new partition's range. Its hint is a script that moves them.
---
--- A move is a DELETE and an INSERT. So the script drops the foreign keys that refer to the table, whose ON DELETE
--- actions would lose rows, turns off triggers and forced row security, and puts all of them back afterwards. The
--- default partition stays attached, so that a publication of the table sends the DELETE as well as the INSERT.
+-- The error for a default partition that holds rows of a new partition's range. Its hint is a script that moves them by
+-- DELETE and INSERT. The script drops the foreign keys that refer to the table, whose ON DELETE actions would lose
+-- rows, turns off triggers and forced row security, and puts all of them back afterwards. The default partition stays
+-- attached, so that a publication of the table sends the DELETE as well as the INSERT.
 
 CREATE FUNCTION _snowflake.pause_triggers_sql(
     parent regclass, leaving regclass[], OUT pauses text[], OUT resumes text[]
@@ -87,8 +86,8 @@ DECLARE
     foreign_keys oid[];
     in_the_way text;
 BEGIN
-    -- The script cannot drop and add a foreign key again if the key refers to the default partition itself, which the
-    -- rows will have left, or if the key is on another role's table. Such keys are in_the_way.
+    -- Collect in in_the_way the foreign keys that the hint's script could not drop and add again: those that refer to
+    -- the default partition itself, which the rows will have left, and those on another role's table.
     SELECT array_agg(c.oid ORDER BY c.oid),
         string_agg(format('%I on %s', conname, conrelid::regclass), ', ' ORDER BY c.oid) FILTER (
             WHERE confrelid NOT IN (SELECT pg_partition_ancestors(parent))

@@ -6,14 +6,14 @@ AS $$
 DECLARE
     referring CONSTANT regclass[] := ARRAY(
         SELECT conrelid FROM pg_constraint WHERE confrelid = child AND conparentid <> 0);
-    -- DETACH checks that no foreign key still refers to the partition's rows. It does so with an ordinary query, which
-    -- would miss rows that row security hides, in the referring tables or in the partition.
+    -- Row security must be lifted on these tables. DETACH checks with an ordinary query that no foreign key still
+    -- refers to the partition's rows, and would miss hidden rows in the referring tables or in the partition.
     checked CONSTANT regclass[] := CASE WHEN referring <> '{}' THEN referring || child END;
     lifts text[];
     restores text[];
     hidden regclass;
 BEGIN
-    -- Queries lock the table before its partitions, so the other order could deadlock.
+    -- Lock the table before its partition, as queries do. The reverse order could deadlock with them.
     EXECUTE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', parent);
     SELECT array_agg(lift), array_agg(restore) INTO lifts, restores
     FROM _snowflake.row_security_sql(checked);
@@ -78,7 +78,7 @@ $$;
 COMMENT ON PROCEDURE _snowflake.expire_partition IS
     'internal: detaches a partition with old bounds if its rows are old too, and says which it did';
 
--- A failure to detach is only a warning. An error would also roll back the new partitions, which inserts will need.
+-- Detaches expired partitions. A failure only warns, as an error would roll back the new partitions that inserts need.
 CREATE PROCEDURE _snowflake.detach_partitions(
     parent regclass, first_kept bigint, layout @extschema@.snowflake_layout, path text
 )

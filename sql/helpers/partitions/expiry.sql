@@ -33,8 +33,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.counter_key_doubt IS
     'internal: why a partition may hold counter keys, or NULL';
 
--- Reads the suffixes that _snowflake.period gives to names, such as _2026_03, _2026_w09 or _2026_q1. ISO week 1 may
--- start in December, so every week is counted a week early: the result must not be later than the true start.
+-- Reads a period's start from a partition's name, such as events_2026_03, _2026_w09 or _2026_q1. The result must not be
+-- later than the true start, and ISO week 1 may start in December, so weeks are dated one week early.
 CREATE FUNCTION _snowflake.time_in_name(child regclass) RETURNS timestamptz
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC'
 AS $$
@@ -49,8 +49,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.time_in_name IS
     'internal: about when the period starts that a partition is named for, or NULL';
 
--- IDs that were made in a layout with a later epoch look years older than they are when decoded in this layout. Only
--- something outside the IDs can show that: the partition's name, or a time column in a sample of its rows.
+-- Checks whether a partition only seems expired because its IDs were made in a layout with a later epoch, and so decode
+-- years too early. Only something outside the IDs can show that: the partition's name, or a sampled time column.
 CREATE FUNCTION _snowflake.other_layout_doubt(
     key _snowflake.column, ids int8range, layout @extschema@.snowflake_layout, path text
 ) RETURNS text

@@ -7,8 +7,8 @@ CREATE FUNCTION _snowflake.gap_start(
 AS $$
 DECLARE
     current_id CONSTANT bigint := _snowflake.min_id(current_start, layout);
-    -- A partition that ends at or below this bound is taken to hold counter keys. Such partitions often end at 2^31 or
-    -- 2^32, which in most layouts is exactly the start of a tick, so they would pass the test for a tick's start below.
+    -- A partition that ends at or below this bound is ignored, as it holds keys from a sequence. Those often end at
+    -- 2^31 or 2^32, which in most layouts starts a tick, and so would pass for a bound made from a time.
     last_counted CONSTANT bigint := greatest(_snowflake.counter_limit(layout), 1::bigint << 32);
     is_covered boolean;
     newest_end bigint;
@@ -20,9 +20,9 @@ BEGIN
     FROM _snowflake.partitions(parent);
     ended_at := _snowflake.time_of(newest_end, layout);
 
-    -- Missed calls leave a gap after the newest partition that has ended. There are two exceptions. If the current
-    -- period has a partition, no call was missed, and partitions that ended long ago hold imported history. And a bound
-    -- in the middle of a tick was not computed from a time, so its partition holds some other kind of key.
+    -- If calls were missed, the gap starts where the newest past partition ends. But no call was missed if the current
+    -- period has a partition: older ones then hold imported history. And a bound in the middle of a tick was not
+    -- computed from a time, so it marks no gap.
     IF NOT is_covered AND _snowflake.min_id(ended_at, layout) = newest_end THEN
         RETURN ended_at;
     END IF;
@@ -73,7 +73,6 @@ BEGIN
     END IF;
     period := _snowflake.period(every);
     layout := _snowflake.lock_partitioned(table_name, layout);
-    -- Use the time that the generator trusts. After a leap forward, the wall clock would expire live partitions.
     at := _snowflake.now();
     lifetime := _snowflake.layout_info(layout);
     IF at < lifetime.starts_at OR at >= lifetime.ends_at THEN
@@ -85,8 +84,8 @@ BEGIN
             HINT = 'Check the server''s clock and the layout''s epoch.';
     END IF;
 
-    -- snowflake_moved exists while the script from default_rows.sql runs. That script has dropped the foreign keys, so
-    -- nothing would stop the detaching of a partition that rows still refer to. Detach nothing in that case.
+    -- Detach nothing while the script from default_rows.sql runs, which shows in its table snowflake_moved. That script
+    -- has dropped the foreign keys, so nothing would protect a partition that rows still refer to.
     IF keep IS NOT NULL AND to_regclass('pg_temp.snowflake_moved') IS NULL THEN
         first_kept := _snowflake.min_id(least(at, _snowflake.expiry_time()) - keep, layout);
     END IF;

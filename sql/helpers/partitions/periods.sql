@@ -1,5 +1,4 @@
--- Which calendar partitions a table has, and which it lacks. Periods are in UTC, so that callers in
--- different time zones agree on the bounds.
+-- Which calendar partitions a table has and lacks. Periods are in UTC, so callers in all time zones agree on bounds.
 
 CREATE FUNCTION _snowflake.period(every text, OUT unit text, OUT length interval, OUT label text)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -77,8 +76,8 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.partitions IS 'internal: a table''s partitions but the default one';
 
--- A partition that is being detached counts as covering its range, because PostgreSQL lets no other partition take that
--- range until the detach has ended.
+-- Lists the ranges of IDs that lack a partition. A partition that is being detached still covers its range here,
+-- because PostgreSQL lets no other partition take that range until the detach has ended.
 CREATE FUNCTION _snowflake.missing_partitions(
     parent regclass, every text, layout @extschema@.snowflake_layout, first_time timestamptz,
     last_time timestamptz

@@ -7,9 +7,9 @@ CREATE FUNCTION _snowflake.partition_mark() RETURNS text
 COMMENT ON FUNCTION _snowflake.partition_mark IS
     'internal: the comment on a partition whose row security follows that of its table';
 
--- A partition is managed here if it has the comment of partition_mark(). Releases before 1.2.0 set no comment, so a
--- partition without one is recognized by its name, such as events_2026_03. A user may have chosen such a name too, so
--- that partition counts only if all its grants could have come from default privileges.
+-- Whether these procedures made a partition, which the comment from partition_mark() shows. Releases before 1.2.0 set
+-- no comment, so without one a name such as events_2026_03 is enough. As a user may have chosen that name too, all the
+-- partition's grants must then be ones that default privileges could have given.
 CREATE FUNCTION _snowflake.is_our_partition(parent regclass, child regclass) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -34,8 +34,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.drop_partition_policy_sql IS
     'internal: drops our policy from a partition, or NULL if it has none';
 
--- The policy shows a row only if a query of the parent table shows that very row, and allows no writes. Copies of the
--- table's policies would go stale. With no policy at all, an owner under FORCE ROW LEVEL SECURITY would see an empty
+-- Builds a partition's policy, which allows no writes and shows a row only if the parent table shows it. Copies of the
+-- parent's policies would go stale. With no policy, an owner under FORCE ROW LEVEL SECURITY would see an empty
 -- partition, and so would PostgreSQL when it validates that owner's foreign key.
 CREATE FUNCTION _snowflake.partition_policy_sql(parent regclass, child regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -48,8 +48,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.partition_policy_sql IS
     'internal: the policy by which a partition shows what its table shows';
 
--- Row security is turned off only on a partition with the policy snowflake_through_table. Without that policy, it was
--- the user who turned row security on.
+-- Returns the statements that give our partitions their table's row security. They turn it off only on a partition that
+-- has our policy snowflake_through_table, because on any other it was the user who turned it on.
 CREATE FUNCTION _snowflake.follow_row_security_sql(parent regclass) RETURNS text[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -80,7 +80,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.follow_row_security_sql IS
     'internal: what brings the row security of our partitions into line with their table, or NULL';
 
--- A failure here is only a warning. An error would also roll back the new partitions, which inserts will need.
+-- Updates the partitions' row security. A failure only warns, as an error would also roll back the new partitions.
 CREATE PROCEDURE _snowflake.follow_row_security(parent regclass, path text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -88,7 +88,7 @@ DECLARE
     statements CONSTANT text[] := _snowflake.follow_row_security_sql(parent);
 BEGIN
     IF statements IS NOT NULL THEN
-        -- Queries lock the table before its partitions, so the other order could deadlock.
+        -- Lock the table before its partitions, as queries do. The reverse order could deadlock with them.
         EXECUTE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', parent);
         PERFORM _snowflake.run_all(statements, path);
         RAISE NOTICE 'gave the partitions of % its row security', parent;
@@ -104,7 +104,7 @@ $$;
 COMMENT ON PROCEDURE _snowflake.follow_row_security IS
     'internal: follows a change to a table''s row security in the partitions that we made';
 
--- A partition that the user made may have its grants on purpose, so it gets a warning and is not changed.
+-- Warns of user-made partitions whose grants bypass row security. The grants may be intended, so nothing is changed.
 CREATE PROCEDURE _snowflake.report_open_partitions(parent regclass)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

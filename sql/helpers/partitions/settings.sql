@@ -1,8 +1,8 @@
 -- The settings that PostgreSQL does not pass on to a new partition. They are copied from the parent table or from a
 -- "model", usually the preceding partition. The statements must run after the new partition is attached.
 
--- A range's model is the nearest partition before it, or else the nearest after it. A partition that is a foreign table
--- or is itself partitioned has no settings to copy, and is skipped.
+-- Picks the partition whose settings each new one copies: the nearest before it, or else the nearest after it. Foreign
+-- tables and partitions that are themselves partitioned have no settings to copy, and are skipped.
 CREATE FUNCTION _snowflake.model_partitions(parent regclass, ranges int8range[]) RETURNS regclass[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -18,8 +18,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.model_partitions IS
     'internal: for each new range, the partition to take settings from, or NULL';
 
--- Indexes are matched by their definitions and not through the parent table's index, because the model may have been
--- detached a moment ago.
+-- Finds the index of `child` that has the same definition as another partition's index. It cannot go through the parent
+-- table's index, because that other partition may have been detached a moment ago.
 CREATE FUNCTION _snowflake.matching_index(child regclass, other_index oid) RETURNS text
     LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
@@ -33,9 +33,9 @@ $$;
 COMMENT ON FUNCTION _snowflake.matching_index IS
     'internal: the name of a partition''s index that is like another table''s, or NULL';
 
--- The parent table's replica identity wins, unless it is the default. Then the model's is used, since many users set it
--- only on the partitions, where it takes effect. If the new partition lacks the identity's index, it gets FULL, which
--- logs at least the columns of that index.
+-- A new partition gets its parent's replica identity. If that is the default, it gets that of `model`, a neighbouring
+-- partition, since many users set it only on partitions, where it takes effect. If the new partition lacks the
+-- identity's index, it gets FULL, which logs at least the columns of that index.
 CREATE FUNCTION _snowflake.replica_identity_like(child regclass, parent regclass, model regclass)
     RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -1,10 +1,7 @@
--- Keeping the IDs that migrations give to past rows distinct across all tables of a database.
---
--- A tick's IDs are handed out from the top down. A generator counts up from sequence 0, so the top IDs are the least
--- likely to have been issued, perhaps to a client that has not inserted them yet.
---
--- The table past_ids records, for each re-keying or online migration, its range of IDs and how many places of each tick
--- are used. A later one whose range overlaps starts below those places, and takes as many as its fullest tick needs.
+-- Keeping the IDs that migrations give to past rows distinct across all tables of a database. A tick's IDs are handed
+-- out from the top down: a generator counts up from 0, so the top IDs are the least likely to have been issued, perhaps
+-- to a client that has not inserted them yet. The table past_ids records each migration's range of IDs, and how many
+-- IDs at the top of each tick are used. A later one in that range takes what it needs below those.
 
 CREATE FUNCTION _snowflake.lock_room() RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp

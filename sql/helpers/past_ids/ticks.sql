@@ -1,10 +1,7 @@
--- The arithmetic of IDs for rows of the past. Re-keying, the online migration and snowflake_id_at all use it.
---
--- The IDs that share one time are consecutive numbers. A `tick` is written as the first of those IDs, and `width` is
--- how many there are. An ID's `place` counts down from the top of its tick. With a width of 8, the tick 16 holds the
--- IDs 16 to 23, of which 23 has place 0.
---
--- The functions with a RETURN body run once for each row. They have no SET clause, so that the planner inlines them.
+-- The arithmetic of IDs for rows of the past, for re-keying, the online migration and snowflake_id_at. The IDs that
+-- share one time are consecutive. A `tick` is written as the first of them, `width` is how many there are, and `place`
+-- counts down from the last. With a width of 8, tick 16 holds the IDs 16 to 23, and 23 has place 0. The functions with
+-- a RETURN body run for each row, so they have no SET clause, which lets the planner inline them.
 
 CREATE FUNCTION _snowflake.tick_width(layout @extschema@.snowflake_layout) RETURNS bigint
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp

@@ -1,8 +1,7 @@
 -- The functions that steer the generator, which only the edition's owner may call, and the row of snowflake_status.
 
--- The new worker ID takes effect at the commit, and until then other connections draw with the old one. The two have
--- different tags (see state/identity.sql). So a call notices if the latest ID has the other worker ID, and moves on to
--- a later tick, which keeps IDs rising.
+-- Sets the worker ID. Other connections draw with the old one until the commit. IDs still rise, because a call sees by
+-- the tag (state/identity.sql) that the latest ID has another worker ID, and then moves on to a later tick.
 CREATE FUNCTION @extschema@.snowflake_configure(worker_id integer, datacenter_id integer DEFAULT 0)
     RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -79,8 +78,7 @@ BEGIN
     PERFORM _snowflake.require_owner('snowflake_accept_clock');
     PERFORM _snowflake.lock_generator();
     clock := _snowflake.clock_ms();
-    -- Refuse a clock from before the default epoch, such as one reset to 1970. Rewinding to it would make the generator
-    -- forget every ID that it has issued.
+    -- Refuse a clock from before the default epoch, such as 1970: a rewind to it would forget every ID issued so far.
     IF clock < twitter.starts THEN
         PERFORM _snowflake.refuse_to_draw(twitter, clock, clock);
     END IF;
@@ -121,8 +119,8 @@ DECLARE
     twitter CONSTANT _snowflake.layout := _snowflake.preset('twitter');
     doubt CONSTANT text := (_snowflake.doubt(clock)).reason;
     until bigint := _snowflake.issued_until();
-    -- snowflake_configure unsets last_id when the worker ID changes. So if last_id is set, this worker ID has drawn an
-    -- ID and fits the layout in use, and the status need not complain that it does not fit layout "twitter".
+    -- Whether this worker ID has drawn an ID (snowflake_configure unsets last_id on a change). If it has, it fits the
+    -- layout in use, and the status need not complain that it does not fit layout "twitter".
     has_drawn CONSTANT boolean := pg_sequence_last_value('_snowflake.last_id') IS NOT NULL;
 BEGIN
     IF _snowflake.offered_ms() > until AND doubt IS NULL
@@ -130,14 +128,13 @@ BEGIN
     THEN
         until := least(_snowflake.offered_ms(), _snowflake.end_of_time());
     END IF;
-    -- The portable edition keeps no statistics and has no leases.
     SELECT NULL::bigint, NULL::bigint, NULL::bigint, NULL::bigint, NULL::interval
     INTO ids_issued, waits, clock_steps_back, clock_leaps_forward, lease_expires_in;
     datacenter_id := coalesce(identity >> 31 & 2147483647, 0);
     worker_id := identity & 2147483647;
     worker_source := CASE WHEN identity IS NOT NULL THEN 'setting' END;
     lead := greatest(until - 1 - clock, 0) * interval '1 ms';
-    -- Before the first ID, the latest cell lies in millisecond 1, the least that latest_slot allows, so `until` is 2.
+    -- Show NULL before the first ID. latest_slot is then in millisecond 1, the least that it allows, so `until` is 2.
     reserved_until := CASE WHEN until > 2 THEN _snowflake.time_at(until) END;
     reason := CASE
         WHEN pg_is_in_recovery() THEN 'cannot generate IDs on a standby'

@@ -1,7 +1,6 @@
--- For a move between the editions: removes the uses of the old edition's routines from the user's defaults, views and
--- policies, so that the routines can be dropped. The function returns the statements that put those uses back.
-
--- It is not in _snowflake, because load.sql needs it while that schema still belongs to the extension.
+-- For a move between the editions: frees the user's defaults, views and policies from the old edition's routines, so
+-- that those can be dropped, and returns the statements that restore them. The function is not in _snowflake, because
+-- load.sql needs it while that schema still belongs to the extension.
 CREATE FUNCTION @extschema@._snowflake_detach(members oid[]) RETURNS text[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
     SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET extra_float_digits = 3

@@ -1,9 +1,7 @@
--- Generating IDs in the portable edition.
---
--- All layouts share one line of time, on which a position is Unix milliseconds shifted left by 20 bits. A layout cuts
--- each of its ticks into equal "cells", one for each sequence number: 4,096 to a millisecond in the default layout. A
--- call takes the first cell that starts after the latest cell taken, and is not in a tick before the clock's tick. So
--- IDs rise in every layout, whatever the clock does.
+-- Generating IDs in the portable edition. All layouts share one time line, in Unix milliseconds shifted left by 20
+-- bits. A layout cuts each tick into equal "cells", one for each sequence number: 4,096 to a millisecond by default. A
+-- call takes the first cell that starts after the latest one taken and is not in a tick before the clock's. So IDs rise
+-- in every layout, whatever the clock does.
 --
 -- Each call stores the start of its cell in the sequence latest_slot, and setval writes that to the WAL. The commit of
 -- a transaction that drew an ID flushes the record, and a standby replays it before the commit, so no committed ID is
@@ -75,7 +73,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.refuse_to_draw(_snowflake.layout, bigint, bigint) IS
     'internal: raises the error that says why a call gets no ID';
 
--- Any role can call this with a made-up layout, so the checks that protect the state must hold for any fields in `l`.
+-- Draws an ID in any layout. Any role can pass a made-up layout, so the checks must protect the state for any `l`.
 -- client_min_messages is fixed because a client could otherwise ask for debug messages and never read them, which would
 -- block this function while it holds the generator's lock.
 CREATE FUNCTION _snowflake.draw(l _snowflake.layout) RETURNS bigint
@@ -100,7 +98,7 @@ BEGIN
         -- The block ends by raising SF000, because rolling it back frees the lock and does not undo setval. A cancel
         -- frees the lock in the same way. Each EXIT means that no ID can be drawn, and leads to refuse_to_draw.
         BEGIN
-            -- This is lock_generator written out, to save a call. It is called only to wait for release 1.1.0's lock.
+            -- To save a call, lock directly, and call lock_generator only to wait for release 1.1.0's advisory lock.
             LOCK _snowflake.generator IN SHARE UPDATE EXCLUSIVE MODE;
             done := NOT (_snowflake.is_alone() OR _snowflake.lock_generator());
             -- Taking any lock, even to read a sequence, can make this connection see a newly configured worker ID. So
@@ -157,9 +155,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.draw(_snowflake.layout) IS 'internal: a new ID in a layout';
 
--- The fast path. PL/pgSQL prepares every operator anew in each transaction, and that is most of a single call's cost.
--- So this is the ordinary case of _snowflake.draw with the default layout's numbers worked out: cells are 256 wide, and
--- IDs are dated from 1288834974657 to before 3487858230209. Other cases go to draw.
+-- The ordinary case of _snowflake.draw, with the default layout's numbers worked out: cells are 256 wide, and IDs are
+-- dated from 1288834974657 to before 3487858230209. Other cases go to draw. This fast path exists because PL/pgSQL
+-- prepares every operator anew in each transaction, which is most of a single call's cost.
 CREATE FUNCTION @extschema@.snowflake_nextval() RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path = pg_catalog, pg_temp SET client_min_messages = warning

@@ -19,7 +19,7 @@ CREATE FUNCTION _snowflake.excerpt(typed text) RETURNS text
     RETURN CASE WHEN length(left(typed, 81)) > 80 THEN left(typed, 80) || '...' ELSE typed END;
 COMMENT ON FUNCTION _snowflake.excerpt(text) IS 'internal: the start of a text, to quote in an error';
 
--- `fields` and `bits` list the fields that follow the time, from the high bits to the low bits.
+-- Builds and checks a layout. `fields` and `bits` list the fields that follow the time, from the high bits to the low.
 CREATE FUNCTION _snowflake.new_layout(
     time_bits integer, fields text[], bits integer[], unit bigint, starts bigint
 ) RETURNS _snowflake.layout

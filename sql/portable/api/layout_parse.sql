@@ -6,8 +6,7 @@ CREATE FUNCTION _snowflake.trim_separators(typed text) RETURNS text
 COMMENT ON FUNCTION _snowflake.trim_separators(text) IS
     'internal: a part of a layout''s text without the spaces, commas and quotes around it';
 
--- Turns 'time=41 unit=1 s' into {time,41,unit,"1 s"}. A value may hold spaces, so it runs until the word before the
--- next equals sign, which is the next name.
+-- Turns 'time=41 unit=1 s' into {time,41,unit,"1 s"}. A value may hold spaces, and runs up to the next "name=".
 CREATE FUNCTION _snowflake.split_pairs(typed text) RETURNS text[]
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -96,7 +95,7 @@ CREATE FUNCTION _snowflake.parse_layout(typed text) RETURNS _snowflake.layout
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    -- The collation keeps the database's language out of letter case and patterns.
+    -- COLLATE "C" makes lower() and the patterns below work the same whatever the database's locale is.
     plain text COLLATE "C" := typed;
     first_word text COLLATE "C";
 BEGIN

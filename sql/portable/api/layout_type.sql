@@ -1,7 +1,5 @@
--- The type snowflake_layout.
-
--- A dump of the extension has defaults such as snowflake_nextval('js53'::snowflake_layout), so this edition needs a
--- type of that name too. Plain SQL cannot make a base type, so it is a domain over text.
+-- The type snowflake_layout, which dumps of the extension name in defaults, as in 'js53'::snowflake_layout. Plain SQL
+-- cannot make a base type, so here it is a domain over text.
 CREATE DOMAIN @extschema@.snowflake_layout AS text
     CONSTRAINT is_a_layout CHECK ((_snowflake.layout_of(VALUE)).unit > 0);
 COMMENT ON TYPE @extschema@.snowflake_layout IS

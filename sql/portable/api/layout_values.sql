@@ -30,8 +30,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.parse_unit(text) IS 'internal: a layout''s unit in milliseconds';
 
--- An epoch that is a bare number means Unix milliseconds. The numbers below would then fall before 1977 or after 2590,
--- so the user probably meant something else: 2020 as a year, 20200131 as a date, or 1580428800 as Unix seconds.
+-- Says what else an epoch that is a bare number may mean, such as a year (2020), a date (20200131) or Unix seconds
+-- (1580428800). Read as Unix milliseconds, these numbers fall before 1977 or after 2590, which is hardly intended.
 CREATE FUNCTION _snowflake.other_reading(number bigint) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN CASE

@@ -1,5 +1,4 @@
--- The rights that the first load starts with, whatever the owner's default privileges are. A later
--- load keeps what the owner has granted and revoked since.
+-- The rights after the first load, whatever the default privileges are. A later load keeps the owner's changes.
 
 CALL _snowflake.keep_to_owner('SCHEMA', '_snowflake');
 GRANT USAGE ON SCHEMA _snowflake TO PUBLIC;

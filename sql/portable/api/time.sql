@@ -1,6 +1,5 @@
--- Conversions of time. The portable edition counts in Unix milliseconds, as the extension's engine does.
---
--- These functions need no SET search_path, because a RETURN body is bound when it is created. So they can be inlined.
+-- Conversions to and from Unix milliseconds, in which the portable edition counts time. A RETURN body is bound when it
+-- is created, so these functions need no SET search_path and can be inlined.
 
 -- The result is a numeric, so that it can also hold 'infinity' and '-infinity'.
 CREATE FUNCTION _snowflake.exact_ms(at timestamptz) RETURNS numeric
@@ -21,7 +20,7 @@ CREATE FUNCTION _snowflake.clock_ms() RETURNS bigint
     RETURN floor(date_part('epoch', clock_timestamp()) * 1000 + 0.0005)::bigint;
 COMMENT ON FUNCTION _snowflake.clock_ms() IS 'internal: the clock in whole Unix milliseconds';
 
--- Whole days are added apart from the seconds. ms * interval '1 ms' would lose precision after the year 2255.
+-- Days and seconds are added separately, because ms * interval '1 ms' would lose precision after the year 2255.
 CREATE FUNCTION _snowflake.time_at(ms bigint) RETURNS timestamptz
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (timestamp '1970-01-01' + make_interval(

@@ -67,7 +67,7 @@ BEGIN
     CREATE EXTENSION snowflake_id SCHEMA @extschema@;
     INSERT INTO _snowflake.restored VALUES (until);
     INSERT INTO _snowflake.past_ids SELECT * FROM jsonb_populate_recordset(NULL::_snowflake.past_ids, past_ids);
-    -- The status is for the default layout. An identity above 31 is not ready there, but may fit the tables' layout.
+    -- Fail unless the extension is ready. Excuse a datacenter or worker ID above 31, as it may fit the tables' layout.
     SELECT reason INTO detail FROM @extschema@.snowflake_status
     WHERE worker_id IS NULL OR lease_expires_in = '0' OR NOT ready AND greatest(datacenter_id, worker_id) <= 31;
     IF FOUND THEN

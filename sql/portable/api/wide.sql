@@ -18,7 +18,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.widen(bigint, _snowflake.layout) IS
     'internal: the time of an ID, and its other bits';
 
--- The caller passes NULL as `rest` for a UUID whose version, variant or padding shows that it was not made from an ID.
+-- Makes an ID from a UUID's or ULID's time and low bits. `rest` is NULL if the version, variant or padding is wrong.
 CREATE FUNCTION _snowflake.narrow(
     ms bigint, rest numeric, l _snowflake.layout, subject text, code text
 ) RETURNS bigint

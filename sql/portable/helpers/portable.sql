@@ -12,9 +12,9 @@ CREATE FUNCTION _snowflake.now() RETURNS timestamptz
     RETURN clock_timestamp();
 COMMENT ON FUNCTION _snowflake.now() IS 'internal: the present as the generator sees it';
 
--- After a possible leap of the clock, this returns the time before the leap (see state/clock_routines.sql). It is
--- SECURITY DEFINER because it takes the generator's lock, and any role may maintain the partitions of its own tables.
--- The comment on _snowflake.draw explains client_min_messages.
+-- Returns the time from which partitions' ages are counted: now, or after a possible leap of the clock the time before
+-- the leap. It is SECURITY DEFINER because it takes the generator's lock, and any role may maintain its own tables'
+-- partitions. The comment on _snowflake.draw explains client_min_messages.
 CREATE FUNCTION _snowflake.expiry_time() RETURNS timestamptz
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path = pg_catalog, pg_temp SET client_min_messages = warning

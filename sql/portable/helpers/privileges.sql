@@ -1,4 +1,3 @@
--- The rights on internal objects. Each load sets them, whatever the default privileges are and
--- whatever was granted since.
+-- The rights on internal objects. Each load sets them anew, whatever the default privileges and later grants are.
 
 SELECT _snowflake.set_rights();

@@ -1,8 +1,6 @@
--- Noticing that the clock may have leapt forward.
---
--- SQL has no steady clock, so a leap looks just like a long time without an ID. More than a day of that is a "gap". IDs
--- follow the clock across a gap. But the expiry of partitions goes by the time before the gap, until the new time has
--- held for a day or the owner has called snowflake_accept_clock().
+-- Noticing that the clock may have leapt forward. SQL has no steady clock, so a leap looks just like a long time
+-- without an ID. More than a day of that is a "gap". IDs follow the clock across a gap, but partitions expire by the
+-- time before it, until the new time has held for a day or the owner has called snowflake_accept_clock().
 
 CREATE FUNCTION _snowflake.longest_pause() RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -17,8 +15,8 @@ CREATE FUNCTION _snowflake.note_gap(before bigint, after bigint) RETURNS bigint
 COMMENT ON FUNCTION _snowflake.note_gap(bigint, bigint) IS
     'internal: records a gap, or with equal times that there is none; returns its start';
 
--- This must run before the first ID after a gap is drawn, because that ID moves latest_slot up and so hides the gap.
--- The caller holds the generator's lock.
+-- Records a gap (over a day in which the clock was not seen), and returns the latest time beyond doubt. Call it under
+-- the generator's lock before drawing, because the first ID after a gap moves latest_slot up and so hides the gap.
 CREATE FUNCTION _snowflake.watch_clock(clock bigint) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,10 +1,8 @@
--- The identity (the datacenter and worker ID) and its tag, as constant functions that snowflake_configure rewrites. No
--- tool that copies sequences or rows can overwrite a function, and a later load leaves these two alone.
---
--- The tag is an odd 8-bit number that is derived from the identity, and that each call writes into the low bits of
--- latest_slot. A call that finds another tag there knows that the value came from another worker ID or database.
---
--- The functions are STABLE so that the planner inlines them. It then plans each caller again when they are replaced.
+-- The identity (datacenter and worker ID) and its tag, as constant functions that snowflake_configure rewrites. No tool
+-- that copies sequences or rows can overwrite a function, and a later load leaves these alone. They are STABLE so that
+-- the planner inlines them, and plans each caller again when they are replaced.
+-- The tag is an odd 8-bit number derived from the identity, which each call writes into the low bits of latest_slot. A
+-- call that finds another tag there knows that the value came from another worker ID or database.
 
 CREATE FUNCTION _snowflake.identity() RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE
     RETURN NULL::bigint;

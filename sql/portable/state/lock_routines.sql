@@ -1,8 +1,6 @@
--- Taking the generator's lock.
---
--- Release 1.1.0 uses an advisory lock instead, whose key spells "snowflak" in ASCII. Its code can still run after an
--- upgrade, because a connection in a long statement does not notice new routines. That code can draw IDs for as long as
--- the sequence _snowflake.identity is set, and for that long each call takes the advisory lock as well.
+-- Taking the generator's lock. Release 1.1.0 uses an advisory lock instead, whose key spells "snowflak" in ASCII. A
+-- connection in a long statement may still run that code after an upgrade, and can draw IDs with it while the sequence
+-- _snowflake.identity is set. For that long, each new call takes the advisory lock as well.
 
 CREATE FUNCTION _snowflake.is_alone() RETURNS boolean
     LANGUAGE sql
@@ -17,8 +15,8 @@ CREATE FUNCTION _snowflake.retire_old_calls() RETURNS bigint
 COMMENT ON FUNCTION _snowflake.retire_old_calls() IS
     'internal: lets no further call of release 1.1.0 draw an ID';
 
--- A call of release 1.1.0 holds the advisory lock for microseconds. Whoever keeps it for a second is not drawing an ID.
--- In that case the old code is shut out for good, so that no call needs the advisory lock again.
+-- Waits for release 1.1.0's advisory lock, which a call holds for microseconds. Whoever keeps it for a second is not
+-- drawing an ID, so the old code is then shut out for good, and no call needs that lock again.
 CREATE FUNCTION _snowflake.wait_for_old_calls() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s'
 AS $$
@@ -30,9 +28,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.wait_for_old_calls() IS 'internal: keeps calls of release 1.1.0 out';
 
--- This runs with the caller's rights, so only the owner and the owner's SECURITY DEFINER routines get the lock. It
--- needs no SET search_path, as every name has its schema. It returns a boolean so that _snowflake.draw can call it in
--- an expression, which is quicker than PERFORM.
+-- Locks the generator with the caller's rights, so only the owner and its SECURITY DEFINER routines can. Every name has
+-- its schema, so no SET is needed. The boolean result lets _snowflake.draw avoid PERFORM, which is slower.
 CREATE FUNCTION _snowflake.lock_generator() RETURNS boolean
     LANGUAGE plpgsql
 AS $$

@@ -1,7 +1,6 @@
--- The origin: a note of where this database was when its worker ID was configured or accepted. See origin_routines.sql.
---
--- It is a materialized view, because such a view's row is neither dumped nor sent to subscribers. Also, a restore
--- refreshes the view as its last step, which is the edition's only chance to run code there and set its rights.
+-- The origin: a note of where this database was when its worker ID was set or accepted (see origin_routines.sql). It is
+-- a materialized view because such a view's row is neither dumped nor sent to subscribers. Also, a restore refreshes
+-- the view as its last step, which is the edition's only chance to run code there and set its rights.
 
 CREATE MATERIALIZED VIEW _snowflake.origin AS SELECT * FROM _snowflake.origin_to_keep() WITH NO DATA;
 COMMENT ON MATERIALIZED VIEW _snowflake.origin IS

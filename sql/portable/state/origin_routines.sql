@@ -1,8 +1,8 @@
 -- How a database notices that it may be a copy. When it gets its worker ID, it notes its "place" (cluster, database and
 -- server) in _snowflake.origin. A copy of its files has that note but another place, and a restored dump has no note.
 
--- This is SECURITY DEFINER so that the result does not depend on the caller's rights. A branch on Neon differs from its
--- parent only in the setting neon.timeline_id.
+-- Identifies the cluster, database and server that this runs in. It is SECURITY DEFINER so that all callers get the
+-- same answer. neon.timeline_id is included because nothing else tells a branch on Neon from its parent.
 CREATE FUNCTION _snowflake.place(OUT cluster bigint, OUT database oid, OUT server text)
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -33,8 +33,8 @@ BEGIN
     IF current_setting('snowflake_portable.is_origin', true) = 'on' THEN
         RETURN QUERY SELECT * FROM _snowflake.place();
     ELSE
-        -- This refresh is not note_origin's, so keep the note as it is. In a restore the view has no row yet, and that
-        -- is the sign, below, to set the rights.
+        -- A restore or a user is refreshing the view, and not note_origin, so keep its row as it is. After a restore it
+        -- has no row, which makes the IF below set the rights.
         RETURN QUERY SELECT * FROM _snowflake.origin;
     END IF;
     IF NOT EXISTS (SELECT FROM _snowflake.origin) THEN
@@ -56,8 +56,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.noted_origin() IS 'internal: the note, or NULLs if there is none';
 
--- This reads the catalog, but is marked IMMUTABLE so that it runs once, when its caller is planned, and not for each
--- ID. The view is an argument so that the plan depends on it: a refresh then makes each connection plan again.
+-- Whether the materialized view has been refreshed. It is marked IMMUTABLE so that it runs when its caller is planned,
+-- and not for each ID. The view is an argument so that the plan depends on it, and a refresh makes callers plan again.
 CREATE FUNCTION _snowflake.is_refreshed(origin regclass) RETURNS boolean
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (SELECT relispopulated FROM pg_class WHERE oid = origin);
@@ -95,7 +95,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.distance_from_origin() IS
     'internal: where else the worker ID was in use, or NULL';
 
--- No ID is drawn while another role may have written the state. This finds the two such cases, with a hint for each.
+-- Says why another role may have written the generator's state, or gives NULLs. No ID is drawn while there is a reason.
 CREATE FUNCTION _snowflake.doubt(clock bigint, OUT reason text, OUT hint text)
     LANGUAGE plpgsql PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
 AS $$
@@ -115,7 +115,7 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.doubt(bigint) IS 'internal: why calls distrust the state, or NULLs';
 
--- REFRESH waits for open transactions that have read snowflake_status, so it is skipped if the note is already right.
+-- Records where the database is now. A correct note is kept, because REFRESH waits for readers of snowflake_status.
 CREATE FUNCTION _snowflake.note_origin() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
 AS $$

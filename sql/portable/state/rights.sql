@@ -25,7 +25,7 @@ $$;
 COMMENT ON FUNCTION _snowflake.require_owner(text) IS
     'internal: refuses any role but the edition''s owner, whatever was granted';
 
--- Members of pg_write_all_data do not count: they can write every sequence and table, and no REVOKE would stop them.
+-- Members of pg_write_all_data are ignored here: they can write every sequence, and no REVOKE would stop them.
 CREATE FUNCTION _snowflake.others_may_write(sequence regclass) RETURNS boolean
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN EXISTS (
@@ -64,8 +64,8 @@ COMMENT ON FUNCTION _snowflake.refuse_foreign_objects() IS
 -- Check now, before the load creates further routines, whose bodies could be bound to another role's object.
 SELECT _snowflake.refuse_foreign_objects();
 
--- The right to write snowflake_reservation is left as it is. A value there is believed only if no other role may write
--- it, so a REVOKE would make the generator believe a value that another role had already put there.
+-- Resets the rights in _snowflake, but leaves those to write snowflake_reservation. Its value is believed only if no
+-- other role may write it, so a REVOKE would make the generator believe a value that such a role had put there.
 CREATE FUNCTION _snowflake.set_rights() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -91,7 +91,7 @@ BEGIN
         WHERE relnamespace = '_snowflake'::regnamespace AND relkind IN ('r', 'S', 'v', 'm')
     LOOP
         CALL _snowflake.keep_to_owner('TABLE', name);
-        -- So that any role can read the status, and dump the database.
+        -- Every role needs SELECT on these relations to read the status and to dump the database.
         EXECUTE format('GRANT SELECT ON %s TO PUBLIC', name);
     END LOOP;
     GRANT USAGE ON SEQUENCE _snowflake.import_turn TO PUBLIC;

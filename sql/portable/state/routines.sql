@@ -2,8 +2,7 @@
 -- explained in api/generate.sql. The "offer" is the time in snowflake_reservation, which a restored dump of the
 -- extension or a cut-over tool may set. If the offer can be trusted, it becomes the floor.
 
--- A cell's start (milliseconds << 20) overflows a bigint in the year 2248. So all times, even restored ones, are capped
--- at this value, in 2223.
+-- All times, even restored ones, are capped at this one in 2223, as milliseconds << 20 overflows a bigint in 2248.
 CREATE FUNCTION _snowflake.end_of_time() RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN 8000000000000;
@@ -25,15 +24,15 @@ CREATE FUNCTION _snowflake.offered_ms() RETURNS bigint
 COMMENT ON FUNCTION _snowflake.offered_ms() IS
     'internal: the time in snowflake_reservation, which counts only if no other role can have set it';
 
--- If the sequence was given to another owner, setval may be denied. The offer then stays, and each call ignores it.
+-- Sets snowflake_reservation to 0. If it has another owner and cannot be set, the value stays and calls ignore it.
 CREATE FUNCTION _snowflake.discard_offer() RETURNS bigint
     LANGUAGE sql
     RETURN CASE WHEN has_sequence_privilege('@extschema@.snowflake_reservation'::regclass, 'UPDATE')
         THEN setval('@extschema@.snowflake_reservation', 0) END;
 COMMENT ON FUNCTION _snowflake.discard_offer() IS 'internal: empties snowflake_reservation';
 
--- The present grants do not show who could set the sequence in the past. So once the database has a worker ID, an offer
--- is believed only up to two seconds ahead of the clock, as in a fresh dump, or up to the IDs already issued.
+-- Whether snowflake_reservation is too far ahead to believe, since a role may have set it under a grant now revoked.
+-- With a worker ID, it may be up to two seconds ahead of the clock, as in a fresh dump, or up to the IDs issued.
 CREATE FUNCTION _snowflake.is_offer_unvouched(clock bigint) RETURNS boolean
     LANGUAGE sql
     RETURN _snowflake.offered_ms() > greatest(clock + 2000, _snowflake.issued_until())
@@ -42,7 +41,7 @@ CREATE FUNCTION _snowflake.is_offer_unvouched(clock bigint) RETURNS boolean
 COMMENT ON FUNCTION _snowflake.is_offer_unvouched(bigint) IS
     'internal: whether snowflake_reservation holds a time that only the owner can accept';
 
--- The fast path in snowflake_nextval() does not read the floor, so the latest cell is moved up to just below it.
+-- Raises the time before which no ID may be dated, and latest_slot too, as snowflake_nextval() does not read the floor.
 CREATE FUNCTION _snowflake.raise_floor(until bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -66,8 +65,7 @@ CREATE FUNCTION _snowflake.tag_latest_slot(tag bigint) RETURNS bigint
 COMMENT ON FUNCTION _snowflake.tag_latest_slot(bigint) IS
     'internal: marks the latest cell as known to be above every ID of this database';
 
--- Brings the state into line with what happened outside the generator: a leap of the clock, an offer, or a value in
--- latest_slot with another tag.
+-- Repairs the state after a leap of the clock, a new time in snowflake_reservation, or a foreign value in latest_slot.
 CREATE FUNCTION _snowflake.catch_up(clock bigint, tag bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -89,7 +87,7 @@ BEGIN
     IF tag IS NULL OR _snowflake.is_only_a_schema() THEN
         RETURN;
     END IF;
-    -- The latest cell is trusted if it has this identity's tag. Tags are odd, so an even value comes from release
+    -- Trust latest_slot if its low 8 bits are this worker ID's tag. Tags are odd, so an even value comes from release
     -- 1.1.0, which writes no tag. That value is trusted too, as long as the old code has the same identity.
     IF (found_tag = tag
         OR found_tag % 2 = 0 AND pg_sequence_last_value('_snowflake.identity') = _snowflake.identity()
@@ -122,8 +120,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.raise_reservation(bigint) IS
     'internal: raises the floor to a time in Unix milliseconds; true if it was lower';
 
--- Neighbouring worker IDs get different tags. If a new identity would get the current identity's tag, a bit is flipped,
--- so that calls always notice the change.
+-- Derives the 8-bit tag by which calls notice a change of worker ID. Neighbouring worker IDs get different tags, and a
+-- bit is flipped if the new identity would get the current one's tag.
 CREATE FUNCTION _snowflake.tag_for(identity bigint) RETURNS bigint
     LANGUAGE sql STABLE
     RETURN (

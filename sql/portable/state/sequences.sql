@@ -30,7 +30,6 @@ CREATE SEQUENCE _snowflake.last_id MINVALUE 0;
 COMMENT ON SEQUENCE _snowflake.last_id IS
     'internal: its currval is the ID of snowflake_lastval; no ID is drawn from it';
 
--- snowflake_serial runs nextval and then sets this to the ID. CYCLE keeps nextval from failing after the largest ID.
 CREATE SEQUENCE _snowflake.lastval MINVALUE 0 CYCLE;
 COMMENT ON SEQUENCE _snowflake.lastval IS
     'internal: carries the ID of snowflake_serial to lastval(); no ID is drawn from it';
