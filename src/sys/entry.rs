@@ -2,8 +2,8 @@
 //!
 //! The functions that draw IDs are exported by hand, because `#[pg_extern]` would add a tenth or more to the
 //! cost of a call. Each has a *quick way*, which runs without pgrx's error guard and must not fail, and a
-//! *careful way* for when the quick one gives `None`. The quick way is a function pointer, because the
-//! compiler does not inline the shim around an `impl FnOnce`.
+//! *careful way* for when the quick one gives `None`. The quick way is passed as a `fn`, since the compiler
+//! left an extra call in place when it was an `impl FnOnce`.
 
 use engine::id::layout::{Layout, PackedLayout};
 use pgrx::pg_sys::panic::pgrx_extern_c_guard;

@@ -86,8 +86,8 @@ impl<'p> Relation<'p> {
         }
     }
 
-    /// Replaces conditions in a `UNION ALL`'s `baserestrictinfo`. The hook first sees a union when a branch
-    /// is built. By then the conditions are in that list, from which each branch is about to copy them.
+    /// Replaces the conditions of a `UNION ALL`. Our hooks meet a union later than a table, when the planner
+    /// has already moved its conditions from the query to `baserestrictinfo`, from which its branches copy.
     ///
     /// # Safety
     /// The relation must be a union.

@@ -26,7 +26,7 @@ AS $$
 $$;
 COMMENT ON FUNCTION _snowflake.shifts_of IS 'internal: all the columns that adoptions give IDs';
 
--- `keys` has the adoptions of the keys. `shifts` has every column that will hold IDs, also those that are only widened.
+-- Lists what may fail after a move. `keys` has the columns that will generate IDs, and `shifts` all that will hold IDs.
 CREATE FUNCTION _snowflake.foresight(keys _snowflake.adoption[], shifts _snowflake.shift[], caller_path text)
     RETURNS SETOF _snowflake.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off

@@ -50,9 +50,8 @@ $$;
 COMMENT ON FUNCTION _snowflake.column_definitions IS 'internal: the columns of a copy, as CREATE TABLE takes them';
 
 -- Writes the statements that make an empty copy. A partition's copy is attached later, once it is indexed. The copy of
--- an inheritance child first inherits from a throwaway parent, `stand_in`: only so can its columns keep their order
--- without the inherited ones being marked as local. The SET clauses make constants print exactly, and alike in every
--- connection, since shape() hashes these statements.
+-- an inheritance child gets its inherited columns one by one, through a throwaway parent. That keeps their order, and
+-- does not mark them as local. The SET clauses make constants print alike everywhere, as shape() hashes the result.
 CREATE FUNCTION _snowflake.copy_sql(c _snowflake.copy) RETURNS text[]
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
     SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3 SET TimeZone = UTC
