@@ -16,7 +16,7 @@ mod sys;
 mod time_query;
 
 use sys::local::MainThread;
-use sys::preload::{self, Hooks};
+use sys::preload;
 
 pgrx::pg_module_magic!(name);
 
@@ -27,7 +27,7 @@ pub extern "C-unwind" fn _PG_init() {
     time_query::install();
     settings::define();
     if preload::is_under_way() {
-        preload::install(Hooks { started, stopped: generate::stopped });
+        preload::install(started);
         stores::hide_passwords_in_log();
         lease::register_worker();
         daily::register_worker();

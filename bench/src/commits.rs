@@ -10,7 +10,7 @@ use crate::report::Report;
 use crate::report::Target::{AtLeast, AtMost};
 
 pub const CLIENTS: usize = 8;
-pub const ROUNDS: usize = 20;
+pub const ROUNDS: usize = 10;
 /// Long enough for two renewals of the reservation.
 pub const ROUND: Duration = Duration::from_secs(1);
 

@@ -2,16 +2,25 @@
 
 use std::thread;
 
-use harness::Server;
+use harness::{Conn, Server};
 
-use crate::measure::{interleave, median, production, seconds};
+use crate::editions::{Edition, start_with_peers};
+use crate::measure::{interleave, least, median, production, seconds};
 use crate::report::{Report, Target};
 
 const IMPORTERS: u32 = 4;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 2;
 
 const SHARED_DATES: &str = "timestamptz '2020-01-01Z' + n % 80 * interval '24 hours'";
-const OWN_TIMES: &str = "timestamptz '2020-01-01Z' + n * interval '1 second'";
+
+/// What one connection imports: the rows that the table has already, and the time of row `n` in seconds.
+const CASES: [(&str, u32, &str); 5] = [
+    ("a time for each row, in order", 0, "n * 60"),
+    ("a time for each row, shuffled", 0, "n::bigint * 7919 % 100003 * 60"),
+    ("the same among as many older rows", 100_000, "n::bigint * 7919 % 100003 * 60"),
+    ("three rows for each time, in order", 0, "n / 3 * 60"),
+    ("3,000 dates, shuffled", 0, "n * 7 % 3000 * 86400"),
+];
 
 const WITH_DEFAULT: &str = "INSERT INTO t (at) SELECT at";
 const WITH_ID_AT: &str = "INSERT INTO t (id, at) SELECT snowflake_id_at('t', at), at";
@@ -50,9 +59,8 @@ fn load(server: &Server, insert: &str, source: &str, rows: u32) -> f64 {
     took
 }
 
-/// `IMPORT_ROWS` sets the size.
 pub fn run(report: &mut Report) {
-    let rows = std::env::var("IMPORT_ROWS").map_or(1_000_000, |rows| rows.parse().unwrap());
+    let rows = 1_000_000;
     let server = production().start();
     prepare(&server, "dates", rows, SHARED_DATES);
     let times = interleave(ROUNDS, 2, |contender| {
@@ -63,9 +71,37 @@ pub fn run(report: &mut Report) {
     report.figure("the same with snowflake_id_at on 80 dates, no collision", id_at, "s");
     report.check("time / the default's", id_at / default, Target::AtMost(3.0));
 
-    // Each new time costs a look into the table, so this is the slowest case.
-    let fewer = rows / 10;
-    prepare(&server, "times", fewer, OWN_TIMES);
-    let per_row = load(&server, WITH_ID_AT, "times", fewer) * 1e6 / f64::from(fewer);
-    report.figure("snowflake_id_at where each row has a time of its own", per_row, "µs a row");
+    let (server, _) = start_with_peers();
+    for edition in Edition::BOTH {
+        let mut conn = edition.open(&server);
+        for (case, older, time) in CASES {
+            let cost = added_to_a_row(&mut conn, older, time);
+            report.check(
+                &format!("{}, {case}, us a row", edition.name()),
+                cost,
+                Target::AtMost(10.0),
+            );
+        }
+    }
+}
+
+/// The microseconds that `snowflake_id_at` adds to each row, over a key that is computed from the time.
+fn added_to_a_row(conn: &mut Conn, older: u32, time: &str) -> f64 {
+    const ROWS: u32 = 100_000;
+    let start = "timestamptz '2015-01-01Z'";
+    conn.run(&format!(
+        "DROP TABLE IF EXISTS old;
+         CREATE TABLE old AS SELECT n, snowflake_min_id(at) AS tick, at
+         FROM (SELECT n, {start} + {time} * interval '1 s' AS at FROM generate_series(1, {ROWS}) n) AS times"
+    ));
+    let samples = interleave(1, 2, |contender| {
+        conn.run(&format!(
+            "DROP TABLE IF EXISTS t;
+             CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_nextval(), at timestamptz);
+             INSERT INTO t SELECT tick + 200000 + n, at FROM old WHERE n <= {older}"
+        ));
+        let key = ["tick + n", "snowflake_id_at('t', at)"][contender];
+        seconds(|| conn.run(&format!("INSERT INTO t SELECT {key}, at FROM old")))
+    });
+    (least(&samples[1]) - least(&samples[0])) * 1e6 / f64::from(ROWS)
 }

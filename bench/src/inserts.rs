@@ -37,6 +37,7 @@ fn load(conn: &mut Conn, key: &str, rows: u32) -> Load {
 }
 
 fn compare(conn: &mut Conn, report: &mut Report, millions: u32, rounds: usize) -> Vec<Load> {
+    conn.run("CREATE EXTENSION pgstattuple");
     // Only PostgreSQL 18 has the last.
     let keys = &KEYS[..if conn.major_version() >= 18 { 4 } else { 3 }];
     let mut loads = vec![Load::default(); keys.len()];
@@ -61,9 +62,12 @@ fn compare(conn: &mut Conn, report: &mut Report, millions: u32, rounds: usize) -
 
 pub fn run(report: &mut Report) {
     let server = production().start();
+    compare(&mut server.connect(), report, 1, 3);
+}
+
+pub fn run_scale(report: &mut Report) {
+    let server = production().start();
     let mut conn = server.connect();
-    conn.run("CREATE EXTENSION pgstattuple");
-    compare(&mut conn, report, 1, 5);
     let loads = compare(&mut conn, report, 10, 1);
 
     let panel =

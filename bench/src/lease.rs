@@ -24,6 +24,10 @@ fn on_store<S: Store>(report: &mut Report, name: &str) {
         (Config::default().preload().start(), config.clone().start_accepting());
     leased.leased_worker();
 
+    let mut admin = leased.connect();
+    let accepting = 1000.0 * seconds(|| admin.run("SELECT snowflake_accept_store()"));
+    report.figure(&format!("snowflake_accept_store on {name}"), accepting, "ms");
+
     let call = "snowflake_nextval()";
     let costs = call_costs(&mut [fixed.connect(), leased.connect()], &[(0, call), (1, call)]);
     report.figure("a call with a fixed number", costs[0], "ns");

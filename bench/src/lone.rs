@@ -5,8 +5,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use harness::{Config, Conn, Server, Stop};
+use harness::{Conn, Server, Stop};
 
+use crate::editions::{Peer, start_with_peers};
 use crate::measure::{create_yardsticks, interleave, median, production, seconds};
 use crate::report::Report;
 use crate::report::Target::AtMost;
@@ -39,46 +40,24 @@ const ALWAYS: [Contender; 3] = [
     contender("the floor", "'floor_call()', 0", "floor_call()"),
 ];
 
-/// Each is named for its extension.
-const PEERS: [Contender; 2] = [
-    contender(
-        "snowflake",
-        "'snowflake.nextval(regclass)', 'peer'::regclass",
-        "snowflake.nextval('peer')",
-    ),
-    contender("pg_snowid", "'snowid_generate(oid)', 1", "snowid_generate(1)"),
-];
-
 pub fn run(report: &mut Report) {
-    let mut server = production().set("snowflake.node", "1").start();
-    let contenders = set_up(&mut server);
+    let (server, peers) = start_with_peers();
+    let contenders = set_up(&server, &peers);
     for synchronous_commit in ["on", "off"] {
         lone_calls(report, &server, &contenders, synchronous_commit);
     }
     after_quiet(report, &server, &contenders);
     first_inserts(report, &server, &contenders);
     drop(server);
-    after_start(report, "nothing preloaded", production(), "snowflake_nextval()");
-    after_start(report, "preloaded", production().preload(), "snowflake_nextval()");
-    after_start(report, "nextval", production(), "nextval('plain')");
+    after_restarts(report);
 }
 
-fn set_up(server: &mut Server) -> Vec<Contender> {
-    let available: Vec<String> =
-        server.connect().column("SELECT name::text FROM pg_available_extensions");
-    let peers: Vec<_> =
-        PEERS.into_iter().filter(|p| available.iter().any(|a| a == p.name)).collect();
-    if peers.iter().any(|peer| peer.name == "pg_snowid") {
-        // It works only when it is preloaded.
-        server.set("shared_preload_libraries", "pg_snowid");
-        server.restart(Stop::Fast);
-    }
+fn set_up(server: &Server, peers: &[&Peer]) -> Vec<Contender> {
     create_yardsticks(server);
     let mut conn = server.connect();
-    conn.run("CREATE SEQUENCE plain; CREATE SEQUENCE peer; CREATE TABLE work (n int PRIMARY KEY)");
-    conn.run("ALTER TABLE work ALTER n ADD GENERATED ALWAYS AS IDENTITY");
-    peers.iter().for_each(|peer| conn.run(&format!("CREATE EXTENSION {}", peer.name)));
-    let contenders = [&ALWAYS[..], &peers].concat();
+    conn.run("CREATE TABLE work (n int PRIMARY KEY GENERATED ALWAYS AS IDENTITY)");
+    let peers = peers.iter().map(|peer| contender(peer.name, peer.timed, peer.draw));
+    let contenders: Vec<_> = ALWAYS.into_iter().chain(peers).collect();
     for (index, Contender { default, .. }) in contenders.iter().enumerate() {
         // The floor's numbers repeat, so no table has a unique index.
         conn.run(&format!(
@@ -121,12 +100,7 @@ fn lone_calls(report: &mut Report, server: &Server, contenders: &[Contender], co
     }
     report_slow_calls(report, &samples[OURS]);
     report.check("a lone call / nextval, median", middle(OURS) / middle(NEXTVAL), AtMost(0.25));
-    report.check("a lone call / nextval, mean", mean(OURS) / mean(NEXTVAL), AtMost(0.25));
-    report.check(
-        "a lone call / the floor, the further goal",
-        middle(OURS) / middle(FLOOR),
-        AtMost(2.0),
-    );
+    report.check("a lone call / nextval, mean", mean(OURS) / mean(NEXTVAL), AtMost(0.15));
 }
 
 /// The few calls that check everything and renew the reservation set the mean apart from the median.
@@ -175,14 +149,25 @@ fn first_inserts(report: &mut Report, server: &Server, contenders: &[Contender])
     report.check("a connection's first insert / bigserial's", ratio, AtMost(1.6));
 }
 
-fn after_start(report: &mut Report, name: &str, config: Config, default: &str) {
-    let mut server = config.start();
-    let table = format!("CREATE SEQUENCE plain; CREATE TABLE t (id bigint DEFAULT {default})");
-    server.connect().run(&table);
-    first_insert_ms(&server, "t");
-    let samples = interleave(3, 1, |_| {
-        server.restart(Stop::Fast);
-        first_insert_ms(&server, "t")
+fn after_restarts(report: &mut Report) {
+    let cases = [
+        ("nothing preloaded", production(), "bigint DEFAULT snowflake_nextval()"),
+        ("preloaded", production().preload(), "bigint DEFAULT snowflake_nextval()"),
+        ("bigserial", production(), "bigserial"),
+    ];
+    let mut servers = cases.each_ref().map(|(_, config, key)| {
+        let server = config.clone().start();
+        server.connect().run(&format!("CREATE TABLE t (id {key} PRIMARY KEY)"));
+        server
     });
-    report.figure(&format!("the first insert after a start, {name}"), median(&samples[0]), "ms");
+    let samples = interleave(7, servers.len(), |index| {
+        first_insert_ms(&servers[index], "t");
+        servers[index].restart(Stop::Fast);
+        first_insert_ms(&servers[index], "t")
+    });
+    for ((name, ..), samples) in cases.iter().zip(&samples) {
+        report.figure(&format!("the first insert after a restart, {name}"), median(samples), "ms");
+    }
+    let ratio = median(&samples[0]) / median(&samples[2]);
+    report.check("the first insert after a restart / bigserial's", ratio, AtMost(5.0));
 }

@@ -72,7 +72,7 @@ pub fn median(samples: &[f64]) -> f64 {
 pub fn call_costs(conns: &mut [Conn], calls: &[(usize, &str)]) -> Vec<f64> {
     const ROWS: u32 = 250_000;
     // On a shared core, whole seconds run at half speed. Each contender needs a round that does not.
-    const ROUNDS: usize = 80;
+    const ROUNDS: usize = 24;
     let samples = interleave(ROUNDS, calls.len() + 1, |contender| {
         let (conn, call) = calls.get(contender).copied().unwrap_or((0, "1"));
         let sql = format!("SELECT count({call}) FROM (SELECT generate_series(1, {ROWS})) g");

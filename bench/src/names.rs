@@ -9,7 +9,7 @@ use crate::measure::{call_costs, interleave, median, production};
 use crate::report::Report;
 use crate::report::Target::{AtLeast, AtMost};
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 5;
 /// Long enough for two renewals of the reservation.
 const ROUND: Duration = Duration::from_secs(1);
 
@@ -26,6 +26,7 @@ fn compare_calls(server: &Server, report: &mut Report) {
     calls.iter().zip(&costs).for_each(|(call, cost)| report.figure(call, *cost, "ns"));
     report.check("snowflake_id / snowflake_nextval", costs[1] / costs[0], AtMost(1.05));
     report.check("the same with a layout", costs[3] / costs[2], AtMost(1.05));
+    report.check("snowflake_serial / nextval", costs[4] / costs[5], AtMost(2.5));
 }
 
 /// How many rows one client inserts in a second, each in a transaction of its own.

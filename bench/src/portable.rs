@@ -1,17 +1,16 @@
 //! The portable edition: single-row inserts, and the memory of one long statement.
-//! `PORTABLE_SCALE=0.1` runs a tenth of the rounds and rows.
 
 use std::thread;
 use std::time::Duration;
 
-use harness::{Conn, Stage};
+use harness::{Conn, Server, Stage};
 
 use crate::commits::{CLIENTS, ROUND, ROUNDS, insert_for_a_round};
 use crate::measure::{interleave, median, private_kb, production, seconds};
 use crate::report::Report;
 use crate::report::Target::{AtLeast, AtMost};
 
-const ROWS: f64 = 1e7;
+const ROWS: u64 = 1_000_000;
 const KEYS: [(&str, &str); 4] = [
     ("bigserial", "bigserial"),
     ("the default layout", "bigint DEFAULT snowflake_nextval()"),
@@ -22,11 +21,11 @@ const KEYS: [(&str, &str); 4] = [
     ),
 ];
 
-fn single_rows(conns: &mut [Conn], rounds: usize, report: &mut Report) {
+fn single_rows(conns: &mut [Conn], report: &mut Report) {
     for (table, (_, key)) in KEYS.iter().enumerate() {
         conns[0].run(&format!("CREATE TABLE t{table} (id {key} PRIMARY KEY, n int)"));
     }
-    let rates = interleave(rounds, KEYS.len(), |contender| {
+    let rates = interleave(ROUNDS, KEYS.len(), |contender| {
         let table = &format!("t{contender}");
         let rows: usize = thread::scope(|scope| {
             let clients =
@@ -40,11 +39,10 @@ fn single_rows(conns: &mut [Conn], rounds: usize, report: &mut Report) {
         let unit = format!("a second, {:.2} of bigserial's", rate / rates[0]);
         report.figure(&format!("{CLIENTS} clients, {name}"), *rate, &unit);
     }
-    report.check(
-        "the default layout's throughput / bigserial's",
-        rates[1] / rates[0],
-        AtLeast(0.7),
-    );
+    for (key, least) in [(1, 0.8), (2, 0.7), (3, 0.7)] {
+        let name = format!("portable, {}: throughput / bigserial's", KEYS[key].0);
+        report.check(&name, rates[key] / rates[0], AtLeast(least));
+    }
 }
 
 fn long_statement(mut conn: Conn, rows: u64, report: &mut Report) {
@@ -66,11 +64,19 @@ fn long_statement(mut conn: Conn, rows: u64, report: &mut Report) {
     report.check("the backend's growth during it, kB", peak - before, AtMost(1024.0));
 }
 
+fn start() -> Server {
+    production().stage(Stage::current().without_extension()).empty().start()
+}
+
 pub fn run(report: &mut Report) {
-    let scale: f64 = std::env::var("PORTABLE_SCALE").map_or(1.0, |scale| scale.parse().unwrap());
-    let server = production().stage(Stage::current().without_extension()).empty().start();
+    let server = start();
     let conn = server.create_portable_database("shop");
     let mut conns: Vec<Conn> = (0..CLIENTS).map(|_| server.connect_as_owner("shop")).collect();
-    single_rows(&mut conns, (ROUNDS as f64 * scale).ceil() as usize, report);
-    long_statement(conn, (ROWS * scale) as u64, report);
+    single_rows(&mut conns, report);
+    long_statement(conn, ROWS, report);
+}
+
+pub fn run_scale(report: &mut Report) {
+    let server = start();
+    long_statement(server.create_portable_database("shop"), 10 * ROWS, report);
 }

@@ -46,6 +46,11 @@ fn rekey(server: &Server, rows: u32) -> (f64, f64) {
 }
 
 pub fn run(report: &mut Report) {
+    let (took, _) = rekey(&production().start(), ROWS[0]);
+    report.figure(&format!("re-key {} rows and as many child rows", ROWS[0]), took, "s");
+}
+
+pub fn run_scale(report: &mut Report) {
     // Small enough for both sizes to use it up, so that any growth is the procedure's own.
     let server = production().set("maintenance_work_mem", "4MB").start();
     let mut peaks = [Vec::new(), Vec::new()];

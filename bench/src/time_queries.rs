@@ -78,8 +78,15 @@ const PLACES: [(&str, [&str; 2]); 3] = [
 ];
 
 pub fn run(report: &mut Report) {
-    let rows = std::env::var("TIME_QUERY_ROWS")
-        .map_or(10_000_000, |rows| rows.parse::<u32>().expect("TIME_QUERY_ROWS is a number"));
+    on_rows(report, 1_000_000);
+    unrelated_planning(report);
+}
+
+pub fn run_scale(report: &mut Report) {
+    on_rows(report, 10_000_000);
+}
+
+fn on_rows(report: &mut Report, rows: u32) {
     let server = production().start();
     let mut conn = server.connect();
     conn.run(&TABLES.replace(":rows", &rows.to_string()));
@@ -87,8 +94,6 @@ pub fn run(report: &mut Report) {
     report.figure("rows", rows.into(), "");
     one_hour(report, &mut conn);
     each_kind(report, &mut conn);
-    drop(server);
-    unrelated_planning(report);
 }
 
 fn each_kind(report: &mut Report, conn: &mut Conn) {

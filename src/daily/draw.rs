@@ -8,7 +8,7 @@ use super::memory::{ANSWERS, HOLDERS, REQUESTS, STATE};
 use crate::generate::backend::{BACKEND, DAILY_BACKEND, ready};
 use crate::generate::host::{Postgres, SHARED};
 use crate::generate::reload;
-use crate::sys::entry::export_function;
+use crate::sys::entry::export_generator;
 use crate::sys::local::MainThread;
 use crate::sys::preload;
 use crate::sys::report::OrRaise;
@@ -16,7 +16,7 @@ use crate::sys::report::OrRaise;
 /// A waiting call looks again this often, even if nobody has woken it.
 const NAP: Duration = Duration::from_millis(50);
 
-export_function!("snowflake_daily_nextval", with_text, quickly, carefully);
+export_generator!(snowflake_daily_nextval, with_text, quickly, carefully);
 
 #[inline(always)]
 fn quickly(thread: MainThread, key: &[u8]) -> Option<i64> {

@@ -9,7 +9,7 @@ use engine::generator::shared::Shared;
 
 use super::host::{Postgres, SHARED};
 use super::sys::callbacks::{self, Callbacks};
-use super::{reload, uptime};
+use super::{handover, reload, uptime};
 use crate::sys::local::{Local, MainThread};
 use crate::sys::server;
 
@@ -28,6 +28,7 @@ pub fn ready() -> Result<&'static Shared, Refusal> {
         if !shared.is_up() {
             shared.came_up(uptime::came_up());
         }
+        callbacks::at_exit(handover::leave);
         HAS_JOINED.set(true);
     }
     listen();

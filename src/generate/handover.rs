@@ -1,46 +1,62 @@
 //! Carries the time of the last ID across a shutdown in a file, so that the next start need not wait.
 //!
-//! Only the postmaster outlives every process that draws IDs, so this needs preloading. The file
-//! also holds a copy of `pg_control`, which every start changes. If that still matches, nothing has
-//! run in this data directory since. Without a file that matches, the first call waits as usual.
+//! Every process that may have drawn an ID writes the file as it ends. So after a clean shutdown the file
+//! covers all IDs. After a crash it may not, and neither does it on a server that replays another one's log.
+//! That is why the file lies in `pg_snapshots`, which PostgreSQL empties whenever it starts any recovery.
 
-use std::cell::Cell;
-use std::fs;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 
 use engine::base::time::UnixMs;
 use engine::generator::bookkeeping::Handover;
+use engine::generator::host::Host;
+
+use super::host::{Postgres, SHARED};
+use crate::sys::{library, server};
 
 // PostgreSQL's processes run in the data directory.
-const FILE: &str = "pg_stat/snowflake_id.handover";
-const CONTROL_FILE: &str = "global/pg_control";
+const FILE: &str = "pg_snapshots/snowflake_id.handover";
 
-thread_local!(static RECEIVED: Cell<Option<Handover>> = const { Cell::new(None) });
-
-/// The handover that the postmaster read from the file as it started this incarnation.
-pub fn received() -> Option<Handover> {
-    RECEIVED.get()
+/// What must be the same when the file is read. The file is never flushed, so it counts only until the machine
+/// restarts. And an earlier release draws IDs without writing it, so it counts only if the library was
+/// installed before the server started, and has not been replaced since.
+fn circumstances() -> Option<Vec<u8>> {
+    let library = fs::metadata(library::path()).ok()?;
+    let installed = UnixMs(library.ctime() * 1000 + library.ctime_nsec() / 1_000_000);
+    let boot = server::boot_id().filter(|_| installed < server::postmaster().started_at.floor())?;
+    Some([&installed.0.to_le_bytes(), boot.as_bytes()].concat())
 }
 
-pub fn receive() {
-    // Ignore the file in recovery: another server's WAL may bring in IDs that the file does not cover.
-    let is_recovering = ["standby.signal", "recovery.signal"].iter().any(|f| Path::new(f).exists());
-    RECEIVED.set(read().filter(|_| !is_recovering));
-    let _ = fs::remove_file(FILE);
-}
-
-fn read() -> Option<Handover> {
+/// What the last incarnation that drew IDs has left.
+pub fn receive() -> Option<Handover> {
     let bytes = fs::read(FILE).ok()?;
     let (incarnation, rest) = bytes.split_first_chunk()?;
-    let (high_water, control) = rest.split_first_chunk()?;
-    (control == fs::read(CONTROL_FILE).ok()?).then(|| Handover {
+    let (high_water, rest) = rest.split_first_chunk()?;
+    (rest == circumstances()?).then(|| Handover {
         incarnation: i64::from_le_bytes(*incarnation),
         high_water: UnixMs(i64::from_le_bytes(*high_water)),
     })
 }
 
-/// Writes the file. A failure is not reported, as it only makes the first call after the next start wait.
-pub fn leave(Handover { incarnation, high_water }: Handover) {
+/// Brings the file up to date, or else removes it, which only makes the first call after the next start wait.
+pub fn leave() {
+    if write().is_err() {
+        let _ = fs::remove_file(FILE);
+    }
+}
+
+fn write() -> io::Result<()> {
+    let circumstances = circumstances().ok_or(io::ErrorKind::Other)?;
+    // Overwrite in place, and look at the generator only under the file's lock. Otherwise a process that was
+    // paused in between could replace a later time by an earlier one.
+    let mut file = File::options().write(true).create(true).truncate(false).open(FILE)?;
+    file.lock()?;
+    let handover = {
+        let _lock = Postgres.lock();
+        SHARED.get().handover()
+    };
+    let Some(Handover { incarnation, high_water }) = handover else { return Ok(()) };
     let numbers = [incarnation, high_water.0].map(i64::to_le_bytes).concat();
-    let _ = fs::read(CONTROL_FILE).and_then(|control| fs::write(FILE, [numbers, control].concat()));
+    file.write_all(&[numbers, circumstances].concat())
 }

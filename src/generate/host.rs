@@ -19,7 +19,7 @@ pub static SHARED: Piece<Shared> = Piece::new(c"snowflake_id", || {
 });
 
 pub static BOOKKEEPING: Piece<Bookkeeping> =
-    Piece::new(c"snowflake_id supplement", || Bookkeeping::new(handover::received()));
+    Piece::new(c"snowflake_id supplement", || Bookkeeping::new(handover::receive()));
 
 pub fn random_bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];

@@ -31,12 +31,4 @@ pub fn started() {
     host::BOOKKEEPING.set_aside();
     reservation::set_memory_aside();
     reload::set_memory_aside();
-    handover::receive();
-}
-
-/// Runs in a preloading postmaster at a shutdown, when every other process has ended.
-pub fn stopped() {
-    if let Some(last) = host::SHARED.left_behind().and_then(|shared| shared.handover()) {
-        handover::leave(last);
-    }
 }

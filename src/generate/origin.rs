@@ -63,8 +63,7 @@ fn own_note(settings: &Settings) -> Option<OriginNote> {
 /// copy. `None` outside a container: a virtual machine cloned with its memory differs only in its name.
 fn volume_in_container(device: u64) -> Option<String> {
     fs::read_link("/proc/self/ns/uts").ok().filter(|names| names != Path::new(MACHINES_NAMES))?;
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    Some(format!("{} {device}", boot.trim()))
+    Some(format!("{} {device}", server::boot_id()?))
 }
 
 /// A file that a crash has left half written counts as no note.

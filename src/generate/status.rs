@@ -11,6 +11,7 @@ use super::host::{Postgres, SHARED};
 use super::reservation::sys::pages::ReservationPages;
 use super::{origin, reload};
 use crate::sys::datum::Row;
+use crate::sys::entry::export_function;
 use crate::sys::local::MainThread;
 use crate::sys::report::printable;
 use crate::sys::server;
@@ -20,7 +21,8 @@ fn interval(ms: i64) -> Option<Interval> {
     Interval::new(0, 0, ms.min(i64::MAX / 1000 - 1) * 1000).ok()
 }
 
-#[pg_extern(sql = false)]
+export_function!(status_wrapper = status());
+
 fn status() -> Row<12> {
     let shared = SHARED.get();
     let unpublished = reload::publish().err();
@@ -49,7 +51,7 @@ fn status() -> Row<12> {
         identity.map(|identity| identity.worker as i32).into_datum(),
         source.into_datum(),
         interval(status.lead_ms).into_datum(),
-        status.reserved_until.map(Timestamptz::from).into_datum(),
+        status.reserved_until.map(|until| Timestamptz::from(until).into()),
         counters.ids_issued.get().into_datum(),
         counters.waits.get().into_datum(),
         counters.steps_back.get().into_datum(),

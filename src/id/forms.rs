@@ -5,67 +5,70 @@ use std::cell::RefCell;
 use engine::id::Id;
 use engine::id::forms::cipher::{Cipher, Keyring};
 use engine::id::forms::shard::shard_of;
-use engine::id::forms::text::Form;
+use engine::id::forms::text::{Alphabet, Digits};
 use engine::id::forms::wide;
-use pgrx::Uuid;
-use pgrx::prelude::*;
+use engine::id::layout::Layout;
+use uuid::Uuid;
 
-use crate::sys::datum::{SqlId, SqlLayout};
+use crate::sys::entry::export_function;
 use crate::sys::report::OrRaise;
 use crate::sys::text::Text;
 
-fn with_cipher(key: &[u8], map: impl FnOnce(&Cipher) -> Id) -> i64 {
+export_function!(
+    encrypt_wrapper = encrypt(id, key),
+    decrypt_wrapper = decrypt(id, key),
+    to_text_wrapper = to_text(id, alphabet),
+    from_text_wrapper = from_text(text, alphabet),
+    try_from_text_wrapper = try_from_text(text, alphabet),
+    to_uuid_wrapper = to_uuid(id, layout),
+    from_uuid_wrapper = from_uuid(uuid, layout),
+    to_ulid_wrapper = to_ulid(id, layout),
+    from_ulid_wrapper = from_ulid(text, layout),
+    shard_wrapper = shard(id, shards),
+);
+
+fn with_cipher(key: &[u8], map: impl FnOnce(&Cipher) -> Id) -> Id {
     thread_local!(static KEYRING: RefCell<Keyring> = RefCell::default());
-    KEYRING.with_borrow_mut(|keyring| keyring.cipher(key).map(map)).or_raise().get()
+    KEYRING.with_borrow_mut(|keyring| keyring.cipher(key).map(map)).or_raise()
 }
 
-#[pg_extern(sql = false)]
-fn encrypt(id: SqlId, key: &[u8]) -> i64 {
-    with_cipher(key, |cipher| cipher.encrypt(id.0))
+fn encrypt(id: Id, key: &[u8]) -> Id {
+    with_cipher(key, |cipher| cipher.encrypt(id))
 }
 
-#[pg_extern(sql = false)]
-fn decrypt(id: SqlId, key: &[u8]) -> i64 {
-    with_cipher(key, |cipher| cipher.decrypt(id.0))
+fn decrypt(id: Id, key: &[u8]) -> Id {
+    with_cipher(key, |cipher| cipher.decrypt(id))
 }
 
-#[pg_extern(sql = false)]
-fn to_text(id: SqlId, alphabet: Text) -> String {
-    Form::of_alphabet(alphabet.as_bytes()).or_raise().write_id(id.0)
+fn to_text(id: Id, alphabet: Text) -> Digits {
+    Alphabet::named(alphabet.as_bytes()).or_raise().write(id)
 }
 
-#[pg_extern(sql = false)]
-fn from_text(text: Text, alphabet: Text) -> i64 {
-    Form::of_alphabet(alphabet.as_bytes()).or_raise().read_id(text.as_bytes()).or_raise().get()
+fn from_text(text: Text, alphabet: Text) -> Id {
+    Alphabet::named(alphabet.as_bytes()).or_raise().read(text.as_bytes()).or_raise()
 }
 
 /// Gives null for text that is no ID. An unknown alphabet is the programmer's mistake, so it still raises.
-#[pg_extern(sql = false)]
-fn try_from_text(text: Text, alphabet: Text) -> Option<i64> {
-    Form::of_alphabet(alphabet.as_bytes()).or_raise().read_id(text.as_bytes()).ok().map(Id::get)
+fn try_from_text(text: Text, alphabet: Text) -> Option<Id> {
+    Alphabet::named(alphabet.as_bytes()).or_raise().read(text.as_bytes()).ok()
 }
 
-#[pg_extern(sql = false)]
-fn to_uuid(id: SqlId, layout: SqlLayout) -> Uuid {
-    Uuid::from_bytes(wide::to_uuid(id.0, layout.0).or_raise().into_bytes())
+fn to_uuid(id: Id, layout: Layout) -> Uuid {
+    wide::to_uuid(id, layout).or_raise()
 }
 
-#[pg_extern(sql = false)]
-fn from_uuid(uuid: Uuid, layout: SqlLayout) -> i64 {
-    wide::from_uuid(uuid::Uuid::from_bytes(*uuid), layout.0).or_raise().get()
+fn from_uuid(uuid: Uuid, layout: Layout) -> Id {
+    wide::from_uuid(uuid, layout).or_raise()
 }
 
-#[pg_extern(sql = false)]
-fn to_ulid(id: SqlId, layout: SqlLayout) -> String {
-    wide::to_ulid(id.0, layout.0).or_raise()
+fn to_ulid(id: Id, layout: Layout) -> Digits {
+    wide::to_ulid(id, layout).or_raise()
 }
 
-#[pg_extern(sql = false)]
-fn from_ulid(text: Text, layout: SqlLayout) -> i64 {
-    wide::from_ulid(text.as_bytes(), layout.0).or_raise().get()
+fn from_ulid(text: Text, layout: Layout) -> Id {
+    wide::from_ulid(text.as_bytes(), layout).or_raise()
 }
 
-#[pg_extern(sql = false)]
-fn shard(id: SqlId, shards: i32) -> i32 {
-    shard_of(id.0, shards).or_raise()
+fn shard(id: Id, shards: i32) -> i32 {
+    shard_of(id, shards).or_raise()
 }

@@ -13,7 +13,7 @@ use std::process::{Child, Command};
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use super::sys::library;
+use crate::sys::library;
 
 pub const NAME: &str = "snowflake_id_stores";
 static BYTES: &[u8] = include_bytes!(env!("STORES_PROGRAM"));

@@ -1,138 +1,235 @@
-//! Lets `#[pg_extern]` functions take and return our own types.
+//! Reads the arguments, and builds the results, of the functions that `export_function!` exports.
+
+use std::ffi::c_void;
 
 use engine::id::Id;
+use engine::id::forms::text::Digits;
 use engine::id::layout::{Layout, PackedLayout};
-use pgrx::callconv::{Arg, ArgAbi, BoxRet, FcInfo};
-use pgrx::datum::Datum;
-use pgrx::pgrx_sql_entity_graph::metadata::{
-    ArgumentError, ReturnsError, ReturnsRef, SqlMappingRef, SqlTranslatable, TypeOrigin,
-};
-use pgrx::{Internal, IntoDatum, impl_sql_translatable, pg_sys};
+use pgrx::pg_sys::{self, Datum, FunctionCallInfo, HeapTuple, HeapTupleHeader, TupleDesc};
+use pgrx::varlena::{set_varsize_4b, varatt_is_1b_e, varatt_is_4b_c, varlena_to_byte_slice};
+use uuid::Uuid;
 
+use super::entry::guarded;
 use super::report::OrRaise;
+use super::text::Text;
 use super::timestamp::Timestamptz;
 
-/// An argument that is checked to be an ID. Rust lets pgrx's traits be implemented only for this
-/// crate's own types, hence this wrapper and the next.
-#[derive(Clone, Copy)]
-pub struct SqlId(pub Id);
+// Declared here because pgrx's bindings wrap each call in an error guard, which costs more than the call.
+unsafe extern "C-unwind" {
+    fn palloc(size: usize) -> *mut c_void;
+    fn heap_form_tuple(row: TupleDesc, values: *const Datum, nulls: *const bool) -> HeapTuple;
+    fn HeapTupleHeaderGetDatum(tuple: HeapTupleHeader) -> Datum;
+}
 
-#[derive(Clone, Copy)]
-pub struct SqlLayout(pub Layout);
+/// It is read under the error guard, so it may raise an error.
+pub trait Argument {
+    /// # Safety
+    /// `datum` must be a value of the matching SQL type, which is not null, and outlives the result.
+    unsafe fn read(datum: Datum) -> Self;
+}
 
-impl_sql_translatable!(SqlId, "bigint");
-impl_sql_translatable!(Timestamptz, "timestamptz");
-impl_sql_translatable!(SqlLayout, "snowflake_layout");
+/// It is written outside the error guard, so it must not panic. It is `Copy`, and so has nothing to drop if
+/// an error of PostgreSQL's jumps over it.
+pub trait Output: Copy {
+    /// # Safety
+    /// `call` must be the running call of a function that returns the matching SQL type.
+    unsafe fn write(self, call: FunctionCallInfo) -> Datum;
+}
+
+/// Implements both traits for a type that fits into a datum.
+macro_rules! by_value {
+    ($($type:ty: $read:expr, $write:expr;)+) => {$(
+        impl Argument for $type {
+            #[inline(always)]
+            unsafe fn read(datum: Datum) -> Self {
+                $read(datum.value())
+            }
+        }
+
+        impl Output for $type {
+            #[inline(always)]
+            unsafe fn write(self, _: FunctionCallInfo) -> Datum {
+                Datum::from($write(self))
+            }
+        }
+    )+};
+}
+
+by_value! {
+    bool: |bits| bits != 0, |value| value;
+    i16: |bits| bits as i16, |value| value;
+    i32: |bits| bits as i32, |value| value;
+    i64: |bits| bits as i64, |value| value;
+    Datum: Datum::from, |value| value;
+    pg_sys::Oid: |bits| pg_sys::Oid::from(bits as u32), |value| value;
+    Id: |bits| Id::new(bits as i64).or_raise(), Id::get;
+    Timestamptz: |bits| Timestamptz(bits as i64), |Timestamptz(value)| value;
+}
 
 /// # Safety
 /// `datum` must be a `snowflake_layout` that is not null, and lives for `'a`.
 #[inline]
-pub unsafe fn packed_layout<'a>(datum: pg_sys::Datum) -> &'a PackedLayout {
+pub unsafe fn packed_layout<'a>(datum: Datum) -> &'a PackedLayout {
     // SAFETY: the type is 16 bytes, passed by reference, with no alignment.
     unsafe { &*datum.cast_mut_ptr() }
 }
 
-/// A `snowflake_layout` in the current memory context.
-pub fn layout_datum(layout: Layout) -> pg_sys::Datum {
-    let PackedLayout(bytes) = layout.pack();
+/// A `snowflake_layout` in the current memory context. Call it under the error guard.
+pub fn layout_datum(layout: Layout) -> Datum {
+    // SAFETY: the boundary turns an error of `palloc` into a panic, and the closure has nothing to drop.
+    unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| copy(layout.pack().0)) }
+}
+
+/// # Safety
+/// An error may jump over the caller.
+#[inline(always)]
+unsafe fn copy(bytes: [u8; 16]) -> Datum {
     // SAFETY: palloc returns room for the bytes or raises an error.
     unsafe {
-        let copy = pg_sys::palloc(bytes.len()).cast::<[u8; 16]>();
+        let copy = palloc(bytes.len()).cast::<[u8; 16]>();
         copy.write(bytes);
         copy.into()
     }
 }
 
-// SAFETY: the install script declares such an argument as `snowflake_layout`, and its function as STRICT.
-unsafe impl<'fcx> ArgAbi<'fcx> for SqlLayout {
-    unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
-        // SAFETY: the argument is a `snowflake_layout`, and STRICT keeps it from being null.
-        let packed = unsafe { packed_layout(arg.unbox_arg_using_from_datum().unwrap_unchecked()) };
-        Self(packed.unpack().or_raise())
+/// The bytes of a `text` or `bytea`, unless it is stored out of line or compressed.
+///
+/// # Safety
+/// `datum` must be such a value that is not null, and lives for `'a`.
+#[inline(always)]
+pub unsafe fn bytes_in_place<'a>(datum: Datum) -> Option<&'a [u8]> {
+    let value = datum.cast_mut_ptr::<pg_sys::varlena>();
+    // SAFETY: as the caller promises.
+    unsafe {
+        (!varatt_is_1b_e(value) && !varatt_is_4b_c(value)).then(|| varlena_to_byte_slice(value))
     }
 }
 
-// SAFETY: the install script declares such an argument as `bigint`, and its function as STRICT.
-unsafe impl<'fcx> ArgAbi<'fcx> for SqlId {
-    unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
-        // SAFETY: the argument is a `bigint`, and STRICT keeps it from being null.
-        Self(Id::new(unsafe { arg.unbox_unchecked() }).or_raise())
+#[cold]
+unsafe fn detoast<'a>(datum: Datum) -> &'a [u8] {
+    // SAFETY: the caller passes a `text` or `bytea`. Its copy lasts as long as the call's memory context.
+    unsafe { varlena_to_byte_slice(pg_sys::pg_detoast_datum_packed(datum.cast_mut_ptr())) }
+}
+
+impl Argument for &[u8] {
+    #[inline(always)]
+    unsafe fn read(datum: Datum) -> Self {
+        // SAFETY: as the caller promises.
+        unsafe { bytes_in_place(datum).unwrap_or_else(|| detoast(datum)) }
     }
 }
 
-// SAFETY: the install script declares such an argument as `timestamptz`, and its function as STRICT.
-unsafe impl<'fcx> ArgAbi<'fcx> for Timestamptz {
-    unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
-        // SAFETY: the argument is not null, and a `timestamptz` datum is an `i64`.
-        Self(unsafe { arg.unbox_unchecked() })
+impl Argument for Text<'_> {
+    #[inline(always)]
+    unsafe fn read(datum: Datum) -> Self {
+        // SAFETY: a `text` is stored like a `bytea`.
+        Self::new(unsafe { Argument::read(datum) })
     }
 }
 
-// SAFETY: the install script declares the matching return type.
-unsafe impl BoxRet for SqlLayout {
-    unsafe fn box_into<'fcx>(self, fcinfo: &mut FcInfo<'fcx>) -> Datum<'fcx> {
-        // SAFETY: the datum lives in the caller's memory context.
-        unsafe { fcinfo.return_raw_datum(layout_datum(self.0)) }
+impl Argument for Layout {
+    #[inline(always)]
+    unsafe fn read(datum: Datum) -> Self {
+        // SAFETY: as the caller promises.
+        unsafe { packed_layout(datum) }.unpack().or_raise()
     }
 }
 
-// SAFETY: the install script declares the matching return type.
-unsafe impl BoxRet for Timestamptz {
-    unsafe fn box_into<'fcx>(self, fcinfo: &mut FcInfo<'fcx>) -> Datum<'fcx> {
-        // SAFETY: a `timestamptz` datum is an `i64`.
-        unsafe { self.0.box_into(fcinfo) }
+impl Argument for Uuid {
+    #[inline(always)]
+    unsafe fn read(datum: Datum) -> Self {
+        // SAFETY: a `uuid` is 16 bytes, passed by reference.
+        Self::from_bytes(unsafe { *datum.cast_mut_ptr() })
     }
 }
 
-impl IntoDatum for Timestamptz {
-    fn into_datum(self) -> Option<pg_sys::Datum> {
-        self.0.into_datum()
-    }
+/// The `cstring` that a type's input function is given.
+pub struct TypedText(pub String);
 
-    fn type_oid() -> pg_sys::Oid {
-        pg_sys::TIMESTAMPTZOID
+impl Argument for TypedText {
+    unsafe fn read(datum: Datum) -> Self {
+        // SAFETY: a `cstring` ends in a zero.
+        let typed = unsafe { std::ffi::CStr::from_ptr(datum.cast_mut_ptr()) };
+        Self(super::text::read(typed.to_bytes()))
     }
 }
 
-/// One composite result. Its values must have the types of the function's OUT parameters.
-pub struct Row<const N: usize>(pub [Option<pg_sys::Datum>; N]);
+/// The next bytes of the message that a type's receive function is given.
+pub struct Received<const N: usize>(pub [u8; N]);
 
-// SAFETY: these names only feed pgrx's SQL generator, which `sql = false` turns off.
-unsafe impl<const N: usize> SqlTranslatable for Row<N> {
-    const TYPE_IDENT: &'static str = "Row";
-    const TYPE_ORIGIN: TypeOrigin = TypeOrigin::External;
-    const ARGUMENT_SQL: Result<SqlMappingRef, ArgumentError> = Ok(SqlMappingRef::literal("record"));
-    const RETURN_SQL: Result<ReturnsRef, ReturnsError> =
-        Ok(ReturnsRef::One(SqlMappingRef::literal("record")));
+impl<const N: usize> Argument for Received<N> {
+    unsafe fn read(datum: Datum) -> Self {
+        // SAFETY: a receive function's argument is a StringInfo. A short one raises an error.
+        Self(unsafe { *pg_sys::pq_getmsgbytes(datum.cast_mut_ptr(), N as i32).cast() })
+    }
 }
 
-// SAFETY: the install script declares OUT parameters of the values' types.
-unsafe impl<const N: usize> BoxRet for Row<N> {
-    unsafe fn box_into<'fcx>(self, fcinfo: &mut FcInfo<'fcx>) -> Datum<'fcx> {
-        let mut nulls = self.0.map(|value| value.is_none());
-        let mut values = self.0.map(|value| value.unwrap_or(pg_sys::Datum::null()));
-        // SAFETY: `fcinfo` is the running call's. The row type is looked up once per call site and
-        // kept in `fn_extra`, which nothing else uses, in memory that lives as long.
+impl<T: Output> Output for Option<T> {
+    #[inline(always)]
+    unsafe fn write(self, call: FunctionCallInfo) -> Datum {
+        // SAFETY: as the caller promises.
         unsafe {
-            let site = (*fcinfo.as_mut_ptr()).flinfo;
-            if (*site).fn_extra.is_null() {
-                let callers = pg_sys::MemoryContextSwitchTo((*site).fn_mcxt);
-                let mut found = std::ptr::null_mut();
-                pg_sys::get_call_result_type(fcinfo.as_mut_ptr(), std::ptr::null_mut(), &mut found);
-                assert!(!found.is_null() && (*found).natts as usize == N, "wrong OUT parameters");
-                (*site).fn_extra = pg_sys::BlessTupleDesc(found).cast();
-                pg_sys::MemoryContextSwitchTo(callers);
-            }
-            let row_type = (*site).fn_extra.cast();
-            let tuple = pg_sys::heap_form_tuple(row_type, values.as_mut_ptr(), nulls.as_mut_ptr());
-            fcinfo.return_raw_datum(pg_sys::HeapTupleHeaderGetDatum((*tuple).t_data))
+            (*call).isnull = self.is_none();
+            self.map_or(Datum::null(), |value| value.write(call))
         }
     }
 }
 
-/// The next bytes of the message that a type's receive function was given.
-pub fn receive_bytes<const N: usize>(message: Internal) -> [u8; N] {
-    let message = message.unwrap().expect("a STRICT function gets no null");
-    // SAFETY: a receive function's argument is a StringInfo. A short one raises an error.
-    unsafe { *pg_sys::pq_getmsgbytes(message.cast_mut_ptr(), N as i32).cast() }
+impl Output for Uuid {
+    #[inline(always)]
+    unsafe fn write(self, _: FunctionCallInfo) -> Datum {
+        // SAFETY: an output has nothing to drop.
+        unsafe { copy(self.into_bytes()) }
+    }
+}
+
+impl Output for Digits {
+    #[inline(always)]
+    unsafe fn write(self, _: FunctionCallInfo) -> Datum {
+        // SAFETY: palloc returns room for the header and all of the buffer, or raises an error. Digits are
+        // ASCII, which is valid in every server encoding.
+        unsafe {
+            let text = palloc(pg_sys::VARHDRSZ + self.buffer.len()).cast::<u8>();
+            set_varsize_4b(text.cast(), (pg_sys::VARHDRSZ + self.width) as i32);
+            text.add(pg_sys::VARHDRSZ).copy_from(self.buffer.as_ptr(), self.buffer.len());
+            text.into()
+        }
+    }
+}
+
+/// One composite result. Its values must have the types of the function's OUT parameters.
+#[derive(Clone, Copy)]
+pub struct Row<const N: usize>(pub [Option<Datum>; N]);
+
+impl<const N: usize> Output for Row<N> {
+    #[inline(always)]
+    unsafe fn write(self, call: FunctionCallInfo) -> Datum {
+        let nulls = self.0.map(|value| value.is_none());
+        let values = self.0.map(|value| value.unwrap_or(Datum::null()));
+        // SAFETY: `call` is the running one. The row type is looked up once per call site and kept in
+        // `fn_extra`, which nothing else uses, in memory that lives as long.
+        unsafe {
+            let site = (*call).flinfo;
+            if (*site).fn_extra.is_null() {
+                (*site).fn_extra = guarded(|| row_type(call, N)).cast();
+            }
+            let tuple = heap_form_tuple((*site).fn_extra.cast(), values.as_ptr(), nulls.as_ptr());
+            HeapTupleHeaderGetDatum((*tuple).t_data)
+        }
+    }
+}
+
+/// # Safety
+/// `call` must be the running call.
+unsafe fn row_type(call: FunctionCallInfo, columns: usize) -> TupleDesc {
+    // SAFETY: as the caller promises. The descriptor is read only if one was found.
+    unsafe {
+        let callers = pg_sys::MemoryContextSwitchTo((*(*call).flinfo).fn_mcxt);
+        let mut found = std::ptr::null_mut();
+        pg_sys::get_call_result_type(call, std::ptr::null_mut(), &mut found);
+        assert!(!found.is_null() && (*found).natts as usize == columns, "wrong OUT parameters");
+        let blessed = pg_sys::BlessTupleDesc(found);
+        pg_sys::MemoryContextSwitchTo(callers);
+        blessed
+    }
 }

@@ -5,6 +5,7 @@ pub mod clock;
 pub mod datum;
 pub mod entry;
 pub mod guc;
+pub mod library;
 pub mod local;
 pub mod preload;
 pub mod report;

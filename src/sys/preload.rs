@@ -1,23 +1,14 @@
 //! What the postmaster does for a preloaded library: it sets shared memory aside, and calls back.
 
 use std::cell::Cell;
-use std::ffi::c_int;
 
 use pgrx::pg_sys::{self, ffi::pg_guard_ffi_boundary};
 
 /// All of the extension's pieces of shared memory together stay within this.
 const BUDGET_BYTES: usize = 64 * 1024;
 
-#[derive(Clone, Copy)]
-pub struct Hooks {
-    /// Runs when shared memory has been made: at the start, and again after a crash.
-    pub started: fn(),
-    /// Runs at a shutdown, when every other process has ended.
-    pub stopped: fn(),
-}
-
 thread_local! {
-    static HOOKS: Cell<Option<Hooks>> = const { Cell::new(None) };
+    static STARTED: Cell<Option<fn()>> = const { Cell::new(None) };
     static EARLIER_STARTUP: Cell<pg_sys::shmem_startup_hook_type> = const { Cell::new(None) };
 }
 
@@ -29,12 +20,13 @@ pub fn is_under_way() -> bool {
 
 /// Whether the postmaster loaded the library, so that its background workers exist.
 pub fn has_happened() -> bool {
-    HOOKS.get().is_some()
+    STARTED.get().is_some()
 }
 
-/// Call this only while the library is being preloaded.
-pub fn install(hooks: Hooks) {
-    HOOKS.set(Some(hooks));
+/// Call this only while the library is being preloaded. `started` runs when shared memory has been made: at
+/// the start, and again after a crash.
+pub fn install(started: fn()) {
+    STARTED.set(Some(started));
     request_room();
     // SAFETY: the postmaster has one thread, and is the only process yet.
     unsafe {
@@ -45,21 +37,11 @@ pub fn install(hooks: Hooks) {
 
 #[pgrx::pg_guard]
 unsafe extern "C-unwind" fn startup() {
-    // SAFETY: the earlier hook is C code, so it is called through pgrx's boundary. `exit` runs once, and only
-    // in the postmaster: PostgreSQL forgets an exit callback after running it, and in each new child.
-    unsafe {
-        if let Some(earlier) = EARLIER_STARTUP.get() {
-            pg_guard_ffi_boundary(|| earlier());
-        }
-        pg_sys::on_shmem_exit(Some(exit), pg_sys::Datum::null());
+    if let Some(earlier) = EARLIER_STARTUP.get() {
+        // SAFETY: the earlier hook is C code, so it is called through pgrx's boundary.
+        unsafe { pg_guard_ffi_boundary(|| earlier()) };
     }
-    HOOKS.get().inspect(|hooks| (hooks.started)());
-}
-
-#[pgrx::pg_guard]
-unsafe extern "C-unwind" fn exit(code: c_int, _argument: pg_sys::Datum) {
-    // Run the hook only for exit code 0. Any other means a crash, after which shared memory may be corrupt.
-    HOOKS.get().filter(|_| code == 0).inspect(|hooks| (hooks.stopped)());
+    STARTED.get().inspect(|started| started());
 }
 
 #[cfg(feature = "pg14")]

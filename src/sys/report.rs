@@ -52,6 +52,7 @@ pub trait OrRaise<T> {
 }
 
 impl<T, E: Diagnostic> OrRaise<T> for Result<T, E> {
+    #[inline(always)]
     fn or_raise(self) -> T {
         self.unwrap_or_else(|error| raise(error))
     }

@@ -10,7 +10,6 @@
 use std::cell::UnsafeCell;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use engine::base::atom::Atom;
 use engine::daily;
@@ -75,14 +74,12 @@ pub struct Piece<T: Shareable> {
     name: &'static CStr,
     create: fn() -> T,
     stored: OnceRef<'static, Stored<T>>,
-    /// Where the postmaster has set the piece aside.
-    aside: AtomicPtr<Stored<T>>,
 }
 
 impl<T: Shareable> Piece<T> {
     /// `create` runs once in each incarnation of the server, under a lock.
     pub const fn new(name: &'static CStr, create: fn() -> T) -> Self {
-        Self { name, create, stored: OnceRef::new(), aside: AtomicPtr::new(std::ptr::null_mut()) }
+        Self { name, create, stored: OnceRef::new() }
     }
 
     /// The value, if this process has attached to it. Cannot fail.
@@ -105,14 +102,7 @@ impl<T: Shareable> Piece<T> {
 
     /// Allocates the piece before the lock table can use up the spare room. Only the postmaster calls this.
     pub fn set_aside(&self) {
-        self.aside.store(self.locate().0, Relaxed);
-    }
-
-    /// The value as the postmaster's children have left it, if any of them used it.
-    pub fn left_behind(&self) -> Option<&T> {
-        // SAFETY: the postmaster keeps its shared memory until its exit callbacks have run.
-        let piece = unsafe { self.aside.load(Relaxed).as_ref() }?;
-        (piece.format == FORMAT).then(|| piece.value())
+        self.locate();
     }
 
     /// The piece, and the lock that lets one process at a time look at it and fill it in.

@@ -1,6 +1,7 @@
 //! Converts between `timestamptz` (microseconds since 2000) and the engine's Unix milliseconds.
 
 use engine::base::time::UnixMs;
+use pgrx::pg_sys::Datum;
 
 const YEAR_2000: UnixMs = UnixMs(946_684_800_000);
 
@@ -21,5 +22,11 @@ impl Timestamptz {
 impl From<UnixMs> for Timestamptz {
     fn from(time: UnixMs) -> Self {
         Self((time.clamp(UnixMs(0), UnixMs::LAST) - YEAR_2000) * 1000)
+    }
+}
+
+impl From<Timestamptz> for Datum {
+    fn from(time: Timestamptz) -> Self {
+        time.0.into()
     }
 }

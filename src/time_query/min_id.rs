@@ -3,22 +3,26 @@
 
 use engine::id::Id;
 use engine::id::layout::Layout;
-use pgrx::prelude::*;
+use pgrx::pg_sys::{Datum, FunctionCallInfo};
 
 use super::sys::statement;
-use crate::sys::datum::SqlLayout;
+use crate::sys::datum::layout_datum;
+use crate::sys::entry::export_function;
 use crate::sys::timestamp::Timestamptz;
 
-#[pg_extern(sql = false)]
-fn min_id(at: Timestamptz, layout: SqlLayout, call: pg_sys::FunctionCallInfo) -> i64 {
-    let id = Id::first_from(at.ceil(), layout.0).map_or(i64::MAX, Id::get);
-    statement::note_bound(call, layout.0, id);
+export_function!(
+    min_id_wrapper = min_id(at, layout) + call,
+    default_layout_wrapper = default_layout(),
+);
+
+fn min_id(at: Timestamptz, layout: Layout, call: FunctionCallInfo) -> i64 {
+    let id = Id::first_from(at.ceil(), layout).map_or(i64::MAX, Id::get);
+    statement::note_bound(call, layout, id);
     id
 }
 
 /// The SQL default of `snowflake_min_id`'s layout. It is a function so that it can note a left-out layout.
-#[pg_extern(sql = false)]
-fn default_layout() -> SqlLayout {
+fn default_layout() -> Datum {
     statement::note_default_layout();
-    SqlLayout(Layout::TWITTER)
+    layout_datum(Layout::TWITTER)
 }

@@ -1,6 +1,6 @@
 //! With a restart, the new library serves the old catalog until `ALTER EXTENSION` has run.
 
-use harness::{Config, Stop};
+use harness::{Config, Ledger, Stop};
 
 use crate::clients::{Inserter, assert_unique_and_stored, through_outage};
 use crate::installation::{Installation, Library};
@@ -34,4 +34,22 @@ fn inserts_and_time_queries_work_between_the_restart_and_the_update() {
         assert_ne!(shop::version(&mut conn), version);
         assert_unique_and_stored(inserters, &[&server]);
     }
+}
+
+#[test]
+fn the_new_library_leaves_no_handover_that_misses_the_old_ones_ids() {
+    let draw = "SELECT snowflake_nextval('time=41 worker=1 sequence=1 epoch=2020-01-01')";
+    let installation = Installation::of_release("1.1.0");
+    let config = Config::default().stage(installation.stage());
+    let mut server = config.set("snowflake_id.max_lead", "2s").start();
+    server.create_database("other");
+    let (mut old, mut ledger) = (server.connect(), Ledger::default());
+    ledger.note([old.one(draw)]);
+
+    installation.install_current();
+    ledger.note([server.connect().one(draw)]);
+    ledger.note(old.column(&format!("{draw} FROM generate_series(1, 4000)")));
+    assert_eq!(old.status("lead > '1s'"), "t");
+    server.restart(Stop::Fast);
+    ledger.note([server.connect_with("dbname=other").one(draw)]);
 }

@@ -13,6 +13,7 @@ use crate::generate::host::{BOOKKEEPING, Postgres, SHARED};
 use crate::generate::reload;
 use crate::generate::rights::require_superuser;
 use crate::settings;
+use crate::sys::entry::export_function;
 use crate::sys::report::{self, OrRaise};
 use crate::sys::timestamp::Timestamptz;
 use crate::sys::{role, server};
@@ -45,7 +46,8 @@ fn accept_clock(rewind: bool) {
     }
 }
 
-#[pg_extern(sql = false)]
+export_function!(trusted_time_wrapper = trusted_time());
+
 fn trusted_time() -> Timestamptz {
     // Publish first, because `max_clock_leap` decides whether the clock is trusted.
     reload::publish().or_raise();

@@ -1,4 +1,3 @@
 //! The `unsafe` that only `src/stores` needs, behind safe functions.
 
-pub mod library;
 pub mod log_filter;

@@ -12,7 +12,7 @@ use pgrx::prelude::*;
 
 use super::left_out::generator_of;
 use super::trace::{LayoutArgument, Reading, Trace, Tracer};
-use crate::sys::datum::SqlLayout;
+use crate::sys::entry::export_function;
 use crate::sys::report::raise;
 use crate::time_query::sys::Expr;
 use crate::time_query::sys::statement::{Change, Column, Guard, Statement, TableColumn};
@@ -116,13 +116,14 @@ fn layout_of<'p>(reading: &Reading<'p>) -> Expr<'p> {
     reading.function.layout_argument(layout)
 }
 
+export_function!(refuse_counter_key_wrapper = refuse_counter_key(key, layout, table, number));
+
 /// The function that a guard calls. Its error leaves out the key, which a view may be meant to hide.
-#[pg_extern(sql = false)]
-fn refuse_counter_key(key: i64, layout: SqlLayout, table: pg_sys::Oid, number: i16) -> bool {
-    if key < layout.0.counter_limit() {
+fn refuse_counter_key(key: i64, layout: Layout, table: pg_sys::Oid, number: i16) -> bool {
+    if key < layout.counter_limit() {
         let names = TableColumn { table, number }.names();
         let [table, column] = names.unwrap_or_else(|| ["the table".into(), "id".into()]);
-        raise(CounterKey { table, column, limit: layout.0.counter_limit() });
+        raise(CounterKey { table, column, limit: layout.counter_limit() });
     }
     true
 }

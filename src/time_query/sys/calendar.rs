@@ -44,7 +44,7 @@ pub fn offsets_at(at: Timestamptz, zone: &[u8]) -> [i64; 2] {
         // SAFETY: a plain variable of this process.
         return [offset_in(at, unsafe { pg_sys::session_timezone }); 2];
     }
-    let arguments = [zone.into_datum(), at.into_datum()];
+    let arguments = [zone.into_datum(), Some(at.into())];
     // SAFETY: a `text` is stored like a `bytea`, and the `timestamp` that is returned is an `i64`.
     let local: Option<i64> = unsafe { direct_function_call(pg_sys::timestamptz_zone, &arguments) };
     let offset = local.expect("never null") - at.0;

@@ -9,7 +9,7 @@ use pgrx::{IntoDatum, direct_function_call, pg_sys};
 
 use super::expr::Expr;
 
-/// The C function behind a `#[pg_extern]`.
+/// The C function behind an SQL function.
 pub type Entry = unsafe extern "C-unwind" fn(pg_sys::FunctionCallInfo) -> pg_sys::Datum;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,9 +1,9 @@
-//! Lets `#[pg_extern]` functions take a `tstzrange`.
+//! Reads an argument of type `tstzrange`.
 
-use pgrx::callconv::{Arg, ArgAbi};
 use pgrx::datum::{Range, RangeBound};
-use pgrx::impl_sql_translatable;
+use pgrx::{FromDatum, pg_sys};
 
+use crate::sys::datum::Argument;
 use crate::sys::timestamp::Timestamptz;
 
 /// The lower and upper end, unless the range is empty.
@@ -15,13 +15,10 @@ pub struct RangeEnd {
     pub inclusive: bool,
 }
 
-impl_sql_translatable!(TimeRange, "tstzrange");
-
-// SAFETY: the install script declares `tstzrange`, and STRICT.
-unsafe impl<'fcx> ArgAbi<'fcx> for TimeRange {
-    unsafe fn unbox_arg_unchecked(arg: Arg<'_, 'fcx>) -> Self {
+impl Argument for TimeRange {
+    unsafe fn read(datum: pg_sys::Datum) -> Self {
         // SAFETY: a range value names its own type, and each `timestamptz` bound is an `i64`.
-        let range: Range<i64> = unsafe { arg.unbox_unchecked() };
+        let range = unsafe { Range::<i64>::from_datum(datum, false) }.expect("it is not null");
         let end = |bound: &RangeBound<i64>, infinity| RangeEnd {
             at: Timestamptz(bound.get().copied().unwrap_or(infinity)),
             inclusive: bound.is_inclusive(),

@@ -1,6 +1,8 @@
-//! A preloaded generator hands over its last time at a shutdown, so that the next start need not wait.
+//! The generator hands over its last time at a shutdown, so that the next start need not wait.
 
-use harness::{Config, Ledger, Server, Stop};
+use harness::{Config, Conn, Ledger, Server, Stop, eventually};
+
+const FILE: &str = "pg_snapshots/snowflake_id.handover";
 
 const FILLS_AT_ONCE: &str =
     "SELECT snowflake_nextval('time=41 worker=1 sequence=1 epoch=2020-01-01')";
@@ -18,47 +20,78 @@ fn first_call_waits(server: &Server) -> bool {
 
 #[test]
 fn the_first_call_after_a_shutdown_does_not_wait() {
-    let (mut server, mut ledger) = (Config::default().preload().start(), Ledger::default());
-    ledger.draw(&mut server.connect(), 1);
-    with_a_long_wait(&mut server);
-    // Several of these incarnations fit into the window of one record.
-    for _ in 0..4 {
-        let mut conn = server.connect();
-        ledger.draw_well_dated(&mut conn);
-        assert_eq!(conn.status("waits"), "0");
-        server.restart(Stop::Fast);
+    for config in [Config::default(), Config::default().preload()] {
+        let (mut server, mut ledger) = (config.start(), Ledger::default());
+        ledger.draw(&mut server.connect(), 1);
+        with_a_long_wait(&mut server);
+        // Several of these incarnations fit into the window of one record.
+        for round in 0..4 {
+            let mut conn = server.connect();
+            ledger.draw_well_dated(&mut conn);
+            assert_eq!(conn.status("waits"), "0");
+            if round % 2 == 0 {
+                drop(conn);
+                // An incarnation that draws nothing passes the note on.
+                server.restart(Stop::Fast);
+                server.connect().status("ready");
+            }
+            server.restart(Stop::Fast);
+        }
+    }
+}
+
+/// Leaves a note, and then runs seconds ahead of the clock on a connection that stays open.
+fn burst_after_a_note() -> (Server, Conn, Ledger) {
+    let server = Config::default().set("snowflake_id.max_lead", "2s").start();
+    server.create_database("other");
+    let (mut conn, mut ledger) = (server.connect(), Ledger::default());
+    ledger.note([server.connect().one(FILLS_AT_ONCE)]);
+    eventually("a note is left", || server.data_dir().join(FILE).exists());
+    ledger.note(conn.column(&format!("{FILLS_AT_ONCE} FROM generate_series(1, 4000)")));
+    assert_eq!(conn.status("lead > '1s'"), "t");
+    (server, conn, ledger)
+}
+
+#[test]
+fn a_burst_before_a_shutdown_or_a_crash_is_not_repeated_in_another_database() {
+    for how in [Stop::Fast, Stop::Immediate] {
+        let (mut server, _open, mut ledger) = burst_after_a_note();
+        server.restart(how);
+        ledger.note([server.connect_with("dbname=other").one(FILLS_AT_ONCE)]);
     }
 }
 
 #[test]
-fn a_burst_before_a_shutdown_is_not_repeated_in_another_database() {
-    let mut server = Config::default().preload().set("snowflake_id.max_lead", "2s").start();
-    server.create_database("other");
-    let (mut conn, mut ledger) = (server.connect(), Ledger::default());
-    ledger.note(conn.column(&format!("{FILLS_AT_ONCE} FROM generate_series(1, 4000)")));
-    assert_eq!(conn.status("lead > '1s'"), "t");
-    server.restart(Stop::Fast);
-    ledger.note([server.connect_with("dbname=other").one(FILLS_AT_ONCE)]);
-}
-
-#[test]
-fn a_handover_is_void_once_the_server_has_run_without_the_library() {
-    let mut server = Config::default().preload().start();
-    server.connect().next_id();
-    server.set("shared_preload_libraries", "pg_stat_statements");
-    server.restart(Stop::Fast);
-    assert!(server.data_dir().join("pg_stat/snowflake_id.handover").exists());
-    server.reset("shared_preload_libraries");
+fn a_handover_is_void_after_a_crash_even_if_a_clean_shutdown_follows() {
+    let (mut server, _open, _) = burst_after_a_note();
+    server.restart(Stop::Immediate);
     with_a_long_wait(&mut server);
     assert!(first_call_waits(&server));
 }
 
 #[test]
 fn a_handover_is_void_on_a_server_that_starts_as_a_standby() {
-    let mut server = Config::default().preload().start();
+    let mut server = Server::start();
     server.connect().next_id();
     std::fs::write(server.data_dir().join("standby.signal"), "").unwrap();
     with_a_long_wait(&mut server);
     server.promote();
     assert!(first_call_waits(&server));
+}
+
+#[test]
+fn a_handover_is_void_with_another_library_or_after_the_machine_has_restarted() {
+    // Behind the two numbers, the file has the library's time and the machine's boot ID.
+    for changed_byte in [16, 24] {
+        let mut server = Server::start();
+        server.connect().next_id();
+        server.set("snowflake_id.max_lead", "1min");
+        server.stop(Stop::Fast);
+        let file = server.data_dir().join(FILE);
+        let mut bytes = std::fs::read(&file).unwrap();
+        bytes[changed_byte] ^= 1;
+        std::fs::write(file, bytes).unwrap();
+        server.launch();
+        assert!(first_call_waits(&server));
+    }
 }

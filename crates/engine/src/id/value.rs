@@ -17,6 +17,7 @@ pub struct IdFields {
 }
 
 impl Id {
+    #[inline(always)]
     pub fn new(value: i64) -> Result<Self, IdError> {
         if value < 0 { Err(IdError::Negative(value)) } else { Ok(Self(value)) }
     }
@@ -25,6 +26,7 @@ impl Id {
         self.0
     }
 
+    #[inline(always)]
     pub fn decode(self, layout: Layout) -> Result<IdFields, IdError> {
         if self.0 > layout.max_id() {
             return Err(IdError::TooWide { id: self.0, layout });
@@ -39,6 +41,7 @@ impl Id {
     }
 
     /// The inverse of [`Id::decode`]. The time is cut to the layout's unit.
+    #[inline(always)]
     pub fn encode(fields: IdFields, layout: Layout) -> Result<Self, IdError> {
         if !layout.contains(fields.created_at) {
             return Err(IdError::TimeOutOfRange { layout });
@@ -58,6 +61,7 @@ impl Id {
     }
 
     /// The smallest ID dated at or after `at`, or `None` past the layout's last tick.
+    #[inline(always)]
     pub fn first_from(at: UnixMs, layout: Layout) -> Option<Self> {
         let tick = layout.first_tick_from(at);
         (tick < layout.ticks()).then(|| Self(tick << layout.time_shift()))

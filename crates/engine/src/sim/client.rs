@@ -30,6 +30,8 @@ impl SimProcess<'_> {
                     }
                 }
             }
+            let _lock = self.lock();
+            self.machine().leave_handover(&self.incarnation.shared);
         }
     }
 

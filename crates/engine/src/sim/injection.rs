@@ -10,7 +10,7 @@ use super::reached::Reached;
 use super::world::World;
 use crate::base::time::NS_PER_MS;
 use crate::daily::{DailyState, Holders, Source};
-use crate::generator::bookkeeping::{Bookkeeping, Handover};
+use crate::generator::bookkeeping::Bookkeeping;
 use crate::generator::clock::Reading;
 use crate::generator::host::Host;
 use crate::generator::settings::{LEAP_HOLD_MS, Settings};
@@ -34,7 +34,12 @@ pub fn inject(world: &Rc<World>) {
     };
     match world.pick(&world.faults) {
         Crash => machine.incarnation().is_over.set(true),
-        Shutdown if !machine.incarnation().is_over.replace(true) => {
+        // PostgreSQL does not end a process that holds the lock.
+        Shutdown
+            if !machine.incarnation().lock.get()
+                && !machine.incarnation().is_over.replace(true) =>
+        {
+            machine.leave_handover(&machine.incarnation().shared);
             machine.incarnation().is_shut_down.set(true);
         }
         Rewind => spawn(world, &machine.incarnation(), database, |process| process.rewind()),
@@ -104,13 +109,16 @@ pub fn reboot_crashed(world: &Rc<World>) {
                 machine.offset_ns.update(|offset_ns| offset_ns - world.roll(0..4000) * NS_PER_MS);
                 world.checker.borrow_mut().clock_went_back();
             }
-            let last = machine.incarnation();
-            boot(world, index, last.shared.handover().filter(|_| last.is_shut_down.get()));
+            // A recovery removes the note.
+            machine
+                .handover
+                .update(|note| note.filter(|_| machine.incarnation().is_shut_down.get()));
+            boot(world, index);
         }
     }
 }
 
-pub fn boot(world: &Rc<World>, index: usize, handover: Option<Handover>) {
+pub fn boot(world: &Rc<World>, index: usize) {
     let machine = &world.machines[index];
     if machine.leap_ns.get() != 0 || machine.frozen_at_ns.get().is_some() {
         world.checker.borrow_mut().leap_may_be_believed();
@@ -126,7 +134,7 @@ pub fn boot(world: &Rc<World>, index: usize, handover: Option<Handover>) {
             .map_or(0, |incarnation| incarnation.number + 1),
         shared: Shared::new(world.roll(0..i64::MAX) as u64, anchor),
         began_ns: steady_ns,
-        bookkeeping: Bookkeeping::new(handover),
+        bookkeeping: Bookkeeping::new(machine.handover.get()),
         daily: DailyState::new([7; 16]),
         holders: Holders::default(),
         is_shut_down: Cell::new(false),

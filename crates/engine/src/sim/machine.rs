@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::base::time::NS_PER_MS;
 use crate::daily::{DailyState, Holders};
-use crate::generator::bookkeeping::Bookkeeping;
+use crate::generator::bookkeeping::{Bookkeeping, Handover};
 use crate::generator::host::Lsn;
 use crate::generator::reservation::record::Records;
 use crate::generator::shared::Shared;
@@ -26,6 +26,8 @@ pub struct Machine {
     pub flushed: Cell<Lsn>,
     /// A background flush under way: the log position that it will reach, and the steady time of its end.
     pub flushing: Cell<Option<(Lsn, i64)>>,
+    /// What the last process to end has noted.
+    pub handover: Cell<Option<Handover>>,
     pub incarnation: RefCell<Option<Rc<Incarnation>>>,
 }
 
@@ -41,7 +43,7 @@ pub struct Incarnation {
     pub lock: Rc<Cell<bool>>,
     pub page_locks: [Rc<Cell<bool>>; DATABASES],
     pub is_over: Cell<bool>,
-    /// The incarnation ended in a clean shutdown, so the next incarnation gets its `Handover`.
+    /// The incarnation ended in a clean shutdown, so the next incarnation starts without a recovery.
     pub is_shut_down: Cell<bool>,
 }
 
@@ -54,6 +56,7 @@ impl Machine {
             wal: RefCell::default(),
             flushed: Cell::new(0),
             flushing: Cell::new(None),
+            handover: Cell::new(None),
             incarnation: RefCell::default(),
         }
     }
@@ -64,6 +67,11 @@ impl Machine {
 
     pub fn incarnation(&self) -> Rc<Incarnation> {
         self.incarnation.borrow().clone().expect("a machine that has booted")
+    }
+
+    /// What each process does as it ends.
+    pub fn leave_handover(&self, shared: &Shared) {
+        self.handover.set(shared.handover().or(self.handover.get()));
     }
 
     pub fn page(&self, database: usize) -> (Records, Lsn) {

@@ -37,7 +37,7 @@ fn run(seed: u64) -> BTreeMap<Reached, u64> {
     if std::env::var("SIM_SEED").is_ok() {
         println!("{}", world.describe());
     }
-    (0..world.machines.len()).for_each(|machine| injection::boot(&world, machine, None));
+    (0..world.machines.len()).for_each(|machine| injection::boot(&world, machine));
     scheduler::run_with_faults(&world);
     recovery::heal_and_expect_ids(&world);
     // Each task holds an `Rc` of the world, which holds the tasks. Break that cycle, or the world would leak.

@@ -80,7 +80,7 @@ impl TableColumn {
             let column = pg_sys::get_attname(self.table, self.number, true);
             (!table.is_null() && !column.is_null()).then(|| {
                 let quoted = [table, column].map(|name| pg_sys::quote_identifier(name));
-                quoted.map(|name| text::read(CStr::from_ptr(name).to_bytes()).into_owned())
+                quoted.map(|name| text::read(CStr::from_ptr(name).to_bytes()))
             })
         }
     }

@@ -57,7 +57,7 @@ pub(super) fn forget_default_layout() {
 /// Notes that the running call of `snowflake_min_id` gives `id`, if the planner has made the call.
 #[inline]
 pub fn note_bound(call: FunctionCallInfo, layout: Layout, id: i64) {
-    // SAFETY: pgrx passes the running call, and each cast follows the node's tag. The planner
+    // SAFETY: `call` is the running one, and each cast follows the node's tag. The planner
     // evaluates a call in a memory context directly below its own.
     unsafe {
         let Some(site) = (*call).flinfo.as_ref() else { return };

@@ -39,13 +39,13 @@ impl Shared {
         left_ms.max(0)
     }
 
-    /// The note that a clean shutdown leaves for the next incarnation. Call it only when every other process
-    /// has ended. It is `None` if a process died during a change, or if the wait after the start is not over,
-    /// since the previous incarnation's IDs may then still lie ahead of the clock.
+    /// The note that each process leaves as it ends. Call it under the lock. The last note counts for the next
+    /// incarnation, but only after a clean shutdown. It is `None` while the wait after the start is not over:
+    /// no ID has been drawn then, so an earlier incarnation's note still holds.
     pub fn handover(&self) -> Option<Handover> {
         // Include the mark to cover daily IDs: they have no slot, but none is dated after the mark.
         let high_water = self.high_water().max(UnixMs(self.timeline.mark.get()) + 1);
-        (self.timeline.is_open.get() != 0 && self.generation.get() % 2 == 0)
+        (self.timeline.is_open.get() != 0)
             .then(|| Handover { incarnation: self.incarnation(), high_water })
     }
 }

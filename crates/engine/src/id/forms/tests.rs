@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::cipher::{Cipher, Keyring};
 use super::shard::shard_of;
-use super::text::{BASE32, BASE62, Form};
+use super::text::Alphabet::{self, Base32, Base62};
 use super::wide::{WideError, from_ulid, from_uuid, to_ulid, to_uuid};
 use crate::base::diagnostic::Diagnostic;
 use crate::id::Id;
@@ -83,22 +83,22 @@ proptest! {
 
     #[test]
     fn text_round_trips_and_keeps_order(a in id(), b in id()) {
-        for form in [&BASE32, &BASE62] {
-            prop_assert_eq!(form.read_id(form.write_id(a).as_bytes()), Ok(a));
-            prop_assert_eq!(form.write_id(a).cmp(&form.write_id(b)), a.cmp(&b));
+        for form in [Base32, Base62] {
+            prop_assert_eq!(form.read(form.write(a).to_string().as_bytes()), Ok(a));
+            prop_assert_eq!(form.write(a).to_string().cmp(&form.write(b).to_string()), a.cmp(&b));
         }
     }
 
     #[test]
     fn base32_round_trips_however_it_is_typed(id in id(), hyphen in 1..13usize) {
-        let mut text = BASE32.write_id(id);
+        let mut text = Base32.write(id).to_string();
         text.insert(hyphen, '-');
         for typed in [
             format!(" \t{}\r\n", text.to_lowercase()),
             text.replace('0', "O").replace('1', "I"),
             text.replace('0', "o").replace('1', "l"),
         ] {
-            prop_assert_eq!(BASE32.read_id(typed.as_bytes()), Ok(id));
+            prop_assert_eq!(Base32.read(typed.as_bytes()), Ok(id));
         }
     }
 
@@ -108,11 +108,11 @@ proptest! {
             prop_assert!(matches!(to_uuid(a.max(b), layout), Err(WideError::TooLate(_))));
             return Ok(());
         }
-        let (uuid, ulid) = (to_uuid(a, layout).unwrap(), to_ulid(a, layout).unwrap());
+        let (uuid, ulid) = (to_uuid(a, layout).unwrap(), to_ulid(a, layout).map(|text| text.to_string()).unwrap());
         prop_assert_eq!(from_uuid(uuid, layout), Ok(a));
         prop_assert_eq!(from_ulid(ulid.as_bytes(), layout), Ok(a));
         prop_assert_eq!(uuid.cmp(&to_uuid(b, layout).unwrap()), a.cmp(&b));
-        prop_assert_eq!(ulid.cmp(&to_ulid(b, layout).unwrap()), a.cmp(&b));
+        prop_assert_eq!(ulid.cmp(&to_ulid(b, layout).map(|text| text.to_string()).unwrap()), a.cmp(&b));
     }
 
     #[test]
@@ -126,32 +126,32 @@ proptest! {
 
     #[test]
     fn a_damaged_ulid_is_refused_or_is_another_ids((layout, id, _) in layout_and_two_ids(), edits in edits()) {
-        let typed = damage(to_ulid(id, layout).unwrap_or("Z".repeat(26)), edits);
+        let typed = damage(to_ulid(id, layout).map(|text| text.to_string()).unwrap_or("Z".repeat(26)), edits);
         match from_ulid(&typed, layout) {
-            Ok(other) => prop_assert_eq!(to_ulid(other, layout), Ok(canonical(&typed))),
+            Ok(other) => prop_assert_eq!(to_ulid(other, layout).map(|text| text.to_string()), Ok(canonical(&typed))),
             Err(error) => assert_explains(error),
         }
     }
 
     #[test]
     fn damaged_text_is_refused_or_is_another_ids(id in id(), edits in edits()) {
-        let typed = damage(BASE32.write_id(id), edits.clone());
-        match BASE32.read_id(&typed) {
-            Ok(other) => prop_assert_eq!(BASE32.write_id(other), canonical(&typed)),
+        let typed = damage(Base32.write(id).to_string(), edits.clone());
+        match Base32.read(&typed) {
+            Ok(other) => prop_assert_eq!(Base32.write(other).to_string(), canonical(&typed)),
             Err(error) => assert_explains(error),
         }
-        let typed = damage(BASE62.write_id(id), edits);
-        match BASE62.read_id(&typed) {
-            Ok(other) => prop_assert_eq!(BASE62.write_id(other).into_bytes(), typed.trim_ascii()),
+        let typed = damage(Base62.write(id).to_string(), edits);
+        match Base62.read(&typed) {
+            Ok(other) => prop_assert_eq!(Base62.write(other).to_string().into_bytes(), typed.trim_ascii()),
             Err(error) => assert_explains(error),
         }
     }
 
     #[test]
     fn noise_is_refused_in_few_words(noise in vec(any::<u8>(), 14..1100)) {
-        assert_explains(Form::of_alphabet(&noise).unwrap_err());
-        assert_explains(BASE32.read_id(&noise).unwrap_err());
-        assert_explains(BASE62.read_id(&noise).unwrap_err());
+        assert_explains(Alphabet::named(&noise).unwrap_err());
+        assert_explains(Base32.read(&noise).unwrap_err());
+        assert_explains(Base62.read(&noise).unwrap_err());
         assert_explains(from_ulid(&noise, Layout::TWITTER).unwrap_err());
     }
 

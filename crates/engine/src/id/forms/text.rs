@@ -1,61 +1,161 @@
 //! Writes and reads numbers as text of a fixed width, whose bytes sort as the numbers do. The usual base32
 //! crates encode bytes rather than numbers, which would give other digits.
 
+use std::fmt;
+
 use crate::base::diagnostic::{Diagnostic, SqlState, excerpt};
 use crate::id::Id;
 
 /// Longer input is refused before it is parsed. Spaces and hyphens count toward the limit.
 const MAX_TEXT_BYTES: usize = 1000;
 const CROCKFORD: &[u8] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+/// No form is wider.
+const MOST_DIGITS: usize = 26;
+/// In a table of values, this marks a byte that is no digit. It has a bit that no digit's value has.
+const NO_DIGIT: u8 = 0x80;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Form {
     name: &'static str,
-    /// These must be in ASCII order, both for the text to sort and for the search in `value_of`.
+    /// These must be in ASCII order, for the text to sort.
     digits: &'static [u8],
+    /// The value of each byte.
+    values: [u8; 256],
     width: usize,
     max: u128,
 }
 
-pub const BASE32: Form =
-    Form { name: "base32 ID", digits: CROCKFORD, width: 13, max: i64::MAX as u128 };
-pub const BASE62: Form = Form {
-    name: "base62 ID",
-    digits: b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz",
-    width: 11,
-    max: i64::MAX as u128,
-};
-pub(super) const ULID: Form = Form { name: "ULID", digits: CROCKFORD, width: 26, max: u128::MAX };
+static BASE32: Form = Form::new("base32 ID", CROCKFORD, 13, i64::MAX as u128);
+static BASE62: Form = Form::new(
+    "base62 ID",
+    b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz",
+    11,
+    i64::MAX as u128,
+);
+pub(super) static ULID: Form = Form::new("ULID", CROCKFORD, MOST_DIGITS, u128::MAX);
 
-// Input is UTF-8, and is read byte by byte because every digit is ASCII.
-impl Form {
-    pub fn of_alphabet(name: &[u8]) -> Result<&'static Self, UnknownAlphabet> {
-        match name.trim_ascii() {
-            name if name.eq_ignore_ascii_case(b"base32") => Ok(&BASE32),
-            name if name.eq_ignore_ascii_case(b"base62") => Ok(&BASE62),
+/// A number's text, which is the first `width` bytes of `buffer`. It needs no allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Digits {
+    pub buffer: [u8; MOST_DIGITS],
+    pub width: usize,
+}
+
+impl fmt::Display for Digits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.buffer[..self.width].escape_ascii().fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Alphabet {
+    Base32,
+    Base62,
+}
+
+// Each arm is compiled for its own form, so that its loop is unrolled and divides by a constant.
+impl Alphabet {
+    #[inline(always)]
+    pub fn named(name: &[u8]) -> Result<Self, UnknownAlphabet> {
+        match name {
+            b"base32" => Ok(Self::Base32),
+            b"base62" => Ok(Self::Base62),
+            _ => Self::spelled(name.trim_ascii()),
+        }
+    }
+
+    fn spelled(name: &[u8]) -> Result<Self, UnknownAlphabet> {
+        match name {
+            name if name.eq_ignore_ascii_case(b"base32") => Ok(Self::Base32),
+            name if name.eq_ignore_ascii_case(b"base62") => Ok(Self::Base62),
             _ => Err(UnknownAlphabet(quote(name))),
         }
     }
 
-    pub fn write_id(&self, id: Id) -> String {
-        self.write(id.get() as u128)
+    #[inline(always)]
+    pub fn write(self, id: Id) -> Digits {
+        let number = (id.get() as u64).into();
+        match self {
+            Self::Base32 => BASE32.write(number),
+            Self::Base62 => BASE62.write(number),
+        }
     }
 
-    pub fn read_id(&'static self, text: &[u8]) -> Result<Id, BadText> {
-        Ok(Id::new(self.read(text)? as i64).expect("an alphabet's form ends at the largest ID"))
+    #[inline(always)]
+    pub fn read(self, text: &[u8]) -> Result<Id, BadText> {
+        let number = match self {
+            Self::Base32 => BASE32.read(text),
+            Self::Base62 => BASE62.read(text),
+        };
+        Ok(Id::new(number? as i64).expect("an alphabet's form ends at the largest ID"))
+    }
+}
+
+// Input is UTF-8, and is read byte by byte because every digit is ASCII.
+impl Form {
+    const fn new(name: &'static str, digits: &'static [u8], width: usize, max: u128) -> Self {
+        let mut form = Self { name, digits, values: [NO_DIGIT; 256], width, max };
+        let mut byte = 0;
+        while byte < 128u8 {
+            let digit = match byte.to_ascii_uppercase() {
+                _ if !form.is_crockford() => byte,
+                b'O' => b'0',
+                b'I' | b'L' => b'1',
+                upper => upper,
+            };
+            let mut value = 0;
+            while value < digits.len() && digits[value] != digit {
+                value += 1;
+            }
+            if value < digits.len() {
+                form.values[byte as usize] = value as u8;
+            }
+            byte += 1;
+        }
+        form
     }
 
-    pub(super) fn write(&self, mut number: u128) -> String {
+    const fn is_crockford(&self) -> bool {
+        self.digits.len() == CROCKFORD.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn write(&self, mut number: u128) -> Digits {
         let radix = self.digits.len() as u128;
-        let mut text = vec![0; self.width];
-        for digit in text.iter_mut().rev() {
+        let mut buffer = [0; MOST_DIGITS];
+        for digit in buffer[..self.width].iter_mut().rev() {
             *digit = self.digits[(number % radix) as usize];
             number /= radix;
         }
-        String::from_utf8(text).expect("digits are ASCII")
+        Digits { buffer, width: self.width }
     }
 
+    #[inline(always)]
     pub(super) fn read(&'static self, text: &[u8]) -> Result<u128, BadText> {
+        self.read_digits(text).map_or_else(|| self.read_as_typed(text), Ok)
+    }
+
+    /// The number, if `text` has just its digits, and it is not too large.
+    #[inline(always)]
+    fn read_digits(&self, text: &[u8]) -> Option<u128> {
+        let (radix, mut all_values) = (self.digits.len() as u64, 0);
+        let mut number = 0u128;
+        // Nine digits fit 64 bits, in which arithmetic is quicker, even if they are all `NO_DIGIT`.
+        for chunk in Some(text).filter(|text| text.len() == self.width)?[..self.width].chunks(9) {
+            let values = chunk.iter().map(|&byte| self.values[usize::from(byte)]);
+            let part = values.fold(0, |part, value| {
+                all_values |= value;
+                part * radix + u64::from(value)
+            });
+            let scale = radix.pow(chunk.len() as u32);
+            number = number.checked_mul(scale.into())?.checked_add(part.into())?;
+        }
+        (all_values & NO_DIGIT == 0 && number <= self.max).then_some(number)
+    }
+
+    /// Reads text that has more than the digits, or says what is wrong with it.
+    #[inline(never)]
+    fn read_as_typed(&'static self, text: &[u8]) -> Result<u128, BadText> {
         let refuse = |fault| BadText { form: self, text: quote(text), fault };
         if text.len() > MAX_TEXT_BYTES {
             return Err(refuse(TextFault::TooLong { bytes: text.len() }));
@@ -63,34 +163,18 @@ impl Form {
         let trimmed = text.trim_ascii();
         // Crockford's base32 ignores hyphens. A leading hyphen is refused, as it is more likely a minus sign.
         let is_grouping = |at, byte| self.is_crockford() && byte == b'-' && at > 0;
-        let (mut number, mut digits) = (Some(0u128), 0);
+        let mut digits = Vec::with_capacity(trimmed.len());
         for (at, &byte) in trimmed.iter().enumerate().filter(|&(at, &b)| !is_grouping(at, b)) {
-            let value = self.value_of(byte).ok_or_else(|| {
+            if self.values[usize::from(byte)] == NO_DIGIT {
                 let rest = String::from_utf8_lossy(&trimmed[at..]);
-                refuse(TextFault::Character(rest.chars().take(1).collect()))
-            })?;
-            let radix = self.digits.len() as u128;
-            number = number.and_then(|high| high.checked_mul(radix)?.checked_add(value as u128));
-            digits += 1;
+                return Err(refuse(TextFault::Character(rest.chars().take(1).collect())));
+            }
+            digits.push(byte);
         }
-        if digits != self.width {
-            return Err(refuse(TextFault::Length { digits }));
+        if digits.len() != self.width {
+            return Err(refuse(TextFault::Length { digits: digits.len() }));
         }
-        number.filter(|&number| number <= self.max).ok_or_else(|| refuse(TextFault::Overflow))
-    }
-
-    fn is_crockford(&self) -> bool {
-        self.digits.len() == CROCKFORD.len()
-    }
-
-    fn value_of(&self, byte: u8) -> Option<usize> {
-        let digit = match byte.to_ascii_uppercase() {
-            _ if !self.is_crockford() => byte,
-            b'O' => b'0',
-            b'I' | b'L' => b'1',
-            upper => upper,
-        };
-        self.digits.binary_search(&digit).ok()
+        self.read_digits(&digits).ok_or_else(|| refuse(TextFault::Overflow))
     }
 }
 
@@ -120,7 +204,7 @@ impl Diagnostic for BadText {
     }
 
     fn detail(&self) -> String {
-        let Form { name, digits, width, max } = self.form;
+        let Form { name, digits, width, max, .. } = self.form;
         match &self.fault {
             TextFault::TooLong { bytes } => {
                 format!("It has {bytes} bytes; the limit is {MAX_TEXT_BYTES}.")

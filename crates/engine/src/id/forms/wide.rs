@@ -2,7 +2,7 @@
 
 use uuid::{Builder, Uuid, Variant, Version};
 
-use super::text::{BadText, ULID, quote};
+use super::text::{BadText, Digits, ULID, quote};
 use crate::base::diagnostic::{Diagnostic, SqlState};
 use crate::base::time::UnixMs;
 use crate::id::layout::Layout;
@@ -16,10 +16,12 @@ const VERSION: Version = Version::SortRand;
 const UUID_MARKS: u128 =
     Builder::nil().with_version(VERSION).with_variant(Variant::RFC4122).into_uuid().as_u128();
 
+#[inline(always)]
 pub fn to_uuid(id: Id, layout: Layout) -> Result<Uuid, WideError> {
     Ok(Uuid::from_u128(widen(id, layout)? | UUID_MARKS))
 }
 
+#[inline(always)]
 pub fn from_uuid(uuid: Uuid, layout: Layout) -> Result<Id, WideError> {
     let id = match uuid.get_version() {
         // A wrong variant needs no check of its own: it leaves a bit set, which `narrow` refuses.
@@ -29,15 +31,18 @@ pub fn from_uuid(uuid: Uuid, layout: Layout) -> Result<Id, WideError> {
     id.map_err(|mismatch| WideError::ForeignUuid { uuid, layout, mismatch })
 }
 
-pub fn to_ulid(id: Id, layout: Layout) -> Result<String, WideError> {
+#[inline(always)]
+pub fn to_ulid(id: Id, layout: Layout) -> Result<Digits, WideError> {
     Ok(ULID.write(widen(id, layout)?))
 }
 
+#[inline(always)]
 pub fn from_ulid(text: &[u8], layout: Layout) -> Result<Id, WideError> {
     let id = narrow(ULID.read(text)?, layout);
     id.map_err(|mismatch| WideError::ForeignUlid { text: quote(text), layout, mismatch })
 }
 
+#[inline(always)]
 fn widen(id: Id, layout: Layout) -> Result<u128, WideError> {
     let time = id.decode(layout)?.created_at;
     if time.0 >> TIME_BITS != 0 {
@@ -48,6 +53,7 @@ fn widen(id: Id, layout: Layout) -> Result<u128, WideError> {
 }
 
 /// The inverse of `widen`. Any value that `widen` cannot produce is refused, as an ID would lose part of it.
+#[inline(always)]
 fn narrow(wide: u128, layout: Layout) -> Result<Id, Mismatch> {
     let time = UnixMs((wide >> TIME_SHIFT) as i64);
     let rest = wide & ((1 << TIME_SHIFT) - 1);
