@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 fn main() {
+    // The library finds its own functions at once, and not by a search of the whole process as it is loaded.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
     let out = PathBuf::from(variable("OUT_DIR"));
     build_stores_program(&out);
     if env::var_os("CARGO_FEATURE_SCRIPTS").is_some() {

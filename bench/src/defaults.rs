@@ -79,7 +79,11 @@ pub fn run(report: &mut Report) {
             for (default, costs) in defaults.iter().zip(&samples) {
                 let rest =
                     format!("us a row, {:.2} times nextval's", least(costs) / least(&samples[0]));
-                report.figure(default.split(" worker").next().unwrap(), least(costs), &rest);
+                report.figure(
+                    &default.replace(&LAYOUTS[2].1[2..], "'time=...'"),
+                    least(costs),
+                    &rest,
+                );
             }
         }
     }

@@ -70,7 +70,8 @@ fn over_many_rows(conn: &mut Conn, calls: &[String], rows: u32) -> Vec<f64> {
         first.unwrap_or("id").to_owned()
     };
     let queries: Vec<_> = calls.iter().flat_map(|call| [call.clone(), column_of(call)]).collect();
-    let samples = interleave(12, queries.len(), |index| {
+    let rounds = if rows < 10_000 { 8 } else { 40 };
+    let samples = interleave(rounds, queries.len(), |index| {
         seconds(|| conn.run(&format!("SELECT count({}) FROM ids", queries[index])))
     });
     let net = |pair: &[Vec<f64>]| (least(&pair[0]) - least(&pair[1])) * 1e9 / f64::from(rows);
@@ -79,16 +80,18 @@ fn over_many_rows(conn: &mut Conn, calls: &[String], rows: u32) -> Vec<f64> {
 
 /// The microseconds that each call adds to a statement which finds one row, in a transaction of its own.
 fn for_one_row(conn: &mut Conn, calls: &[String], is_prepared: bool) -> Vec<f64> {
-    const STATEMENTS: u32 = 40;
-    let query = |call: &str| format!("SELECT {call} FROM ids WHERE n = 7");
-    let queries: Vec<_> = calls.iter().map(|call| query(call)).chain([query("id")]).collect();
-    let prepared: Vec<_> = queries.iter().map(|sql| conn.client.prepare(sql).unwrap()).collect();
-    let samples = interleave(6, queries.len(), |index| {
-        let mut run = || match is_prepared {
-            true => _ = conn.client.execute(&prepared[index], &[]).unwrap(),
-            false => conn.run(&queries[index]),
+    const STATEMENTS: u32 = 100;
+    // The server runs the loop itself, because a round trip varies by more than most calls cost.
+    let samples = interleave(4, calls.len() + 1, |index| {
+        let rest = format!("{} FROM ids WHERE n = 7", calls.get(index).map_or("id", |call| call));
+        let statement = match is_prepared {
+            true => format!("PERFORM {rest}"),
+            false => format!("EXECUTE $sql$SELECT {rest}$sql$"),
         };
-        seconds(|| (0..STATEMENTS).for_each(|_| run())) * 1e6 / f64::from(STATEMENTS)
+        let each = format!(
+            "DO $$ BEGIN FOR i IN 1..{STATEMENTS} LOOP {statement}; COMMIT; END LOOP; END $$"
+        );
+        seconds(|| conn.run(&each)) * 1e6 / f64::from(STATEMENTS)
     });
     let plain = least(&samples[calls.len()]);
     samples[..calls.len()].iter().map(|samples| least(samples) - plain).collect()
@@ -103,7 +106,7 @@ fn measure(report: &mut Report, conn: &mut Conn, calls: &[String], rows: u32) ->
         let rest = format!(
             "ns, {ratio:.2} of nextval; for one row {planned:.1} us, prepared {prepared:.1}"
         );
-        report.figure(call.split(", 'time=").next().unwrap(), many[index], &rest);
+        report.figure(&call.replace(LAYOUTS[2].1, ", 'time=...'"), many[index], &rest);
     }
     many
 }
@@ -135,8 +138,8 @@ pub fn run(report: &mut Report) {
     let (server, peers) = start_with_peers();
     for edition in Edition::BOTH {
         let mut conn = edition.open(&server);
-        conn.run("SET max_parallel_workers_per_gather = 0");
-        let rows = if edition == Edition::Extension { 100_000 } else { 2500 };
+        conn.run("SET max_parallel_workers_per_gather = 0; SET synchronous_commit = off");
+        let rows = if edition == Edition::Extension { 50_000 } else { 2500 };
         for (name, layout) in LAYOUTS {
             println!("-- {}, {name}, {rows} rows", edition.name());
             fill(&mut conn, rows, layout);

@@ -32,7 +32,6 @@ const fn contender(name: &'static str, timed: &'static str, default: &'static st
 
 const OURS: usize = 0;
 const NEXTVAL: usize = 1;
-const FLOOR: usize = 2;
 
 const ALWAYS: [Contender; 3] = [
     contender("snowflake_nextval", "'snowflake_nextval()', 0", "snowflake_nextval()"),

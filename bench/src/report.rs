@@ -13,7 +13,7 @@ pub struct Report {
 
 impl Report {
     pub fn figure(&mut self, name: &str, value: f64, unit: &str) {
-        println!("{name:<64} {value:>14.3} {unit}");
+        println!("{name:<76} {value:>11.3} {unit}");
     }
 
     pub fn check(&mut self, name: &str, value: f64, target: Target) {

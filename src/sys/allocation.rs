@@ -54,6 +54,8 @@ unsafe fn in_spare_room(name: &CStr, size: usize) -> Option<(*mut c_void, bool)>
     }
 }
 
+#[cold]
+#[inline(never)]
 unsafe fn in_dynamic_segment(name: &CStr, size: usize) -> (*mut c_void, bool) {
     // SAFETY: the new segment has room for the label and the piece. Pinning keeps the segment for the
     // life of the server, and its mapping for the life of this process. Until then an error frees it.

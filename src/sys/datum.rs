@@ -1,5 +1,6 @@
 //! Reads the arguments, and builds the results, of the functions that `export_function!` exports.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 
 use engine::id::Id;
@@ -10,6 +11,7 @@ use pgrx::varlena::{set_varsize_4b, varatt_is_1b_e, varatt_is_4b_c, varlena_to_b
 use uuid::Uuid;
 
 use super::entry::guarded;
+use super::local::{Local, MainThread};
 use super::report::OrRaise;
 use super::text::Text;
 use super::timestamp::Timestamptz;
@@ -24,7 +26,7 @@ unsafe extern "C-unwind" {
 /// It is read under the error guard, so it may raise an error.
 pub trait Argument {
     /// # Safety
-    /// `datum` must be a value of the matching SQL type, which is not null, and outlives the result.
+    /// `datum` must be an argument of the running call, of the matching SQL type and not null.
     unsafe fn read(datum: Datum) -> Self;
 }
 
@@ -131,8 +133,22 @@ impl Argument for Layout {
     #[inline(always)]
     unsafe fn read(datum: Datum) -> Self {
         // SAFETY: as the caller promises.
-        unsafe { packed_layout(datum) }.unpack().or_raise()
+        let (packed, last) =
+            unsafe { (packed_layout(datum), LAST_LAYOUT.on(MainThread::unchecked())) };
+        if last.get().0 != *packed {
+            unpack_into(last, packed);
+        }
+        last.get().1
     }
+}
+
+/// Checking a layout costs more than decoding an ID, and most statements pass the same layout for each row.
+static LAST_LAYOUT: Local<Cell<(PackedLayout, Layout)>> =
+    Local::new(Cell::new((Layout::TWITTER.pack(), Layout::TWITTER)));
+
+#[inline(never)]
+fn unpack_into(last: &Cell<(PackedLayout, Layout)>, packed: &PackedLayout) {
+    last.set((*packed, packed.unpack().or_raise()));
 }
 
 impl Argument for Uuid {

@@ -129,15 +129,28 @@ impl<T: Shareable> Piece<T> {
             let lock = UnsafeCell::raw_get(&raw const (*piece).lock);
             // The format is zero if the piece is new, was only set aside, or an attempt to fill it in failed.
             if (*piece).format == 0 {
-                allocation::refuse_another(self.name, piece.cast());
-                (&raw mut (*piece).value).write(MaybeUninit::new((self.create)()));
-                pg_sys::LWLockInitialize(lock, pg_sys::LWLockNewTrancheId());
-                (*piece).format = FORMAT;
+                self.fill_in(piece);
             } else if (*piece).format != FORMAT {
                 allocation::refuse(self.name);
             }
             pg_sys::LWLockRegisterTranche((*lock).tranche.into(), self.name.as_ptr());
             &*piece
+        }
+    }
+
+    /// It is not inlined, because its large stack frame would cost every new connection some page faults.
+    ///
+    /// # Safety
+    /// `piece` must come from [`Piece::locate`], whose lock must still be held.
+    #[inline(never)]
+    unsafe fn fill_in(&self, piece: *mut Stored<T>) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            allocation::refuse_another(self.name, piece.cast());
+            (&raw mut (*piece).value).write(MaybeUninit::new((self.create)()));
+            let lock = UnsafeCell::raw_get(&raw const (*piece).lock);
+            pg_sys::LWLockInitialize(lock, pg_sys::LWLockNewTrancheId());
+            (*piece).format = FORMAT;
         }
     }
 }

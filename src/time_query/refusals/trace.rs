@@ -97,10 +97,10 @@ impl<'p> Tracer<'_, 'p> {
 
     fn note(self, term: &Term<'p>, trace: &mut Trace<'p>) {
         if let Some((function, [Some(key), layout])) = our_call(term) {
-            let runs_one_of = |entries: &[Entry]| entries.iter().any(|&entry| function.runs(entry));
-            if runs_one_of(&[time_wrapper, decode_wrapper, to_uuid_wrapper, to_ulid_wrapper]) {
-                let is_of_time = runs_one_of(&[time_wrapper, decode_wrapper])
-                    && term.field().is_none_or(|field| field == CREATED_AT);
+            let readers: [Entry; 4] =
+                [time_wrapper, decode_wrapper, to_uuid_wrapper, to_ulid_wrapper];
+            if let Some(reader) = function.position_in(&readers) {
+                let is_of_time = reader < 2 && term.field().is_none_or(|field| field == CREATED_AT);
                 let layout = layout.map_or(LayoutArgument::LeftOut, LayoutArgument::Written);
                 let origins = self.known_origins(key, trace);
                 trace.readings.extend(origins.columns.iter().map(|&column| Reading {

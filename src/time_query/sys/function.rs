@@ -48,10 +48,16 @@ impl Function {
     }
 
     pub fn runs(self, entry: Entry) -> bool {
+        self.position_in(&[entry]).is_some()
+    }
+
+    /// Which of `entries` it runs.
+    pub fn position_in(self, entries: &[Entry]) -> Option<usize> {
         let mut info = pg_sys::FmgrInfo::default();
         // SAFETY: this fills in `info`, or raises an error.
         unsafe { pg_sys::fmgr_info(self.0, &mut info) };
-        info.fn_addr.is_some_and(|found| std::ptr::fn_addr_eq(found, entry))
+        let found = info.fn_addr?;
+        entries.iter().position(|&entry| std::ptr::fn_addr_eq(found, entry))
     }
 
     pub fn is_permitted(self) -> bool {

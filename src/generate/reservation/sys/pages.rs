@@ -167,6 +167,8 @@ fn member_named(name: &CStr, schema: Oid) -> Option<Oid> {
 
 /// The old files of `sequence`, each as a tablespace and a file number. They come from the versions of its
 /// `pg_class` row that this transaction has replaced or deleted.
+#[cold]
+#[inline(never)]
 fn former_files(sequence: Oid) -> Vec<(Oid, Oid)> {
     // SAFETY: a catalog read inside a transaction. Each row is a `pg_class` row, read while its scan
     // is open. The snapshot is PostgreSQL's own, which shows every version of a row.

@@ -1,7 +1,7 @@
 //! The page of a sequence, used as a place for two [`Record`]s.
 //!
 //! A sequence is used because its page is not rolled back, reaches standbys through the log, and comes out of
-//! `pg_dump` as a `setval`. It is written with generic WAL records, which any server can replay, with or
+//! `pg_dump` as a `setval`. It is logged as an image of the page, which any server can replay, with or
 //! without this library. Writing needs neither a transaction ID nor a writable transaction.
 //!
 //! One record is in the sequence's columns. But `setval` can overwrite those, and no `REVOKE` keeps it
@@ -72,6 +72,14 @@ impl Sequence {
         return relation.rd_firstRelfilelocatorSubid != 0;
     }
 
+    /// PostgreSQL's `RelationNeedsWAL`. With `wal_level = minimal`, `setval` logs no change to a new file, so
+    /// replaying an image of ours could undo one. The commit makes such a file durable.
+    fn needs_wal(&self) -> bool {
+        // SAFETY: a setting that is fixed at the server's start.
+        let is_minimal = unsafe { pg_sys::wal_level } == pg_sys::WalLevel::WAL_LEVEL_MINIMAL as i32;
+        !is_minimal || !(self.is_new() || self.is_rewritten())
+    }
+
     /// # Safety
     /// The file must be a logged sequence's in this database, and nobody else may be able to drop it.
     pub unsafe fn of_file(tablespace: Oid, file: Oid) -> Self {
@@ -94,7 +102,7 @@ impl Sequence {
         unsafe {
             let buffer = pg_sys::ReadBuffer(self.relation, 0);
             pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_EXCLUSIVE as i32);
-            SequencePage { sequence: self, buffer }
+            SequencePage { sequence: self, buffer, page: pg_sys::BufferGetPage(buffer) }
         }
     }
 }
@@ -126,12 +134,13 @@ impl Drop for Sequence {
 pub(super) struct SequencePage {
     sequence: Sequence,
     buffer: pg_sys::Buffer,
+    page: pg_sys::Page,
 }
 
 /// The page's one tuple, and the length of its header.
 ///
 /// # Safety
-/// `page` must be a sequence's page, or a copy of one, and stay locked while the tuple is in use.
+/// `page` must be a sequence's page, and stay locked while the tuple is in use.
 unsafe fn tuple_in<'p>(page: pg_sys::Page) -> (&'p mut [u8], usize) {
     // SAFETY: a sequence's page holds one tuple, to which its first item points.
     unsafe {
@@ -142,24 +151,9 @@ unsafe fn tuple_in<'p>(page: pg_sys::Page) -> (&'p mut [u8], usize) {
     }
 }
 
-/// The page's data, after making room for a seal if there is none yet.
-///
-/// # Safety
-/// `page` must meet the conditions of [`tuple_in`], and the caller must be allowed to change it.
-unsafe fn sealed_data_in<'p>(page: pg_sys::Page) -> &'p mut SealedData {
-    // SAFETY: the tuple is long enough by the time that it is cast, and its data is aligned.
-    // PageIndexTupleOverwrite serves any page, and moves the tuple within it.
-    unsafe {
-        let (tuple, header_bytes) = tuple_in(page);
-        let length = header_bytes + size_of::<SealedData>();
-        if tuple.len() < length {
-            let mut longer = tuple.to_vec();
-            longer.resize(length, 0);
-            let fits = pg_sys::PageIndexTupleOverwrite(page, 1, longer.as_mut_ptr().cast(), length);
-            assert!(fits, "a sequence's page is nearly empty");
-        }
-        &mut *tuple_in(page).0[header_bytes..].as_mut_ptr().cast()
-    }
+/// Whether the tuple is long enough for a seal.
+fn has_seal((tuple, header_bytes): &(&mut [u8], usize)) -> bool {
+    tuple.len() >= header_bytes + size_of::<SealedData>()
 }
 
 impl SequencePage {
@@ -168,11 +162,10 @@ impl SequencePage {
         // SAFETY: the buffer is the sequence's, pinned and locked. Its data is aligned, and the seal
         // is read only if the tuple reaches that far.
         unsafe {
-            let (tuple, header_bytes) = tuple_in(pg_sys::BufferGetPage(self.buffer));
-            let data = tuple.as_ptr().add(header_bytes);
+            let tuple = tuple_in(self.page);
+            let data = tuple.0.as_ptr().add(tuple.1);
             let columns = &*data.cast::<SequenceData>();
-            let has_seal = tuple.len() >= header_bytes + size_of::<SealedData>();
-            let seal = has_seal.then(|| &*data.cast::<SealedData>());
+            let seal = has_seal(&tuple).then(|| &*data.cast::<SealedData>());
             [
                 Record { until: UnixMs(columns.last_value), stamp: columns.log_cnt },
                 seal.map(|seal| Record { until: UnixMs(seal.until), stamp: seal.stamp })
@@ -182,26 +175,44 @@ impl SequencePage {
     }
 
     pub fn write(&mut self, [columns, seal]: [Record; 2]) {
-        // SAFETY: the buffer is exclusively locked, as generic WAL requires. It hands us a copy of
-        // the page, and puts that in place as it logs it.
+        // SAFETY: the buffer is exclusively locked, and is changed and logged in one critical section, where
+        // any error stops the server. The tuple is long enough by the time that it is cast, and its data is
+        // aligned. PageIndexTupleOverwrite serves any page, and moves the tuple within it.
         unsafe {
-            let entry = pg_sys::GenericXLogStart(self.sequence.relation);
-            // Log the whole page: it takes only some hundred bytes, and its replay needs no earlier state.
-            let whole = pg_sys::GENERIC_XLOG_FULL_IMAGE as i32;
-            let data = sealed_data_in(pg_sys::GenericXLogRegisterBuffer(entry, self.buffer, whole));
+            let tuple = tuple_in(self.page);
+            let length = tuple.1 + size_of::<SealedData>();
+            let mut longer = (!has_seal(&tuple)).then(|| tuple.0.to_vec());
+            if let Some(longer) = &mut longer {
+                longer.resize(length, 0);
+            }
+            pg_sys::CritSectionCount += 1;
+            if let Some(longer) = &mut longer {
+                let fits = pg_sys::PageIndexTupleOverwrite(
+                    self.page,
+                    1,
+                    longer.as_mut_ptr().cast(),
+                    length,
+                );
+                assert!(fits, "a sequence's page is nearly empty");
+            }
+            let (tuple, header_bytes) = tuple_in(self.page);
+            let data = &mut *tuple[header_bytes..].as_mut_ptr().cast::<SealedData>();
             data.columns.last_value = columns.until.0;
             data.columns.log_cnt = columns.stamp;
             data.columns.is_called = true;
             (data.until, data.stamp) = (seal.until.0, seal.stamp);
-            pg_sys::GenericXLogFinish(entry);
+            pg_sys::MarkBufferDirty(self.buffer);
+            if self.sequence.needs_wal() {
+                // The image leaves out the page's unused middle, and so takes only some hundred bytes.
+                pg_sys::log_newpage_buffer(self.buffer, true);
+            }
+            pg_sys::CritSectionCount -= 1;
         }
     }
 
     pub fn lsn(&self) -> Lsn {
         // SAFETY: the buffer is pinned and locked, and every page starts with this header.
-        let lsn = unsafe {
-            (*pg_sys::BufferGetPage(self.buffer).cast::<pg_sys::PageHeaderData>()).pd_lsn
-        };
+        let lsn = unsafe { (*self.page.cast::<pg_sys::PageHeaderData>()).pd_lsn };
         u64::from(lsn.xlogid) << 32 | u64::from(lsn.xrecoff)
     }
 }

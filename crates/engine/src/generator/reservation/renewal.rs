@@ -82,7 +82,8 @@ impl Reservation {
         }
 
         let window_ms = window::length_ms(bookkeeping, steady);
-        let renewal_time = |until: UnixMs| until - window_ms * 3 / 4;
+        // Renew with 625 ms of a second left. By default the WAL writer takes at most 600 ms to flush.
+        let renewal_time = |until: UnixMs| until - window_ms * 5 / 8;
         let mut until = records.until();
         let mut flushed = flushed_until(db, page.lsn(), until);
         let is_renewal_under_way = time < flushed && flushed < until;

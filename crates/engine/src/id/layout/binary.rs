@@ -63,8 +63,6 @@ impl Layout {
 }
 
 impl PackedLayout {
-    /// Inlined, so that each caller works out only the parts of the layout that it reads.
-    #[inline(always)]
     pub fn unpack(self) -> Result<Layout, LayoutError> {
         let [version, time_bits, datacenter, worker, sequence, order, high, low, epoch @ ..] =
             self.0;

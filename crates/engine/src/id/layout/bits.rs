@@ -18,7 +18,6 @@ pub struct Layout {
 
 impl Layout {
     /// The caller lists `fields` from high bits to low, each at most once.
-    #[inline(always)]
     pub fn new(
         time_bits: u8,
         fields: &[(Field, u8)],
@@ -51,7 +50,6 @@ impl Layout {
     }
 
     /// Skips the checks of `new`, so that presets can be constants. A test runs the checks on each preset.
-    #[inline(always)]
     pub(super) const fn unchecked(
         time_bits: u8,
         fields: &[(Field, u8)],
