@@ -75,10 +75,13 @@ $$;
 COMMENT ON FUNCTION _snowflake.new_layout(integer, text[], integer[], bigint, bigint) IS
     'internal: a checked layout from its parts';
 
--- The layouts are in the order of preset_names(). Stored IDs depend on these numbers, so none may ever change.
-CREATE FUNCTION _snowflake.preset(name text) RETURNS _snowflake.layout
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN (ARRAY[
+-- The layouts are in the order of preset_names(). Stored IDs depend on these numbers, so none may ever change. PL/pgSQL
+-- works the array out once for each connection, where an inlined body would be worked out again for each plan.
+CREATE FUNCTION _snowflake.presets() RETURNS _snowflake.layout[]
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN ARRAY[
         _snowflake.new_layout(41, '{datacenter,worker,sequence}', '{5,5,12}', 1, 1288834974657),
         _snowflake.new_layout(41, '{datacenter,worker,sequence}', '{5,5,12}', 1, 1420070400000),
         _snowflake.new_layout(40, '{worker,sequence}', '{13,10}', 1, 1314220021721),
@@ -89,7 +92,14 @@ CREATE FUNCTION _snowflake.preset(name text) RETURNS _snowflake.layout
         _snowflake.new_layout(31, '{sequence}', '{32}', 1000, 1640995200000),
         _snowflake.new_layout(41, '{worker,sequence}', '{10,12}', 1, 1577836800000),
         _snowflake.new_layout(39, '{sequence,worker}', '{8,16}', 10, 1735689600000)
-    ])[array_position(_snowflake.preset_names(), name COLLATE "C")];
+    ];
+END
+$$;
+COMMENT ON FUNCTION _snowflake.presets() IS 'internal: the fields of all presets';
+
+CREATE FUNCTION _snowflake.preset(name text) RETURNS _snowflake.layout
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN (_snowflake.presets())[array_position(_snowflake.preset_names(), name COLLATE "C")];
 COMMENT ON FUNCTION _snowflake.preset(text) IS 'internal: the layout that has this name, or NULL';
 
 CREATE FUNCTION _snowflake.print_layout(l _snowflake.layout, spelled_out boolean DEFAULT false)

@@ -103,11 +103,6 @@ BEGIN
         PERFORM _snowflake.refuse_layout('layout is too long',
             format('It has %s bytes; the limit is 1000.', octet_length(typed)));
     END IF;
-    -- A layout in a column's default is parsed for every ID, so plain pairs with single spaces take a short cut.
-    IF plain ~ '^(?:[a-z]+=[0-9][-0-9a-z:.]*(?: |$))+$' THEN
-        RETURN _snowflake.layout_from_pairs(string_to_array(replace(rtrim(plain), '=', ' '), ' '));
-    END IF;
-
     plain := _snowflake.trim_separators(replace(replace(lower(plain), '=>', '='), '==', '='));
     first_word := substring(plain FROM '[[:alnum:]_]+');
     IF (_snowflake.preset(plain)).unit IS NOT NULL THEN
@@ -128,8 +123,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION _snowflake.parse_layout(text) IS 'internal: reads a layout, however it is spelled';
-
-CREATE FUNCTION _snowflake.layout_of(typed text) RETURNS _snowflake.layout
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN coalesce(_snowflake.preset(typed), _snowflake.parse_layout(typed));
-COMMENT ON FUNCTION _snowflake.layout_of(text) IS 'internal: the fields of a layout, quickly for a preset';

@@ -1,15 +1,5 @@
--- Writing and reading numbers as text of a fixed width. The argument `form` is 'base32', 'base62' or 'ULID'.
+-- IDs as text. Ordinary arguments go straight to digits.sql. Any others are tidied or refused first.
 
-CREATE FUNCTION _snowflake.digits_of(form text) RETURNS text
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE form WHEN 'base62' THEN '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz'
-        ELSE '0123456789ABCDEFGHJKMNPQRSTVWXYZ' END;
-COMMENT ON FUNCTION _snowflake.digits_of(text) IS 'internal: the digits of a form, in ASCII order';
-
-CREATE FUNCTION _snowflake.width_of(form text) RETURNS integer
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE form WHEN 'base32' THEN 13 WHEN 'base62' THEN 11 ELSE 26 END;
-COMMENT ON FUNCTION _snowflake.width_of(text) IS 'internal: how many digits a form has';
 
 CREATE FUNCTION _snowflake.form_of(alphabet text) RETURNS text
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
@@ -28,54 +18,35 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.form_of(text) IS 'internal: the form that an alphabet names';
 
-CREATE FUNCTION _snowflake.write_number(number numeric, form text) RETURNS text
-    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    digits CONSTANT text := _snowflake.digits_of(form);
-    radix CONSTANT numeric := length(digits);
-    written text := '';
-BEGIN
-    FOR place IN 1 .. _snowflake.width_of(form) LOOP
-        written := substr(digits, (number % radix)::integer + 1, 1) || written;
-        number := div(number, radix);
-    END LOOP;
-    RETURN written;
-END
-$$;
-COMMENT ON FUNCTION _snowflake.write_number(numeric, text) IS 'internal: a number in a form';
-
-CREATE FUNCTION _snowflake.read_number(typed text, form text, or_null boolean) RETURNS numeric
+CREATE FUNCTION _snowflake.tidy_digits(typed text, form text, or_null boolean) RETURNS text
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     digits CONSTANT text COLLATE "C" := _snowflake.digits_of(form);
     name CONSTANT text := CASE form WHEN 'ULID' THEN form ELSE form || ' ID' END;
-    largest CONSTANT numeric := CASE form WHEN 'ULID'
-        THEN 340282366920938463463374607431768211455 ELSE 9223372036854775807 END;
+    largest CONSTANT text COLLATE "C" := CASE form WHEN 'base32' THEN '7ZZZZZZZZZZZZ'
+        WHEN 'base62' THEN 'AzL8n0Y58m7' ELSE '7ZZZZZZZZZZZZZZZZZZZZZZZZZ' END;
     plain text COLLATE "C" := btrim(left(typed, 1000), E' \t\n\f\r');
-    number numeric := 0;
     fault text;
 BEGIN
-    -- Crockford's base32 ignores hyphens and reads O as 0, and I and L as 1. A leading hyphen is kept, and so refused,
-    -- because it is more likely a minus sign.
+    -- Crockford's base32 ignores hyphens. A leading one is kept, and so refused, as it is more likely a minus sign.
     IF form <> 'base62' THEN
-        plain := translate(upper(left(plain, 1) || replace(substr(plain, 2), '-', '')), 'OIL', '011');
+        plain := left(plain, 1) || replace(substr(plain, 2), '-', '');
     END IF;
+    IF or_null AND length(plain) <> length(largest) THEN
+        RETURN NULL;
+    END IF;
+    plain := _snowflake.as_written(plain, form);
     IF octet_length(typed) > 1000 THEN
         fault := format('It has %s bytes; the limit is 1000.', octet_length(typed));
     ELSIF ltrim(plain, digits) <> '' THEN
         fault := format('"%s" is not one of the digits %s.', left(ltrim(plain, digits), 1), digits);
-    ELSIF length(plain) <> _snowflake.width_of(form) THEN
-        fault := format('It has %s digits; a %s has %s.', length(plain), name, _snowflake.width_of(form));
+    ELSIF length(plain) <> length(largest) THEN
+        fault := format('It has %s digits; a %s has %s.', length(plain), name, length(largest));
+    ELSIF plain > largest THEN
+        fault := format('The largest %s is %s.', name, largest);
     ELSE
-        FOR place IN 1 .. length(plain) LOOP
-            number := number * length(digits) + (strpos(digits, substr(plain, place, 1)) - 1);
-        END LOOP;
-        IF number <= largest THEN
-            RETURN number;
-        END IF;
-        fault := format('The largest %s is %s.', name, _snowflake.write_number(largest, form));
+        RETURN plain;
     END IF;
     IF or_null THEN
         RETURN NULL;
@@ -87,25 +58,64 @@ BEGIN
             'is in this form: base32 has 13 digits, base62 has 11, and a ULID has 26.';
 END
 $$;
-COMMENT ON FUNCTION _snowflake.read_number(text, text, boolean) IS
-    'internal: the inverse of write_number';
+COMMENT ON FUNCTION _snowflake.tidy_digits(text, text, boolean) IS
+    'internal: the digits of a text as write_id would write them, or else an error or NULL';
+
+CREATE FUNCTION _snowflake.is_form(alphabet text, form text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN alphabet COLLATE "C" = form;
+COMMENT ON FUNCTION _snowflake.is_form(text, text) IS 'internal: compares two texts byte by byte';
+
+CREATE FUNCTION _snowflake.id_as_text(id bigint, alphabet text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
+AS $$
+BEGIN
+    IF id OPERATOR(pg_catalog.<) 0 THEN
+        RETURN _snowflake.refuse_id(id, NULL);
+    ELSIF _snowflake.is_form(alphabet, 'base32') THEN
+        RETURN _snowflake.write_id(id, 'base32');
+    ELSIF _snowflake.is_form(alphabet, 'base62') THEN
+        RETURN _snowflake.write_id(id, 'base62');
+    END IF;
+    RETURN _snowflake.id_as_text(id, _snowflake.form_of(alphabet));
+END
+$$;
+COMMENT ON FUNCTION _snowflake.id_as_text(bigint, text) IS 'internal: snowflake_to_text';
+
+CREATE FUNCTION _snowflake.text_as_id(typed text, alphabet text, or_null boolean) RETURNS bigint
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
+AS $$
+DECLARE
+    bytes CONSTANT pg_catalog.name := typed;
+    id bigint;
+BEGIN
+    IF _snowflake.is_form(alphabet, 'base32') THEN
+        id := _snowflake.read_id(bytes, 'base32');
+    ELSIF _snowflake.is_form(alphabet, 'base62') THEN
+        id := _snowflake.read_id(bytes, 'base62');
+    ELSE
+        RETURN _snowflake.text_as_id(typed, _snowflake.form_of(alphabet), or_null);
+    END IF;
+    RETURN coalesce(id, _snowflake.text_as_id(_snowflake.tidy_digits(typed, alphabet, or_null), alphabet, or_null));
+END
+$$;
+COMMENT ON FUNCTION _snowflake.text_as_id(text, text, boolean) IS 'internal: snowflake_from_text';
 
 CREATE FUNCTION @extschema@.snowflake_to_text(id bigint, alphabet text DEFAULT 'base32') RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN _snowflake.write_number(
-        CASE WHEN id < 0 THEN _snowflake.refuse_id(id, NULL) ELSE id END, _snowflake.form_of(alphabet));
+    RETURN _snowflake.id_as_text(id, alphabet);
 COMMENT ON FUNCTION @extschema@.snowflake_to_text(bigint, text) IS
     'an ID in base32 or base62, of fixed width';
 
 CREATE FUNCTION @extschema@.snowflake_from_text(text text, alphabet text DEFAULT 'base32')
     RETURNS bigint
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN _snowflake.read_number($1, _snowflake.form_of(alphabet), false)::bigint;
+    RETURN _snowflake.text_as_id($1, alphabet, false);
 COMMENT ON FUNCTION @extschema@.snowflake_from_text(text, text) IS 'the inverse of snowflake_to_text';
 
 CREATE FUNCTION @extschema@.snowflake_try_from_text(text text, alphabet text DEFAULT 'base32')
     RETURNS bigint
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN _snowflake.read_number($1, _snowflake.form_of(alphabet), true)::bigint;
+    RETURN _snowflake.text_as_id($1, alphabet, true);
 COMMENT ON FUNCTION @extschema@.snowflake_try_from_text(text, text) IS
     'snowflake_from_text, but NULL for text that is no ID';

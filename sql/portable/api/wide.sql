@@ -1,63 +1,73 @@
 -- An ID as a UUIDv7 or a ULID. The 128 bits are 48 bits of Unix milliseconds, then zeros, then the ID's bits below its
 -- time, which this file calls the "rest".
 
-CREATE FUNCTION _snowflake.widen(id bigint, l _snowflake.layout, OUT ms bigint, OUT rest bigint)
+CREATE FUNCTION _snowflake.refuse_to_widen(ms bigint) RETURNS bigint
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    ms := _snowflake.ms_of(id, l);
-    rest := id & _snowflake.mask(l.time_shift);
-    IF ms >> 48 <> 0 THEN
-        RAISE numeric_value_out_of_range USING
-            MESSAGE = 'time of the ID does not fit a UUID or ULID',
-            DETAIL = format('It is Unix millisecond %s; their 48 bits end in the year 10889.', ms),
-            HINT = 'Pass the layout that the ID was made with.';
-    END IF;
+    RAISE numeric_value_out_of_range USING
+        MESSAGE = 'time of the ID does not fit a UUID or ULID',
+        DETAIL = format('It is Unix millisecond %s; their 48 bits end in the year 10889.', ms),
+        HINT = 'Pass the layout that the ID was made with.';
 END
 $$;
-COMMENT ON FUNCTION _snowflake.widen(bigint, _snowflake.layout) IS
-    'internal: the time of an ID, and its other bits';
+COMMENT ON FUNCTION _snowflake.refuse_to_widen(bigint) IS 'internal: raises the error for a time past 48 bits';
 
--- Makes an ID from a UUID's or ULID's time and low bits. `rest` is NULL if the version, variant or padding is wrong.
-CREATE FUNCTION _snowflake.narrow(
-    ms bigint, rest numeric, l _snowflake.layout, subject text, code text
-) RETURNS bigint
+CREATE FUNCTION _snowflake.uuid_of(ms bigint, rest bigint) RETURNS uuid
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    -- The version is 7, and RFC 9562's variant is the top bit of the lower half.
+    RETURN encode(int8send(CASE WHEN ms >> 48 = 0 THEN ms << 16 | 28672 ELSE _snowflake.refuse_to_widen(ms) END)
+        || int8send(rest | (1::bigint << 63)), 'hex')::uuid;
+COMMENT ON FUNCTION _snowflake.uuid_of(bigint, bigint) IS 'internal: the UUID with this time and rest';
+
+CREATE FUNCTION _snowflake.ulid_of(ms bigint, rest bigint) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN ms >> 48 = 0
+        THEN encode(_snowflake.write_ten(ms, 'ULID'), 'escape') || '000' || _snowflake.write_id(rest, 'base32')
+        ELSE _snowflake.refuse_to_widen(ms)::text END;
+COMMENT ON FUNCTION _snowflake.ulid_of(bigint, bigint) IS 'internal: the ULID with this time and rest';
+
+-- `rest` is NULL or negative if the version, variant or padding is wrong.
+CREATE FUNCTION _snowflake.id_of_parts(ms bigint, rest bigint, l _snowflake.layout) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN rest >> l.time_shift = 0 AND ms >= l.starts AND ms < l.ends AND (ms - l.starts) % l.unit = 0
+        THEN ((ms - l.starts) / l.unit << l.time_shift) | rest END;
+COMMENT ON FUNCTION _snowflake.id_of_parts(bigint, bigint, _snowflake.layout) IS
+    'internal: the ID with a UUID''s or ULID''s time and rest, or NULL';
+
+CREATE FUNCTION _snowflake.refuse_parts(ms bigint, rest bigint, l _snowflake.layout, uuid uuid, ulid text)
+    RETURNS bigint
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    fault CONSTANT text := CASE
-        WHEN (rest <= _snowflake.mask(l.time_shift)) IS NOT TRUE THEN
-            format('It is of another version, or beside its time it holds more than the layout''s '
-                '%s bits.', l.time_shift)
-        WHEN ms < l.starts OR ms >= l.ends THEN
-            format('Its time is %s. %s', _snowflake.iso_time(ms), _snowflake.describe_range(l))
-        WHEN (ms - l.starts) % l.unit <> 0 THEN
-            format('Its time, %s, falls between two ticks of %sms.', _snowflake.iso_time(ms), l.unit)
-    END;
 BEGIN
-    IF fault IS NOT NULL THEN
-        RAISE USING ERRCODE = code, DETAIL = fault,
-            MESSAGE = format('%s was not made from an ID of layout "%s"',
-                subject, _snowflake.print_layout(l)),
-            HINT = 'Pass the layout that the value was made with. Values from other generators do '
-                'not fit a bigint: convert the IDs to their type instead.';
-    END IF;
-    RETURN ((ms - l.starts) / l.unit << l.time_shift) | rest::bigint;
+    RAISE USING ERRCODE = CASE WHEN uuid IS NULL THEN '22P02' ELSE '22023' END,
+        MESSAGE = format('%s was not made from an ID of layout "%s"',
+            coalesce('UUID ' || uuid, format('ULID "%s"', _snowflake.excerpt(ulid))), _snowflake.print_layout(l)),
+        DETAIL = CASE
+            WHEN (rest >> l.time_shift = 0) IS NOT TRUE THEN format(
+                'It is of another version, or beside its time it holds more than the layout''s %s bits.', l.time_shift)
+            WHEN ms < l.starts OR ms >= l.ends THEN
+                format('Its time is %s. %s', _snowflake.iso_time(ms), _snowflake.describe_range(l))
+            ELSE format('Its time, %s, falls between two ticks of %sms.', _snowflake.iso_time(ms), l.unit)
+        END,
+        HINT = 'Pass the layout that the value was made with. Values from other generators do '
+            'not fit a bigint: convert the IDs to their type instead.';
 END
 $$;
-COMMENT ON FUNCTION _snowflake.narrow(bigint, numeric, _snowflake.layout, text, text) IS
-    'internal: the inverse of widen';
+COMMENT ON FUNCTION _snowflake.refuse_parts(bigint, bigint, _snowflake.layout, uuid, text) IS
+    'internal: raises the error for a UUID or ULID that was not made from an ID';
 
 CREATE FUNCTION @extschema@.snowflake_to_uuid(
     id bigint, layout @extschema@.snowflake_layout DEFAULT 'twitter'
 ) RETURNS uuid
-    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
 AS $$
 DECLARE
-    wide CONSTANT record := _snowflake.widen(id, _snowflake.layout_of(layout));
+    l CONSTANT _snowflake.layout := _snowflake.layout_of(layout);
+    ms CONSTANT bigint := _snowflake.ms_of(id, l);
+    rest CONSTANT bigint := _snowflake.field_of(id, l.time_shift, 0);
 BEGIN
-    -- The version is 7, and RFC 9562's variant is the top bit of the lower half.
-    RETURN (lpad(to_hex(wide.ms), 12, '0') || '7000' || to_hex(wide.rest | (1::bigint << 63)))::uuid;
+    RETURN _snowflake.uuid_of(ms, rest);
 END
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_to_uuid(bigint, @extschema@.snowflake_layout) IS
@@ -69,28 +79,30 @@ CREATE FUNCTION @extschema@.snowflake_from_uuid(
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    hex CONSTANT text := replace($1::text, '-', '');
-    lower_half CONSTANT bigint := ('x' || right(hex, 16))::bit(64)::bigint;
+    l CONSTANT _snowflake.layout := _snowflake.layout_of(layout);
+    bits CONSTANT bit(128) := ('x' || encode(uuid_send($1), 'hex'))::bit(128);
+    upper_half CONSTANT bigint := bits::bit(64)::bigint;
+    ms CONSTANT bigint := upper_half >> 16 & _snowflake.mask(48);
+    rest CONSTANT bigint :=
+        CASE WHEN upper_half & 65535 = 28672 THEN (bits << 64)::bit(64)::bigint # (1::bigint << 63) END;
 BEGIN
-    RETURN _snowflake.narrow(('x' || left(hex, 12))::bit(48)::bigint,
-        CASE WHEN substr(hex, 13, 4) = '7000' AND lower_half < 0
-            THEN lower_half & _snowflake.mask(63) END,
-        _snowflake.layout_of(layout), 'UUID ' || $1::text, '22023');
+    RETURN coalesce(_snowflake.id_of_parts(ms, rest, l), _snowflake.refuse_parts(ms, rest, l, $1, NULL));
 END
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_from_uuid(uuid, @extschema@.snowflake_layout) IS
     'the inverse of snowflake_to_uuid';
 
--- In the two ULID functions, 1208925819614629174706176 is 2^80: a ULID has 80 bits below its time.
 CREATE FUNCTION @extschema@.snowflake_to_ulid(
     id bigint, layout @extschema@.snowflake_layout DEFAULT 'twitter'
 ) RETURNS text
-    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
 AS $$
 DECLARE
-    wide CONSTANT record := _snowflake.widen(id, _snowflake.layout_of(layout));
+    l CONSTANT _snowflake.layout := _snowflake.layout_of(layout);
+    ms CONSTANT bigint := _snowflake.ms_of(id, l);
+    rest CONSTANT bigint := _snowflake.field_of(id, l.time_shift, 0);
 BEGIN
-    RETURN _snowflake.write_number(wide.ms * 1208925819614629174706176 + wide.rest, 'ULID');
+    RETURN _snowflake.ulid_of(ms, rest);
 END
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_to_ulid(bigint, @extschema@.snowflake_layout) IS
@@ -102,11 +114,24 @@ CREATE FUNCTION @extschema@.snowflake_from_ulid(
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    wide CONSTANT numeric := _snowflake.read_number(ulid, 'ULID', false);
+    l CONSTANT _snowflake.layout := _snowflake.layout_of(layout);
+    bytes name := ulid;
+    last_digits name;
+    ms bigint;
+    rest bigint;
+    id bigint;
 BEGIN
-    RETURN _snowflake.narrow(div(wide, 1208925819614629174706176)::bigint,
-        wide % 1208925819614629174706176, _snowflake.layout_of(layout),
-        format('ULID "%s"', _snowflake.excerpt(ulid)), '22P02');
+    FOR attempt IN 1 .. 2 LOOP
+        last_digits := CASE WHEN bytes LIKE '__________000%' THEN substr(bytes, 14) END;
+        ms := _snowflake.read_ten(bytes, 0, 'ULID');
+        rest := _snowflake.read_id(last_digits, 'base32');
+        id := CASE WHEN ms >> 48 = 0 THEN _snowflake.id_of_parts(ms, rest, l) END;
+        IF id IS NOT NULL THEN
+            RETURN id;
+        END IF;
+        bytes := _snowflake.tidy_digits(ulid, 'ULID', false);
+    END LOOP;
+    RETURN _snowflake.refuse_parts(ms, rest, l, NULL, ulid);
 END
 $$;
 COMMENT ON FUNCTION @extschema@.snowflake_from_ulid(text, @extschema@.snowflake_layout) IS

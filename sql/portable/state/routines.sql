@@ -1,5 +1,5 @@
 -- Reading and repairing the generator's state. A routine that changes the state needs the generator's lock. Cells are
--- explained in api/generate.sql. The "offer" is the time in snowflake_reservation, which a restored dump of the
+-- explained in api/draw.sql. The "offer" is the time in snowflake_reservation, which a restored dump of the
 -- extension or a cut-over tool may set. If the offer can be trusted, it becomes the floor.
 
 -- All times, even restored ones, are capped at this one in 2223, as milliseconds << 20 overflows a bigint in 2248.

@@ -1,5 +1,5 @@
 -- The generator's state. It is in sequences, because their values are not rolled back, are seen at once under any
--- isolation level, and reach standbys and dumps. latest_slot holds the latest cell (see api/generate.sql), and its
+-- isolation level, and reach standbys and dumps. latest_slot holds the latest cell (see api/draw.sql), and its
 -- MINVALUE makes a script fail that sets every sequence to 1. Tools for cut-overs overwrite all these sequences with
 -- another database's values, which catch_up in routines.sql repairs.
 
