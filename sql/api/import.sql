@@ -7,20 +7,27 @@ CREATE FUNCTION @extschema@.snowflake_id_at(table_name regclass, at timestamptz)
     LANGUAGE plpgsql VOLATILE STRICT
 AS $$
 DECLARE
-    millisecond CONSTANT bigint := _snowflake.millisecond(at);
-    setting CONSTANT pg_catalog.text := _snowflake.run_setting(millisecond);
-    run pg_catalog.text := _snowflake.setting(setting);
-    id CONSTANT bigint := pg_catalog.split_part(run, ' ', 1)::bigint OPERATOR(pg_catalog.+) 1;
+    millisecond bigint := _snowflake.millisecond(at);
+    setting pg_catalog.text;
+    run pg_catalog.text;
+    id bigint;
 BEGIN
-    IF pg_catalog.split_part(run, ',', 2)::bigint
-            OPERATOR(pg_catalog.=) _snowflake.run_tag(table_name, millisecond)
-        AND id OPERATOR(pg_catalog.<=) pg_catalog.split_part(run, ',', 3)::bigint
-    THEN
-        -- The result is assigned only for speed: PERFORM would start a query, and an assignment does not.
-        run := pg_catalog.set_config(setting, id::pg_catalog.text OPERATOR(pg_catalog.||) ' '
-            OPERATOR(pg_catalog.||) pg_catalog.split_part(run, ' ', 2), true);
-        RETURN id;
-    END IF;
+    WHILE millisecond IS NOT NULL LOOP
+        setting := _snowflake.run_setting(millisecond);
+        run := _snowflake.setting(setting);
+        IF pg_catalog.split_part(run, ',', 2)::bigint OPERATOR(pg_catalog.=) _snowflake.run_tag(table_name, millisecond)
+        THEN
+            id := pg_catalog.split_part(run, ' ', 1)::bigint;
+            IF id OPERATOR(pg_catalog.<) pg_catalog.split_part(run, ',', 3)::bigint THEN
+                id := id OPERATOR(pg_catalog.+) 1;
+                -- The result is assigned only for speed: PERFORM would start a query, and an assignment does not.
+                run := pg_catalog.set_config(setting, id::pg_catalog.text OPERATOR(pg_catalog.||) ' '
+                    OPERATOR(pg_catalog.||) pg_catalog.split_part(run, ' ', 2), true);
+                RETURN id;
+            END IF;
+        END IF;
+        millisecond := _snowflake.fetch_run(table_name, millisecond, run);
+    END LOOP;
     RETURN _snowflake.draw_past_id(table_name, at, pg_catalog.current_setting('search_path'));
 END
 $$;

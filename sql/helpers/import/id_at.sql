@@ -1,13 +1,18 @@
--- The body of snowflake_id_at, which gives keys to imported rows of the past. See also lanes.sql and runs.sql.
+-- The body of snowflake_id_at, which gives keys to imported rows of the past. See also the other files here.
+
+-- Times in the last minute are refused, because a generator may still issue IDs for them: its clock may step back by
+-- max_lead, which is at most a minute. The minute also allows for slow clocks and for inserts under way.
+CREATE FUNCTION _snowflake.latest_past() RETURNS timestamptz
+    LANGUAGE sql
+    RETURN _snowflake.now() - interval '1 minute';
+COMMENT ON FUNCTION _snowflake.latest_past IS 'internal: the latest time that an imported row may have';
 
 CREATE FUNCTION _snowflake.check_past(at timestamptz, layout @extschema@.snowflake_layout) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     lifetime CONSTANT record := _snowflake.layout_info(layout);
-    -- Times in the last minute are refused, because a generator may still issue IDs for them: its clock may step back
-    -- by max_lead, which is at most a minute. The minute also allows for slow clocks and for inserts under way.
-    latest CONSTANT timestamptz := _snowflake.now() - interval '1 minute';
+    latest CONSTANT timestamptz := _snowflake.latest_past();
 BEGIN
     IF at < lifetime.starts_at OR (at >= lifetime.ends_at AND at <= latest) THEN
         RAISE invalid_parameter_value USING
@@ -38,6 +43,7 @@ DECLARE
     import _snowflake.import := _snowflake.setting(import_setting)::_snowflake.import;
     tick bigint;
     millisecond bigint;
+    held text;
     run _snowflake.free_run;
     free record;
 BEGIN
@@ -48,10 +54,15 @@ BEGIN
     tick := _snowflake.tick_at(at, import.layout);
     millisecond := _snowflake.millisecond(_snowflake.time_of(tick, import.layout));
 
-    run := ('(' || _snowflake.setting(_snowflake.run_setting(millisecond)) || ')')::_snowflake.free_run;
-    IF run.table_id <> table_name OR run.millisecond <> millisecond THEN
-        run := _snowflake.swap_run(run, table_name, millisecond);
+    held := _snowflake.setting(_snowflake.run_setting(millisecond));
+    IF NOT _snowflake.is_run_of(held, table_name, millisecond) THEN
+        PERFORM _snowflake.require_run_table();
+        IF _snowflake.is_unsaved(held) THEN
+            PERFORM _snowflake.save_run(held);
+        END IF;
+        held := _snowflake.saved_run(table_name, millisecond);
     END IF;
+    run := _snowflake.read_run(held);
 
     IF run.tag = _snowflake.run_tag(table_name, millisecond) AND run.last_drawn < run.last_free THEN
         run.last_drawn := run.last_drawn + 1;
@@ -64,16 +75,19 @@ BEGIN
             END IF;
             -- This query runs after the lane's lock was granted, so it sees all rows that the last holder wrote.
             free := _snowflake.first_free_ids(import,
-                coalesce(run.last_drawn + 1, tick + lower(import.stretches[run.stretch])),
+                greatest(run.last_drawn + 1, tick + lower(import.stretches[run.stretch])),
                 tick + (upper(import.stretches[run.stretch]) - 1), path);
             EXIT WHEN free.first_id <= free.last_id;
             run.stretch := run.stretch + 1;
             run.last_drawn := NULL;
         END LOOP;
-        run := ROW(free.first_id, _snowflake.run_tag(table_name, millisecond), free.last_id,
-            table_name::oid, millisecond, run.stretch);
+        run.last_drawn := free.first_id;
+        run.last_free := free.last_id;
     END IF;
-    PERFORM set_config(_snowflake.run_setting(millisecond), _snowflake.run_text(run), true);
+    PERFORM set_config(_snowflake.run_setting(millisecond), _snowflake.run_text(
+        run.last_drawn, _snowflake.run_tag(table_name, millisecond), run.last_free, table_name, millisecond,
+        run.stretch, coalesce(run.turn, 0), run.saved), true);
+    PERFORM _snowflake.count_look(import, millisecond, path);
     RETURN run.last_drawn;
 END
 $$;

@@ -57,6 +57,13 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.new_import IS 'internal: finds the key and the layout to import with';
 
+CREATE FUNCTION _snowflake.keys_sql(import _snowflake.import) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN format('SELECT %2$I::bigint AS id FROM %1$s'
+        ' WHERE %2$I::bigint OPERATOR(pg_catalog.>=) $1 AND %2$I::bigint OPERATOR(pg_catalog.<=) $2',
+        import.table_id, import.key);
+COMMENT ON FUNCTION _snowflake.keys_sql IS 'internal: a query for the table''s keys from $1 to $2';
+
 -- Searches the table for unused IDs. With row_security off, a policy that would hide keys raises an error. `path`, the
 -- caller's search_path, is needed because the planner expands SQL functions in the table's indexes, which may use it.
 CREATE FUNCTION _snowflake.first_free_ids(
@@ -65,9 +72,7 @@ CREATE FUNCTION _snowflake.first_free_ids(
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
 AS $$
 DECLARE
-    keys CONSTANT text := format('SELECT %2$I::bigint AS id FROM %1$s'
-        ' WHERE %2$I::bigint OPERATOR(pg_catalog.>=) $1 AND %2$I::bigint OPERATOR(pg_catalog.<=) $2',
-        import.table_id, import.key);
+    keys CONSTANT text := _snowflake.keys_sql(import);
     first_taken CONSTANT text := keys || ' ORDER BY 1 LIMIT 1';
     first_gap CONSTANT text := 'SELECT id OPERATOR(pg_catalog.+) 1, last_free FROM (
             SELECT id, coalesce(pg_catalog.lead(id) OVER (ORDER BY id) OPERATOR(pg_catalog.-) 1, $2)
@@ -90,6 +95,23 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.first_free_ids IS
     'internal: the first run of IDs between two bounds that no visible row has, or NULLs';
+
+-- The settings and the path are as in first_free_ids.
+CREATE FUNCTION _snowflake.keys_between(
+    import _snowflake.import, from_id bigint, to_id bigint, most bigint, path text
+) RETURNS SETOF bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
+AS $$
+DECLARE
+    keys CONSTANT text := format('%s ORDER BY 1 %s LIMIT %s',
+        _snowflake.keys_sql(import), CASE WHEN from_id > to_id THEN 'DESC' END, most);
+BEGIN
+    PERFORM set_config('search_path',
+        concat_ws(', ', 'pg_catalog', nullif(btrim(path), ''), 'pg_temp'), true);
+    RETURN QUERY EXECUTE keys USING least(from_id, to_id), greatest(from_id, to_id);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.keys_between IS 'internal: the first keys on the way from one ID to another';
 
 -- Locks one more lane (a share of every tick's IDs) for this transaction. The next value of import_turn, a "turn",
 -- picks the lane and a starting point in it. A pair recurs only after as many turns as a tick has IDs, so IDs that one

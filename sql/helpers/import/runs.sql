@@ -11,7 +11,11 @@ CREATE TYPE _snowflake.free_run AS (
     table_id oid,
     millisecond bigint,
     -- The index, in import.stretches (see lanes.sql), of the locked range that these IDs lie in.
-    stretch integer
+    stretch integer,
+    -- Numbers a tick's rows in the temporary table. A setting has the number for the next row.
+    turn integer,
+    -- In a setting: `last_drawn` as the temporary table has it.
+    saved bigint
 );
 COMMENT ON TYPE _snowflake.free_run IS 'internal: free IDs of one table and tick, and how many are drawn';
 
@@ -42,23 +46,41 @@ CREATE FUNCTION _snowflake.setting(name text) RETURNS text
     RETURN nullif(current_setting(name, true), ''::text);
 COMMENT ON FUNCTION _snowflake.setting IS 'internal: a setting of this transaction, or NULL';
 
--- Writes a range of free IDs as the text that its GUC holds: the row without its parentheses. The space after the first
--- field lets snowflake_id_at replace that field without parsing the others.
-CREATE FUNCTION _snowflake.run_text(run _snowflake.free_run) RETURNS text
+-- Writes a run as its setting holds it: the row without its parentheses. The space after the first field lets
+-- snowflake_id_at replace that field without parsing the others.
+CREATE FUNCTION _snowflake.run_text(
+    last_drawn bigint, tag bigint, last_free bigint, table_id oid, millisecond bigint, stretch integer, turn integer,
+    saved bigint
+) RETURNS text
     LANGUAGE sql STABLE
-    RETURN concat(run.last_drawn, ' ,', concat_ws(',',
-        run.tag, run.last_free, run.table_id, run.millisecond, run.stretch));
+    RETURN concat(last_drawn, ' ,', tag, ',', last_free, ',', table_id, ',', millisecond, ',', stretch, ',', turn, ',',
+        saved);
 COMMENT ON FUNCTION _snowflake.run_text IS 'internal: a run as its setting holds it';
 
--- When two ranges of free IDs ("runs") need the same GUC, this stores the evicted one in a temporary table and looks up
--- the wanted one. That table has no statistics, so the index is forced: a scan would read it all for every row.
-CREATE FUNCTION _snowflake.swap_run(evicted _snowflake.free_run, table_name regclass, wanted bigint)
-    RETURNS _snowflake.free_run
+CREATE FUNCTION _snowflake.read_run(run text) RETURNS _snowflake.free_run
+    LANGUAGE sql STABLE
+    RETURN ('(' || run || ')')::_snowflake.free_run;
+COMMENT ON FUNCTION _snowflake.read_run IS 'internal: the inverse of run_text';
+
+CREATE FUNCTION _snowflake.is_run_of(run text, table_name regclass, millisecond bigint) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN split_part(run, ',', 5)::bigint = millisecond AND split_part(run, ',', 4)::oid = table_name::oid;
+COMMENT ON FUNCTION _snowflake.is_run_of IS 'internal: whether a setting holds the run of a table and tick';
+
+CREATE FUNCTION _snowflake.is_unsaved(run text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN split_part(run, ' ', 1) <> split_part(run, ',', 8);
+COMMENT ON FUNCTION _snowflake.is_unsaved IS 'internal: whether a run has drawn IDs since it was last saved';
+
+-- It is marked IMMUTABLE so that it runs when its caller is planned. That plan depends on the table that it names.
+CREATE FUNCTION _snowflake.owner_of(relation regclass) RETURNS name
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+    AS $$ SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = relation $$;
+COMMENT ON FUNCTION _snowflake.owner_of IS 'internal: the owner of a table';
+
+CREATE FUNCTION _snowflake.require_run_table() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-    SET enable_seqscan = off SET enable_bitmapscan = off
 AS $$
-DECLARE
-    found_run _snowflake.free_run;
 BEGIN
     -- The owner is checked so that a SECURITY DEFINER function never trusts a table that its caller has made.
     IF NOT EXISTS (
@@ -66,17 +88,56 @@ BEGIN
         WHERE oid = to_regclass('pg_temp.snowflake_id_at_runs')
             AND pg_get_userbyid(relowner) = current_user
     ) THEN
-        CREATE TEMPORARY TABLE snowflake_id_at_runs OF _snowflake.free_run ON COMMIT DROP;
-        CREATE INDEX ON pg_temp.snowflake_id_at_runs (table_id, millisecond, stretch, last_drawn);
+        CREATE TEMPORARY TABLE snowflake_id_at_runs OF _snowflake.free_run (PRIMARY KEY (millisecond, table_id, turn))
+            ON COMMIT DROP;
     END IF;
-    -- Insert, and never update: each update of one row in a transaction is slower than the last. A tick may thus have
-    -- several rows, of which the query below picks the latest.
-    INSERT INTO pg_temp.snowflake_id_at_runs VALUES (evicted.*);
-    SELECT * INTO found_run FROM pg_temp.snowflake_id_at_runs
-    WHERE table_id = table_name AND millisecond = wanted
-    ORDER BY stretch DESC, last_drawn DESC LIMIT 1;
-    RETURN found_run;
 END
 $$;
-COMMENT ON FUNCTION _snowflake.swap_run IS
-    'internal: puts one run aside, and returns the latest that was put aside for another tick';
+COMMENT ON FUNCTION _snowflake.require_run_table IS 'internal: makes the temporary table for runs';
+
+CREATE FUNCTION _snowflake.note_ticks(table_name regclass, milliseconds bigint[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    INSERT INTO pg_temp.snowflake_id_at_runs (table_id, millisecond, turn)
+    SELECT table_name, unnest(milliseconds), 0
+    ON CONFLICT DO NOTHING;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.note_ticks IS 'internal: gives ticks a run with no IDs, unless they have one';
+
+-- Each save adds a row, because each update of one row in a transaction is slower than the last. Every tick that has
+-- rows has one for turn 0. This may run for every imported row, so it has no SET clause, and every name has its schema.
+CREATE FUNCTION _snowflake.save_run(held text) RETURNS text
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    run _snowflake.free_run := _snowflake.read_run(held);
+BEGIN
+    IF run.turn OPERATOR(pg_catalog.=) 0 THEN
+        PERFORM _snowflake.note_ticks(run.table_id, ARRAY[run.millisecond]);
+        run.turn := 1;
+    END IF;
+    INSERT INTO pg_temp.snowflake_id_at_runs VALUES (run.*);
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.save_run IS 'internal: puts a run aside, and returns the NULL that is left';
+
+-- The temporary table has no statistics, so the index is forced: a scan would read it all for every row.
+CREATE FUNCTION _snowflake.saved_run(table_name regclass, wanted bigint) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    run _snowflake.free_run;
+BEGIN
+    SELECT * INTO run FROM pg_temp.snowflake_id_at_runs
+    WHERE table_id = table_name AND millisecond = wanted
+    ORDER BY turn DESC LIMIT 1;
+    -- A missing run is written as one with no free ID, because snowflake_id_at needs numbers in these fields.
+    RETURN _snowflake.run_text(coalesce(run.last_drawn, -1), coalesce(run.tag, 0), coalesce(run.last_free, -1),
+        table_name, wanted, coalesce(run.stretch, 1), coalesce(run.turn + 1, 0), coalesce(run.last_drawn, -1));
+END
+$$;
+COMMENT ON FUNCTION _snowflake.saved_run IS 'internal: the latest run that was put aside for a tick';

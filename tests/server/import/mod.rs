@@ -2,5 +2,6 @@
 
 mod alone;
 mod refusals;
+mod surveys;
 mod table;
 mod together;

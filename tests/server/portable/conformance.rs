@@ -6,7 +6,7 @@ use fastrand::Rng;
 use harness::{Config, Conn, Server};
 use postgres::SimpleQueryMessage;
 
-use super::spellings::{PRESETS, mistype, random_layout, typed_layouts};
+use super::spellings::{PRESETS, mistype, random_layout, typed_layouts, usual_layout};
 
 /// The rows, or the SQLSTATE.
 type Answer = Result<String, String>;
@@ -73,7 +73,7 @@ fn both_editions_have_the_same_calls_but_for_those_that_the_manual_lists() {
     let mut editions = Editions::start();
     let routines = "SELECT format('%s(%s) %s %s %s', proname,
             replace(pg_get_function_arguments(oid), '(''twitter''::text)', '''twitter'''),
-            pg_get_function_result(oid), provolatile, proisstrict)
+            pg_get_function_result(oid), provolatile, proisstrict OR proname = 'snowflake_time')
         FROM pg_proc WHERE proname LIKE 'snowflake%'";
     let [extension, portable] = editions.conns.each_mut().map(|conn| {
         let described = conn.column::<String>(routines).into_iter();
@@ -115,6 +115,12 @@ fn layouts_are_read_and_printed_alike() {
     for text in typed.iter().cloned().chain((0..100).map(|_| random_layout(&mut rng).0)) {
         _ = editions.agree(&describe(&text));
     }
+    // The portable edition reads the usual spelling in a way of its own.
+    for _ in 0..600 {
+        let text = usual_layout(&mut rng);
+        let far = format!("SELECT d.* FROM snowflake_decode({}, '{text}') d", rng.i64(0..1 << 45));
+        _ = (editions.agree(&describe(&text)), editions.agree(&far));
+    }
     // Slips of the finger. The portable edition may refuse an odd spelling, but never misread one.
     for _ in 0..1000 {
         let text = rng.choice(&typed).unwrap();
@@ -123,7 +129,7 @@ fn layouts_are_read_and_printed_alike() {
             _ = editions.agree(&sql);
         }
     }
-    editions.finish("22P02");
+    editions.finish("22003 22P02");
 }
 
 #[test]
@@ -174,6 +180,18 @@ fn ids_are_decoded_encoded_and_converted_alike() {
         "SELECT snowflake_time(NULL), snowflake_time(1, NULL), snowflake_nextval(NULL)",
         "NULL|NULL|NULL",
     );
+    // In the portable edition a layout that is left out has arithmetic of its own, which holds until 2106.
+    for layout in
+        ["", ", 'time=41 sequence=22 epoch=2036-05-01'", ", 'time=41 sequence=22 epoch=2250-01-01'"]
+    {
+        let times = format!(
+            "SELECT md5(string_agg(snowflake_time(id{layout})::text, '' ORDER BY id))
+             FROM generate_series(0, 9223372036854775807, 922337203685477) id"
+        );
+        editions.agree(&times).unwrap();
+    }
+    editions.agree("SELECT snowflake_time(id) FROM unnest('{1, -1}'::bigint[]) id").unwrap_err();
+    editions.agree_on("SELECT snowflake_time(id) FROM unnest('{NULL}'::bigint[]) id", "NULL");
     editions.finish("22003 22023 22P02");
 }
 
@@ -209,6 +227,15 @@ fn text_forms_and_shards_are_alike() {
         "from_text(' 1asd-13xh-1f8oo ')",
         "from_text('-1ASD13XH1F800')",
         "from_text('8000000000000')",
+        "from_text('7ZZZZZZZZZZZZ'), snowflake_from_text('oIl0000000000')",
+        "from_text('AzL8n0Y58m7', 'base62')",
+        "from_text('AzL8n0Y58m8', 'base62')",
+        "from_text('1ASD13XH1F80U')",
+        "from_text('1ASD13XH1F8\u{e9}')",
+        "from_text('1ASD13XH1F800' || repeat('0', 60))",
+        "from_ulid('o1g6nh3oa9ooo0000000001f8o')",
+        "from_ulid('01G6NH30A90010000000001F80')",
+        "to_text(NULL, 'hex'), snowflake_from_text(NULL, 'hex')",
         "from_text('zzzzzzzzzzz', 'base62')",
         "from_text(repeat(' ', 1000) || '1ASD13XH1F800')",
         "from_ulid('80000000000000000000000000')",

@@ -59,6 +59,9 @@ const EPOCHS: &[&str] = &[
     "2020-01-01T00:00:00.0005Z",
     "2020-01-01T00:00:00.500000Z",
     "2020-01-01 00:00 EST",
+    "2020-01-01Z",
+    "2020-01-01UTC",
+    "2020-01-01x12:00",
     "2020-01-01T12",
     "2020-01-01T1230",
     "2020-01-01T24:00",
@@ -164,4 +167,22 @@ pub fn mistype(rng: &mut Rng, text: &str) -> String {
     characters.splice(at..end, typed.flatten());
     let text: String = characters.into_iter().collect();
     if rng.u8(..4) == 0 { text.to_lowercase() } else { text }
+}
+
+/// Fields as the manual writes them, with values on both sides of each limit.
+pub fn usual_layout(rng: &mut Rng) -> String {
+    let mut field = |name: &str, values: &[&str]| match *rng.choice(values).unwrap() {
+        "" => String::new(),
+        value => format!(" {name}={value}"),
+    };
+    let time = field("time", &["0", "1", "20", "30", "39", "41", "41", "42", "43", "53", "041"]);
+    let datacenter = field("datacenter", &["", "", "", "0", "2", "5", "32"]);
+    let worker = field("worker", &["", "0", "5", "5", "10", "31", "32"]);
+    let sequence = field("sequence", &["0", "1", "8", "12", "12", "22", "100"]);
+    let unit = field("unit", &["", "", "", "0ms", "1ms", "10ms", "1000ms", "1001ms", "1s"]);
+    let dates = "2020-01-01 2024-12-31 2099-10-09 2000-01-31 2024-02-29 2023-02-29 2023-04-31 2023-13-01 \
+        2023-00-10 2023-01-00 20-1-01-01 1999-01-01 1288834974657 1000000000000 128883497465 1288834974-57";
+    let epoch = field("epoch", &dates.split_whitespace().collect::<Vec<_>>());
+    let middle = if rng.bool() { worker + &sequence } else { sequence + &worker };
+    [time, datacenter, middle, unit, epoch].concat().trim().to_owned()
 }

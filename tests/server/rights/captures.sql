@@ -24,7 +24,7 @@ exposed AS (
 -- That code without its strings, and without what has a schema or is mere punctuation.
 bare AS (
     SELECT name, regexp_replace(code,
-        '''([^'']|'''')*''|OPERATOR\(pg_catalog\.[^)]+\)|\m(pg_catalog|_snowflake|home)\.\w+'
+        '''([^'']|'''')*''|OPERATOR\(pg_catalog\.[^)]+\)|\m(pg_catalog|pg_temp|_snowflake|home)\.\w+'
         '|SHARE UPDATE|:=|=>|SELECT \*|\.\*|DIAGNOSTICS \w+ =|\m(MESSAGE|DETAIL|HINT|ERRCODE) =', ' . ', 'g') AS code
     FROM exposed
 ),

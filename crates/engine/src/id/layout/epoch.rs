@@ -17,7 +17,8 @@ pub(super) fn parse(value: &str) -> Result<UnixMs, LayoutError> {
     if let Some(number) = parse_number(value) {
         return other_reading(number).map_or(Ok(UnixMs(number)), |other| Err(ambiguous(other)));
     }
-    let date_end = value.find(is_between_date_and_time).unwrap_or(value.len());
+    let date_end = value.find(|c: char| c.is_alphabetic() || is_between_date_and_time(c));
+    let date_end = date_end.unwrap_or(value.len());
     let (date, time) = value.split_at(date_end);
     let date = match date.split(['-', '/', '.']).collect::<Vec<_>>()[..] {
         [year, month, day] if year.len() == 4 => format!("{year}-{month:0>2}-{day:0>2}"),

@@ -1,0 +1,144 @@
+-- Spares a statement with many different times a look into the table for each. Once it has looked often, it "surveys"
+-- the keys of a whole span of time, in the order of the index. The survey is about one "block": the first IDs of the
+-- transaction's first stretch (see lanes.sql). Each tick in which a key lies in that block gets a row in the temporary
+-- table of runs.sql. So any tick of the span that has no row there, and none in a setting, has the whole block free.
+--
+-- The span grows each time that the looks have doubled, by a number of keys that takes about as long as they did. A
+-- few rows for a huge table therefore cost little more than with no survey.
+
+CREATE TYPE _snowflake.survey AS (
+    -- A survey holds only for the statement that has made it. See run_tag.
+    tag bigint,
+    looks bigint,
+    -- These are in the milliseconds of _snowflake.millisecond. Every time of the span has passed check_past.
+    span_start bigint,
+    span_end bigint,
+    epoch bigint,
+    unit bigint,
+    width bigint,
+    -- Offsets from a tick's first ID.
+    block_start bigint,
+    block_end bigint
+);
+COMMENT ON TYPE _snowflake.survey IS 'internal: a span of time in which a block of each tick is known to be free';
+
+CREATE FUNCTION _snowflake.survey_setting(table_name regclass) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN '_snowflake.survey_'::text || table_name::oid::bigint::text;
+COMMENT ON FUNCTION _snowflake.survey_setting IS 'internal: the setting that holds a table''s survey';
+
+CREATE FUNCTION _snowflake.first_id_at(survey _snowflake.survey, millisecond bigint) RETURNS bigint
+    LANGUAGE sql IMMUTABLE
+    RETURN (millisecond - survey.epoch) / survey.unit * survey.width;
+COMMENT ON FUNCTION _snowflake.first_id_at IS 'internal: the first ID of the tick that holds a millisecond';
+
+-- NULL unless this statement has surveyed the millisecond.
+CREATE FUNCTION _snowflake.surveyed_tick(survey _snowflake.survey, table_name regclass, millisecond bigint)
+    RETURNS bigint
+    LANGUAGE sql STABLE
+    RETURN CASE WHEN millisecond BETWEEN survey.span_start AND survey.span_end
+            AND survey.tag = _snowflake.run_tag(table_name, 0)
+        THEN millisecond - (millisecond - survey.epoch) % survey.unit END;
+COMMENT ON FUNCTION _snowflake.surveyed_tick IS 'internal: the millisecond at which a surveyed tick starts';
+
+-- Reads at most `budget` keys, going from one ID towards another, and notes the ticks whose block holds one. Returns
+-- the millisecond of the tick in which it had to stop, or NULL if it has read all.
+CREATE FUNCTION _snowflake.survey_keys(
+    import _snowflake.import, survey _snowflake.survey, from_id bigint, to_id bigint, budget bigint, path text
+) RETURNS bigint
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH keys AS (
+        SELECT survey.epoch + id / survey.width * survey.unit AS millisecond, id % survey.width AS place
+        FROM _snowflake.keys_between(import, from_id, to_id, budget, path) AS id
+    )
+    SELECT CASE WHEN count(*) < budget THEN NULL WHEN from_id < to_id THEN max(millisecond) ELSE min(millisecond) END
+    FROM keys, _snowflake.note_ticks(import.table_id,
+        ARRAY(SELECT DISTINCT millisecond FROM keys WHERE place BETWEEN survey.block_start AND survey.block_end))
+$$;
+COMMENT ON FUNCTION _snowflake.survey_keys IS 'internal: surveys in one direction';
+
+-- Counts a look into the table for the tick that starts at `millisecond`, and widens the survey if that is due.
+CREATE FUNCTION _snowflake.count_look(import _snowflake.import, millisecond bigint, path text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    setting CONSTANT text := _snowflake.survey_setting(import.table_id);
+    survey _snowflake.survey := _snowflake.setting(setting)::_snowflake.survey;
+    lifetime record;
+    latest bigint;
+BEGIN
+    IF survey.tag IS DISTINCT FROM _snowflake.run_tag(import.table_id, 0) THEN
+        survey := NULL;
+        survey.tag := _snowflake.run_tag(import.table_id, 0);
+    END IF;
+    survey.looks := coalesce(survey.looks, 0) + 1;
+    IF survey.looks >= 128 AND survey.looks & (survey.looks - 1) = 0 THEN
+        lifetime := _snowflake.layout_info(import.layout);
+        latest := _snowflake.millisecond(least(_snowflake.latest_past(), lifetime.ends_at)) - 1;
+        IF survey.width IS NULL THEN
+            PERFORM _snowflake.require_run_table();
+            survey.epoch := _snowflake.millisecond(lifetime.starts_at);
+            survey.unit := _snowflake.millisecond(_snowflake.time_of(import.width, import.layout)) - survey.epoch;
+            survey.width := import.width;
+            survey.block_start := lower(import.stretches[1]);
+            survey.block_end := least(upper(import.stretches[1]), survey.block_start + 256) - 1;
+            survey.span_start := millisecond;
+            survey.span_end := millisecond - 1;
+        END IF;
+        IF survey.span_end < latest THEN
+            survey.span_end := coalesce(_snowflake.survey_keys(import, survey,
+                _snowflake.first_id_at(survey, survey.span_end + 1),
+                _snowflake.first_id_at(survey, latest) + (survey.width - 1), survey.looks * 128, path) - 1, latest);
+        END IF;
+        IF survey.span_start > survey.epoch THEN
+            survey.span_start := coalesce(_snowflake.survey_keys(import, survey,
+                _snowflake.first_id_at(survey, survey.span_start) - 1, 0, survey.looks * 128, path) + survey.unit,
+                survey.epoch);
+        END IF;
+    END IF;
+    PERFORM set_config(setting, survey::text, true);
+END
+$$;
+COMMENT ON FUNCTION _snowflake.count_look IS 'internal: surveys a table once a statement has looked into it often';
+
+-- Takes a step towards a run for a surveyed time, with no look into the table: `held` is what the time's setting holds.
+-- Returns the millisecond to try next, or NULL if there is no such step. This may run for every row, so it has no SET
+-- clause, and every name has its schema.
+CREATE FUNCTION _snowflake.fetch_run(table_name regclass, wanted bigint, held text) RETURNS bigint
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    survey CONSTANT _snowflake.survey := _snowflake.setting(_snowflake.survey_setting(table_name))::_snowflake.survey;
+    tick CONSTANT bigint := _snowflake.surveyed_tick(survey, table_name, wanted);
+    first_id bigint;
+    last_id bigint;
+    tag bigint;
+BEGIN
+    IF tick IS NULL OR tick OPERATOR(pg_catalog.<>) wanted THEN
+        RETURN tick;
+    ELSIF _snowflake.is_run_of(held, table_name, tick) THEN
+        RETURN NULL;
+    -- Any role can forge the settings, so this must not rest on them. See require_run_table.
+    ELSIF _snowflake.owner_of('pg_temp.snowflake_id_at_runs') OPERATOR(pg_catalog.<>) current_user THEN
+        RETURN NULL;
+    ELSIF _snowflake.is_unsaved(held) THEN
+        held := _snowflake.save_run(held);
+    END IF;
+
+    first_id := _snowflake.first_id_at(survey, tick) OPERATOR(pg_catalog.+) survey.block_start;
+    last_id := _snowflake.first_id_at(survey, tick) OPERATOR(pg_catalog.+) survey.block_end;
+    tag := _snowflake.run_tag(table_name, tick);
+    -- The row counts the first ID as drawn, so a time that has only one row needs no second write.
+    INSERT INTO pg_temp.snowflake_id_at_runs VALUES (first_id, tag, last_id, table_name, tick, 1, 0)
+    ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        held := _snowflake.run_text(first_id OPERATOR(pg_catalog.-) 1, tag, last_id, table_name, tick, 1, 1, first_id);
+    ELSE
+        held := _snowflake.saved_run(table_name, tick);
+    END IF;
+    held := pg_catalog.set_config(_snowflake.run_setting(tick), held, true);
+    RETURN tick;
+END
+$$;
+COMMENT ON FUNCTION _snowflake.fetch_run IS 'internal: puts the run of a surveyed tick into its setting';
