@@ -67,7 +67,7 @@ fn over_many_rows(conn: &mut Conn, calls: &[String], rows: u32) -> Vec<f64> {
     let columns = ["id", "at", "uuid", "decimal", "base32", "base62", "ulid", "as_typed", "layout"];
     let column_of = |call: &str| {
         let first = call.split(['(', ',', ')', ':', ' ']).find(|word| columns.contains(word));
-        first.unwrap_or("id").to_owned()
+        first.unwrap_or("1").to_owned()
     };
     let queries: Vec<_> = calls.iter().flat_map(|call| [call.clone(), column_of(call)]).collect();
     let rounds = if rows < 10_000 { 8 } else { 40 };

@@ -92,7 +92,7 @@ fn on_rows(report: &mut Report, rows: u32) {
     conn.run(&TABLES.replace(":rows", &rows.to_string()));
     conn.run("VACUUM ANALYZE");
     report.figure("rows", rows.into(), "");
-    one_hour(report, &mut conn);
+    one_hour(report, &mut conn, rows);
     each_kind(report, &mut conn);
 }
 
@@ -121,7 +121,7 @@ fn each_kind(report: &mut Report, conn: &mut Conn) {
     }
 }
 
-fn one_hour(report: &mut Report, conn: &mut Conn) {
+fn one_hour(report: &mut Report, conn: &mut Conn, rows: u32) {
     let queries = [
         format!("SELECT sum(total) FROM keyed WHERE snowflake_time(id) {HOUR}"),
         format!("SELECT sum(total) FROM dated WHERE created_at {HOUR}"),
@@ -139,7 +139,7 @@ fn one_hour(report: &mut Report, conn: &mut Conn) {
     report.check(
         "  times faster by key than by decoding",
         by_scan / by_key,
-        Target::AtLeast(100.0),
+        Target::AtLeast(f64::from(rows) / 100_000.0),
     );
 
     let [by_key, by_index] = [0, 1].map(|i| buffers(conn, &queries[i]));

@@ -55,12 +55,12 @@ BEGIN
     millisecond := _snowflake.millisecond(_snowflake.time_of(tick, import.layout));
 
     held := _snowflake.setting(_snowflake.run_setting(millisecond));
-    IF NOT _snowflake.is_run_of(held, table_name, millisecond) THEN
+    -- An empty setting does not show that the tick is new once there is a survey, which draws without the settings.
+    IF coalesce(NOT _snowflake.is_run_of(held, table_name, millisecond),
+        _snowflake.setting('_snowflake.has_surveyed') IS NOT NULL)
+    THEN
         PERFORM _snowflake.require_run_table();
-        IF _snowflake.is_unsaved(held) THEN
-            PERFORM _snowflake.save_run(held);
-        END IF;
-        held := _snowflake.saved_run(table_name, millisecond);
+        held := _snowflake.swap_run(held, table_name, millisecond);
     END IF;
     run := _snowflake.read_run(held);
 

@@ -47,7 +47,7 @@ CREATE FUNCTION _snowflake.setting(name text) RETURNS text
 COMMENT ON FUNCTION _snowflake.setting IS 'internal: a setting of this transaction, or NULL';
 
 -- Writes a run as its setting holds it: the row without its parentheses. The space after the first field lets
--- snowflake_id_at replace that field without parsing the others.
+-- draw_from replace that field without parsing the others.
 CREATE FUNCTION _snowflake.run_text(
     last_drawn bigint, tag bigint, last_free bigint, table_id oid, millisecond bigint, stretch integer, turn integer,
     saved bigint
@@ -62,15 +62,20 @@ CREATE FUNCTION _snowflake.read_run(run text) RETURNS _snowflake.free_run
     RETURN ('(' || run || ')')::_snowflake.free_run;
 COMMENT ON FUNCTION _snowflake.read_run IS 'internal: the inverse of run_text';
 
+-- Parsing the whole run would double the cost of snowflake_id_at, so split_part picks out the fields.
+CREATE FUNCTION _snowflake.draw_from(run text, setting text, table_name regclass, millisecond bigint) RETURNS bigint
+    LANGUAGE sql
+    RETURN CASE WHEN split_part(run, ',', 2)::bigint = _snowflake.run_tag(table_name, millisecond)
+            AND split_part(run, ' ', 1)::bigint < split_part(run, ',', 3)::bigint
+        THEN split_part(set_config(setting,
+            (split_part(run, ' ', 1)::bigint + 1)::text || ' ' || split_part(run, ' ', 2), true), ' ', 1)::bigint END;
+COMMENT ON FUNCTION _snowflake.draw_from IS
+    'internal: the next ID of a run, if this statement has checked it for this table and tick; else NULL';
+
 CREATE FUNCTION _snowflake.is_run_of(run text, table_name regclass, millisecond bigint) RETURNS boolean
     LANGUAGE sql STABLE
     RETURN split_part(run, ',', 5)::bigint = millisecond AND split_part(run, ',', 4)::oid = table_name::oid;
 COMMENT ON FUNCTION _snowflake.is_run_of IS 'internal: whether a setting holds the run of a table and tick';
-
-CREATE FUNCTION _snowflake.is_unsaved(run text) RETURNS boolean
-    LANGUAGE sql IMMUTABLE
-    RETURN split_part(run, ' ', 1) <> split_part(run, ',', 8);
-COMMENT ON FUNCTION _snowflake.is_unsaved IS 'internal: whether a run has drawn IDs since it was last saved';
 
 -- It is marked IMMUTABLE so that it runs when its caller is planned. That plan depends on the table that it names.
 CREATE FUNCTION _snowflake.owner_of(relation regclass) RETURNS name
@@ -106,38 +111,29 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.note_ticks IS 'internal: gives ticks a run with no IDs, unless they have one';
 
--- Each save adds a row, because each update of one row in a transaction is slower than the last. Every tick that has
--- rows has one for turn 0. This may run for every imported row, so it has no SET clause, and every name has its schema.
-CREATE FUNCTION _snowflake.save_run(held text) RETURNS text
-    LANGUAGE plpgsql
-AS $$
-DECLARE
-    run _snowflake.free_run := _snowflake.read_run(held);
-BEGIN
-    IF run.turn OPERATOR(pg_catalog.=) 0 THEN
-        PERFORM _snowflake.note_ticks(run.table_id, ARRAY[run.millisecond]);
-        run.turn := 1;
-    END IF;
-    INSERT INTO pg_temp.snowflake_id_at_runs VALUES (run.*);
-    RETURN NULL;
-END
-$$;
-COMMENT ON FUNCTION _snowflake.save_run IS 'internal: puts a run aside, and returns the NULL that is left';
-
--- The temporary table has no statistics, so the index is forced: a scan would read it all for every row.
-CREATE FUNCTION _snowflake.saved_run(table_name regclass, wanted bigint) RETURNS text
+-- Puts the run that a setting holds aside, and returns the latest one that was put aside for another tick. Each save adds
+-- a row, because each update of one row in a transaction is slower than the last. Every tick that has rows has one for
+-- turn 0. The temporary table has no statistics, so the index is forced: a scan would read it all for every row.
+CREATE FUNCTION _snowflake.swap_run(held text, table_name regclass, wanted bigint) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
     SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    run _snowflake.free_run;
+    run _snowflake.free_run := _snowflake.read_run(held);
 BEGIN
+    IF run.last_drawn IS DISTINCT FROM run.saved THEN
+        IF run.turn = 0 THEN
+            PERFORM _snowflake.note_ticks(run.table_id, ARRAY[run.millisecond]);
+            run.turn := 1;
+        END IF;
+        INSERT INTO pg_temp.snowflake_id_at_runs VALUES (run.*);
+    END IF;
     SELECT * INTO run FROM pg_temp.snowflake_id_at_runs
     WHERE table_id = table_name AND millisecond = wanted
     ORDER BY turn DESC LIMIT 1;
-    -- A missing run is written as one with no free ID, because snowflake_id_at needs numbers in these fields.
+    -- A missing run is written as one with no free ID, because draw_from needs numbers in these fields.
     RETURN _snowflake.run_text(coalesce(run.last_drawn, -1), coalesce(run.tag, 0), coalesce(run.last_free, -1),
         table_name, wanted, coalesce(run.stretch, 1), coalesce(run.turn + 1, 0), coalesce(run.last_drawn, -1));
 END
 $$;
-COMMENT ON FUNCTION _snowflake.saved_run IS 'internal: the latest run that was put aside for a tick';
+COMMENT ON FUNCTION _snowflake.swap_run IS 'internal: exchanges a setting''s run for another tick''s';

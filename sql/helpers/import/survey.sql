@@ -16,9 +16,9 @@ CREATE TYPE _snowflake.survey AS (
     epoch bigint,
     unit bigint,
     width bigint,
-    -- Offsets from a tick's first ID.
+    -- How far the block starts from its tick's first ID, and how many IDs of the block follow that start.
     block_start bigint,
-    block_end bigint
+    block_rest bigint
 );
 COMMENT ON TYPE _snowflake.survey IS 'internal: a span of time in which a block of each tick is known to be free';
 
@@ -54,7 +54,7 @@ AS $$
     )
     SELECT CASE WHEN count(*) < budget THEN NULL WHEN from_id < to_id THEN max(millisecond) ELSE min(millisecond) END
     FROM keys, _snowflake.note_ticks(import.table_id,
-        ARRAY(SELECT DISTINCT millisecond FROM keys WHERE place BETWEEN survey.block_start AND survey.block_end))
+        ARRAY(SELECT DISTINCT millisecond FROM keys WHERE place - survey.block_start BETWEEN 0 AND survey.block_rest))
 $$;
 COMMENT ON FUNCTION _snowflake.survey_keys IS 'internal: surveys in one direction';
 
@@ -77,12 +77,12 @@ BEGIN
         lifetime := _snowflake.layout_info(import.layout);
         latest := _snowflake.millisecond(least(_snowflake.latest_past(), lifetime.ends_at)) - 1;
         IF survey.width IS NULL THEN
-            PERFORM _snowflake.require_run_table();
+            PERFORM _snowflake.require_run_table(), set_config('_snowflake.has_surveyed', 'on', true);
             survey.epoch := _snowflake.millisecond(lifetime.starts_at);
             survey.unit := _snowflake.millisecond(_snowflake.time_of(import.width, import.layout)) - survey.epoch;
             survey.width := import.width;
             survey.block_start := lower(import.stretches[1]);
-            survey.block_end := least(upper(import.stretches[1]), survey.block_start + 256) - 1;
+            survey.block_rest := least(upper(import.stretches[1]) - survey.block_start, 256) - 1;
             survey.span_start := millisecond;
             survey.span_end := millisecond - 1;
         END IF;
@@ -102,43 +102,38 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.count_look IS 'internal: surveys a table once a statement has looked into it often';
 
--- Takes a step towards a run for a surveyed time, with no look into the table: `held` is what the time's setting holds.
--- Returns the millisecond to try next, or NULL if there is no such step. This may run for every row, so it has no SET
--- clause, and every name has its schema.
-CREATE FUNCTION _snowflake.fetch_run(table_name regclass, wanted bigint, held text) RETURNS bigint
+-- Draws an ID for a surveyed time with no look into the table, or else gives NULL. This may run for every row, so it has
+-- no SET clause, and every name has its schema.
+CREATE FUNCTION _snowflake.draw_surveyed(table_name regclass, wanted bigint) RETURNS bigint
     LANGUAGE plpgsql
 AS $$
 DECLARE
     survey CONSTANT _snowflake.survey := _snowflake.setting(_snowflake.survey_setting(table_name))::_snowflake.survey;
     tick CONSTANT bigint := _snowflake.surveyed_tick(survey, table_name, wanted);
+    setting CONSTANT pg_catalog.text := _snowflake.run_setting(tick);
+    held pg_catalog.text := _snowflake.setting(setting);
     first_id bigint;
     last_id bigint;
     tag bigint;
 BEGIN
-    IF tick IS NULL OR tick OPERATOR(pg_catalog.<>) wanted THEN
-        RETURN tick;
-    ELSIF _snowflake.is_run_of(held, table_name, tick) THEN
-        RETURN NULL;
+    IF tick IS NULL OR _snowflake.is_run_of(held, table_name, tick) THEN
+        RETURN _snowflake.draw_from(held, setting, table_name, tick);
     -- Any role can forge the settings, so this must not rest on them. See require_run_table.
     ELSIF _snowflake.owner_of('pg_temp.snowflake_id_at_runs') OPERATOR(pg_catalog.<>) current_user THEN
         RETURN NULL;
-    ELSIF _snowflake.is_unsaved(held) THEN
-        held := _snowflake.save_run(held);
     END IF;
 
+    -- The run goes straight into the temporary table, because most such times have no second row.
     first_id := _snowflake.first_id_at(survey, tick) OPERATOR(pg_catalog.+) survey.block_start;
-    last_id := _snowflake.first_id_at(survey, tick) OPERATOR(pg_catalog.+) survey.block_end;
+    last_id := first_id OPERATOR(pg_catalog.+) survey.block_rest;
     tag := _snowflake.run_tag(table_name, tick);
-    -- The row counts the first ID as drawn, so a time that has only one row needs no second write.
     INSERT INTO pg_temp.snowflake_id_at_runs VALUES (first_id, tag, last_id, table_name, tick, 1, 0)
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        held := _snowflake.run_text(first_id OPERATOR(pg_catalog.-) 1, tag, last_id, table_name, tick, 1, 1, first_id);
-    ELSE
-        held := _snowflake.saved_run(table_name, tick);
+        RETURN first_id;
     END IF;
-    held := pg_catalog.set_config(_snowflake.run_setting(tick), held, true);
-    RETURN tick;
+    held := pg_catalog.set_config(setting, _snowflake.swap_run(held, table_name, tick), true);
+    RETURN _snowflake.draw_from(held, setting, table_name, tick);
 END
 $$;
-COMMENT ON FUNCTION _snowflake.fetch_run IS 'internal: puts the run of a surveyed tick into its setting';
+COMMENT ON FUNCTION _snowflake.draw_surveyed IS 'internal: snowflake_id_at for a surveyed time, or NULL';

@@ -30,26 +30,6 @@ CREATE FUNCTION _snowflake.ms_of(id bigint, l _snowflake.layout) RETURNS bigint
 COMMENT ON FUNCTION _snowflake.ms_of(bigint, _snowflake.layout) IS
     'internal: the time of an ID in Unix milliseconds, if it fits the layout';
 
-CREATE FUNCTION _snowflake.distant_time(id bigint, l _snowflake.layout) RETURNS timestamptz
-    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
-AS $$
-DECLARE
-    ms CONSTANT bigint := _snowflake.ms_of(id, l);
-BEGIN
-    RETURN _snowflake.time_at(ms);
-END
-$$;
-COMMENT ON FUNCTION _snowflake.distant_time(bigint, _snowflake.layout) IS
-    'internal: the time of an ID in a layout that ends after 2106, or the error for an ID that does not fit';
-
--- Until 2106 a double holds the seconds to within a quarter of a microsecond, so to_timestamp rounds them right.
-CREATE FUNCTION _snowflake.time_in(id bigint, l _snowflake.layout) RETURNS timestamptz
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN id >> (l.time_bits + l.time_shift) = 0 AND l.ends <= 4294967296000
-        THEN to_timestamp((l.starts + (id >> l.time_shift) * l.unit) / 1000::float8)
-        ELSE _snowflake.distant_time(id, l) END;
-COMMENT ON FUNCTION _snowflake.time_in(bigint, _snowflake.layout) IS 'internal: the time of an ID';
-
 CREATE FUNCTION _snowflake.field_of(id bigint, bits integer, shift integer) RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN id >> shift & _snowflake.mask(bits);
@@ -66,8 +46,9 @@ CREATE FUNCTION @extschema@.snowflake_decode(
 AS $$
 DECLARE
     l CONSTANT _snowflake.layout := _snowflake.layout_of(layout);
+    ms CONSTANT bigint := _snowflake.ms_of(id, l);
 BEGIN
-    created_at := _snowflake.time_in(id, l);
+    created_at := _snowflake.time_at(ms);
     datacenter_id := _snowflake.field_of(id, l.datacenter_bits, l.datacenter_shift);
     worker_id := _snowflake.field_of(id, l.worker_bits, l.worker_shift);
     sequence := _snowflake.field_of(id, l.sequence_bits, l.sequence_shift);
@@ -135,8 +116,9 @@ CREATE FUNCTION _snowflake.time_by_name(id bigint, layout text) RETURNS timestam
 AS $$
 DECLARE
     l CONSTANT _snowflake.layout := _snowflake.layout_of(layout);
+    ms CONSTANT bigint := _snowflake.ms_of(id, l);
 BEGIN
-    RETURN _snowflake.time_in(id, l);
+    RETURN _snowflake.time_at(ms);
 END
 $$;
 COMMENT ON FUNCTION _snowflake.time_by_name(bigint, text) IS 'internal: snowflake_time in any layout';
@@ -147,14 +129,27 @@ CREATE FUNCTION _snowflake.default_layout_argument() RETURNS @extschema@.snowfla
     AS $$ BEGIN RETURN 'twitter'; END $$;
 COMMENT ON FUNCTION _snowflake.default_layout_argument() IS 'internal: gives layout "twitter"';
 
--- With its layout left out, a call becomes a little arithmetic in the caller's plan. The planner would not inline a
--- STRICT function with a CASE in it, so this one is not marked so, though it too gives NULL for any NULL argument.
+-- With a preset, a call becomes a little arithmetic in the caller's plan. The presets' numbers are repeated here,
+-- because looking them up would slow the planning of every such query. IDs whose arithmetic gives NULL, such as those
+-- that do not fit, take the general way. The planner would not inline a STRICT function with a CASE in it, so this one
+-- is not marked so, though it too gives NULL for any NULL argument.
 CREATE FUNCTION @extschema@.snowflake_time(
     id bigint, layout @extschema@.snowflake_layout DEFAULT _snowflake.default_layout_argument()
 ) RETURNS timestamptz
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN layout COLLATE "C" = 'twitter' THEN _snowflake.time_in(id, (_snowflake.presets())[1])
-        ELSE _snowflake.time_by_name(id, layout) END;
+    RETURN coalesce(
+        CASE WHEN id >= 0 THEN _snowflake.near_time_at(CASE layout COLLATE "C"
+            WHEN 'twitter' THEN (id >> 22) + 1288834974657
+            WHEN 'js53' THEN CASE WHEN id >> 53 = 0 THEN (id >> 12) + 1577836800000 END
+            WHEN 'discord' THEN (id >> 22) + 1420070400000
+            WHEN 'tsid' THEN (id >> 22) + 1577836800000
+            WHEN 'sonyflake' THEN (id >> 24) * 10 + 1409529600000
+            WHEN 'instagram' THEN (id >> 23) + 1314220021721
+            WHEN 'mastodon' THEN CASE WHEN id >> 62 = 0 THEN id >> 16 END
+            WHEN 'pgedge' THEN (id >> 22) + 1672531200000
+            WHEN 'sonyflake2' THEN (id >> 24) * 10 + 1735689600000
+        END) END,
+        _snowflake.time_by_name(id, layout));
 COMMENT ON FUNCTION @extschema@.snowflake_time(bigint, @extschema@.snowflake_layout) IS
     'the time of an ID';
 

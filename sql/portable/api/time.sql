@@ -20,12 +20,17 @@ CREATE FUNCTION _snowflake.clock_ms() RETURNS bigint
     RETURN floor(date_part('epoch', clock_timestamp()) * 1000 + 0.0005)::bigint;
 COMMENT ON FUNCTION _snowflake.clock_ms() IS 'internal: the clock in whole Unix milliseconds';
 
--- Days and seconds are added separately, because ms * interval '1 ms' would lose precision after the year 2255.
+-- The product is worked out in a double, which holds it exactly for up to 2^46 milliseconds, or until the year 4199.
+CREATE FUNCTION _snowflake.near_time_at(ms bigint) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN (timestamp '1970-01-01' + ms * interval '1 ms') AT TIME ZONE interval '0';
+COMMENT ON FUNCTION _snowflake.near_time_at(bigint) IS 'internal: time_at for a time before the year 4199';
+
 CREATE FUNCTION _snowflake.time_at(ms bigint) RETURNS timestamptz
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN (timestamp '1970-01-01' + make_interval(
-        days => (ms / 86400000)::integer, secs => (ms % 86400000)::float8 / 1000))
-        AT TIME ZONE interval '0';
+    RETURN CASE WHEN ms >> 46 = 0 THEN _snowflake.near_time_at(ms) ELSE (timestamp '1970-01-01'
+        + make_interval(days => (ms / 86400000)::integer, secs => (ms % 86400000)::float8 / 1000))
+        AT TIME ZONE interval '0' END;
 COMMENT ON FUNCTION _snowflake.time_at(bigint) IS 'internal: the time of some Unix milliseconds';
 
 CREATE FUNCTION _snowflake.iso_time(ms bigint) RETURNS text

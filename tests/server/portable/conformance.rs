@@ -180,17 +180,21 @@ fn ids_are_decoded_encoded_and_converted_alike() {
         "SELECT snowflake_time(NULL), snowflake_time(1, NULL), snowflake_nextval(NULL)",
         "NULL|NULL|NULL",
     );
-    // In the portable edition a layout that is left out has arithmetic of its own, which holds until 2106.
-    for layout in
-        ["", ", 'time=41 sequence=22 epoch=2036-05-01'", ", 'time=41 sequence=22 epoch=2250-01-01'"]
-    {
+    // In the portable edition each preset has arithmetic of its own, and so have times before the year 4199.
+    let named =
+        PRESETS.iter().chain(&["time=53 sequence=10 epoch=0"]).map(|name| format!(", '{name}'"));
+    for layout in named.chain([String::new()]) {
+        let shift = if layout.contains("js53") { 10 } else { 0 };
         let times = format!(
-            "SELECT md5(string_agg(snowflake_time(id{layout})::text, '' ORDER BY id))
-             FROM generate_series(0, 9223372036854775807, 922337203685477) id"
+            "SELECT md5(string_agg(snowflake_time(id >> {shift}{layout})::text, '' ORDER BY id))
+             FROM generate_series(0, 9223372036854775807, 3074457345618259) id"
         );
         editions.agree(&times).unwrap();
     }
     editions.agree("SELECT snowflake_time(id) FROM unnest('{1, -1}'::bigint[]) id").unwrap_err();
+    editions
+        .agree("SELECT snowflake_time(id, 'js53') FROM unnest(ARRAY[1::bigint << 53]) id")
+        .unwrap_err();
     editions.agree_on("SELECT snowflake_time(id) FROM unnest('{NULL}'::bigint[]) id", "NULL");
     editions.finish("22003 22023 22P02");
 }
