@@ -1,7 +1,7 @@
 -- Keys for imported rows, dated in the past. The work is done in helpers/import/.
 
--- If the statement has asked for this time before, a setting holds a "run" (a range of free IDs), and the next ID is taken
--- from it. A SET clause would double the cost of that, so every name has its schema.
+-- If the statement has asked for this time before, a setting holds a "run" (a range of free IDs), and the next ID is
+-- taken from it. A SET clause would double the cost of that, so every name has its schema.
 CREATE FUNCTION @extschema@.snowflake_id_at(table_name regclass, at timestamptz) RETURNS bigint
     LANGUAGE plpgsql VOLATILE STRICT
 AS $$

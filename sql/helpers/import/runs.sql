@@ -111,9 +111,9 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.note_ticks IS 'internal: gives ticks a run with no IDs, unless they have one';
 
--- Puts the run that a setting holds aside, and returns the latest one that was put aside for another tick. Each save adds
--- a row, because each update of one row in a transaction is slower than the last. Every tick that has rows has one for
--- turn 0. The temporary table has no statistics, so the index is forced: a scan would read it all for every row.
+-- Puts the run that a setting holds aside, and returns the latest one that was put aside for another tick. Each save
+-- adds a row, because each update of one row in a transaction is slower than the last. Every tick that has rows has one
+-- for turn 0. The temporary table has no statistics, so the index is forced: a scan would read it all for every row.
 CREATE FUNCTION _snowflake.swap_run(held text, table_name regclass, wanted bigint) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
     SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan

@@ -102,8 +102,8 @@ END
 $$;
 COMMENT ON FUNCTION _snowflake.count_look IS 'internal: surveys a table once a statement has looked into it often';
 
--- Draws an ID for a surveyed time with no look into the table, or else gives NULL. This may run for every row, so it has
--- no SET clause, and every name has its schema.
+-- Draws an ID for a surveyed time with no look into the table, or else gives NULL. This may run for every row, so it
+-- has no SET clause, and every name has its schema.
 CREATE FUNCTION _snowflake.draw_surveyed(table_name regclass, wanted bigint) RETURNS bigint
     LANGUAGE plpgsql
 AS $$

@@ -1,5 +1,5 @@
--- Writing and reading numbers as digits, with no loop. The argument `form` is 'base32', 'base62' or 'ULID'. Pass it as a
--- literal, and the other arguments as variables. The RETURN bodies are then inlined, and their tables become constants.
+-- Writing and reading numbers as digits, with no loop. The argument `form` is 'base32', 'base62' or 'ULID'. Pass it as
+-- a literal, and the other arguments as variables. The RETURN bodies are then inlined, with their tables as constants.
 
 CREATE FUNCTION _snowflake.digits_of(form text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE

@@ -34,7 +34,8 @@ DECLARE
 BEGIN
     IF typed COLLATE "C" = concat('time=', time_text, ' datacenter=' || datacenter_text,
             CASE WHEN NOT is_worker_lowest THEN worker_pair END, ' sequence=', sequence_text,
-            CASE WHEN is_worker_lowest THEN worker_pair END, ' unit=' || nullif(unit_text, '') || 'ms', ' epoch=', epoch)
+            CASE WHEN is_worker_lowest THEN worker_pair END,
+            ' unit=' || nullif(unit_text, '') || 'ms', ' epoch=', epoch)
         AND octet_length(numbers) <= 9 AND ltrim(numbers || replace(epoch, '-', ''), '0123456789') = ''
     THEN
         time_bits := time_text;

@@ -145,6 +145,8 @@ fn no_state_of_the_sequence_behind_lastval_makes_an_id_wrong() {
     for change in [
         "SELECT setval('_snowflake.lastval', 9223372036854775807)",
         "ALTER SEQUENCE _snowflake.lastval RESTART CACHE 100",
+        "CREATE ROLE first; CREATE ROLE second; ALTER SEQUENCE _snowflake.lastval OWNER TO first",
+        "ALTER SEQUENCE _snowflake.lastval OWNER TO second",
     ] {
         admin.run(change);
         ledger.note([assert_lastval_follows(&mut app), assert_lastval_follows(&mut app)]);
@@ -166,6 +168,24 @@ fn no_state_of_the_sequence_behind_lastval_makes_an_id_wrong() {
 
     server.restart(Stop::Immediate);
     ledger.note([assert_lastval_follows(&mut server.connect_with("user=app"))]);
+}
+
+#[test]
+fn a_call_that_has_waited_for_the_sequence_behind_lastval_sees_its_new_owner() {
+    let (server, mut app) = with_an_application("");
+    let mut admin = server.connect();
+    admin.run(
+        "CREATE ROLE first; CREATE ROLE second; ALTER SEQUENCE _snowflake.lastval OWNER TO first",
+    );
+    let waits = format!("SELECT cardinality(pg_blocking_pids({})) > 0", app.pid());
+    admin.run("BEGIN");
+    assert_lastval_follows(&mut app);
+    admin.run("ALTER SEQUENCE _snowflake.lastval OWNER TO second");
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert_lastval_follows(&mut app));
+        harness::eventually("the call waits", || admin.one(&waits));
+        admin.run("COMMIT");
+    });
 }
 
 #[test]

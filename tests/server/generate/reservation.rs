@@ -176,3 +176,16 @@ fn a_refused_value_is_still_there_after_a_new_extension_is_rolled_back() {
     conn.run("ROLLBACK");
     conn.refuses(NEXT, "55000", "far ahead of the clock");
 }
+
+#[test]
+fn a_value_that_is_set_in_a_new_sequence_survives_a_crash_with_minimal_logging() {
+    let config = Config::default().empty().set("wal_level", "minimal").set("max_wal_senders", "0");
+    let mut server = config.set("wal_skip_threshold", "0").start();
+    // A value that is no constant is not taken for a restore, which would log the page again.
+    let set = server.connect().text(
+        "CREATE EXTENSION snowflake_id;
+         SELECT setval('snowflake_reservation', 4000000000000 + random()::int * 0)",
+    );
+    server.restart(Stop::Immediate);
+    assert_eq!(server.connect().text("SELECT last_value FROM snowflake_reservation"), set);
+}

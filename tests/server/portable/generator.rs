@@ -236,6 +236,36 @@ fn a_smaller_identity_keeps_order_and_both_paths_of_the_default_layout_agree() {
 }
 
 #[test]
+fn the_ordinary_case_takes_the_same_cells_as_the_general_one_and_leaves_a_tick_for_a_smaller_identity()
+ {
+    let server = Config::bare().clock(FROZEN).start();
+    for (number, (layout, step)) in [
+        ("time=39 worker=4 sequence=8 unit=10ms epoch=2020-01-01", 1),
+        ("time=31 worker=4 sequence=9 unit=1s epoch=2020-01-01", 1),
+        ("time=41 sequence=7 worker=4 unit=7ms epoch=1288834974657", 16),
+        // Cells are at least 256 apart, so this layout uses every fourth sequence number.
+        ("time=41 worker=4 sequence=14 epoch=2020-01-01", 4),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let (mut conn, mut ledger) =
+            (server.create_portable_database(&format!("shop{number}")), Ledger::default());
+        let draw = format!("snowflake_nextval('{layout}')");
+        conn.run("SELECT snowflake_configure(9)");
+        server.move_clock(&format!("2026-01-01 00:0{number}:05"));
+        let ids: Vec<i64> = conn.column(&format!(
+            "SELECT CASE n % 3 WHEN 0 THEN _snowflake.draw(_snowflake.layout_of('{layout}')) ELSE {draw} END
+             FROM generate_series(1, 100) n"
+        ));
+        assert!(ids.windows(2).all(|pair| pair[1] - pair[0] == step), "{layout}: {ids:?}");
+        ledger.note(ids);
+        conn.run("SELECT snowflake_configure(2)");
+        ledger.note([conn.one(&format!("SELECT {draw}"))]);
+    }
+}
+
+#[test]
 fn a_clock_outside_the_layout_is_refused_and_leaves_no_trace() {
     let server = Config::bare().clock("+0").start();
     let (mut conn, mut ledger) = (server.create_portable_database("shop"), Ledger::default());
