@@ -68,6 +68,22 @@ fn surveyed_keys_that_are_not_inserted_yet_do_not_repeat_and_none_is_lost() {
 }
 
 #[test]
+fn a_later_statement_does_not_repeat_a_surveyed_key_that_is_not_inserted_yet() {
+    let (_server, mut conn) = with_table("twitter");
+    conn.run("BEGIN; CREATE TABLE drawn (id bigint PRIMARY KEY)");
+    for step in ["n", "301 - n"] {
+        conn.run(&format!(
+            "INSERT INTO drawn SELECT snowflake_id_at('t', {START} + ({step}) * interval '1 s')
+             FROM generate_series(1, 300) n"
+        ));
+    }
+    assert_eq!(
+        conn.text("SELECT count(*), count(DISTINCT snowflake_time(id)) FROM drawn"),
+        "600|300"
+    );
+}
+
+#[test]
 fn a_surveyed_time_with_several_rows_goes_on_where_it_left_off() {
     let (_server, mut conn) = with_table("twitter");
     let distinct = format!(

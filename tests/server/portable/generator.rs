@@ -253,7 +253,7 @@ fn the_ordinary_case_takes_the_same_cells_as_the_general_one_and_leaves_a_tick_f
             (server.create_portable_database(&format!("shop{number}")), Ledger::default());
         let draw = format!("snowflake_nextval('{layout}')");
         conn.run("SELECT snowflake_configure(9)");
-        server.move_clock(&format!("2026-01-01 00:0{number}:05"));
+        server.move_clock(&format!("2027-01-01 00:0{number}:05"));
         let ids: Vec<i64> = conn.column(&format!(
             "SELECT CASE n % 3 WHEN 0 THEN _snowflake.draw(_snowflake.layout_of('{layout}')) ELSE {draw} END
              FROM generate_series(1, 100) n"
