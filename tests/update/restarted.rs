@@ -1,6 +1,6 @@
 //! With a restart, the new library serves the old catalog until `ALTER EXTENSION` has run.
 
-use harness::{Config, Ledger, Stop};
+use harness::{Config, Ledger, Stop, eventually};
 
 use crate::clients::{Inserter, assert_unique_and_stored, through_outage};
 use crate::installation::{Installation, Library};
@@ -48,6 +48,8 @@ fn the_new_library_leaves_no_handover_that_misses_the_old_ones_ids() {
 
     installation.install_current();
     ledger.note([server.connect().one(draw)]);
+    let others = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";
+    eventually("the new library's process ends", || old.one::<i64>(others) == 1);
     ledger.note(old.column(&format!("{draw} FROM generate_series(1, 4000)")));
     assert_eq!(old.status("lead > '1s'"), "t");
     server.restart(Stop::Fast);
