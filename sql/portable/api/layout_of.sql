@@ -38,19 +38,19 @@ BEGIN
             ' unit=' || nullif(unit_text, '') || 'ms', ' epoch=', epoch)
         AND octet_length(numbers) <= 9 AND ltrim(numbers || replace(epoch, '-', ''), '0123456789') = ''
     THEN
-        time_bits := time_text;
+        time_bits := time_text::integer;
         datacenter := coalesce(datacenter_text::integer, 0);
         worker := coalesce(worker_text::integer, 0);
-        sequence := sequence_text;
+        sequence := sequence_text::integer;
         unit := coalesce(unit_text::bigint, 1);
         IF epoch LIKE '20__-__-__' AND epoch NOT LIKE '%-%-%-%' THEN
             -- The parser is left to judge February 29. A date in ISO order is read alike under every DateStyle.
-            day := right(epoch, 2);
+            day := right(epoch, 2)::integer;
             starts := CASE WHEN day BETWEEN 1
                     AND coalesce(('{31,28,31,30,31,30,31,31,30,31,30,31}'::integer[])[substr(epoch, 6, 2)::integer], 0)
                 THEN (epoch::date - date '1970-01-01') * 86400000::bigint END;
         ELSIF epoch LIKE '1____________' AND epoch NOT LIKE '%-%' THEN
-            starts := epoch;
+            starts := epoch::bigint;
         END IF;
         -- With at most 42 time bits, such a layout cannot end too late.
         IF starts IS NOT NULL AND time_bits BETWEEN 1 AND 42 AND datacenter | worker <= 31 AND sequence > 0
