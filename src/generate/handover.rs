@@ -18,14 +18,14 @@ use crate::sys::{library, server};
 // PostgreSQL's processes run in the data directory.
 const FILE: &str = "pg_snapshots/snowflake_id.handover";
 
-/// What must be the same when the file is read. The file is never flushed, so it counts only until the machine
-/// restarts. And an earlier release draws IDs without writing it, so it counts only if the library was
-/// installed before the server started, and has not been replaced since.
-fn circumstances() -> Option<Vec<u8>> {
-    let library = fs::metadata(library::path()).ok()?;
+/// What must be the same when the file is read. It is never flushed, so it counts only until the machine
+/// restarts. A copy of it does not count, since the original server may have gone on. And an earlier release
+/// draws IDs without writing it, so the library must be the one that was installed before the server started.
+fn circumstances() -> Option<String> {
+    let (file, library) = (fs::metadata(FILE).ok()?, fs::metadata(library::path()).ok()?);
     let installed = UnixMs(library.ctime() * 1000 + library.ctime_nsec() / 1_000_000);
     let boot = server::boot_id().filter(|_| installed < server::postmaster().started_at.floor())?;
-    Some([&installed.0.to_le_bytes(), boot.as_bytes()].concat())
+    Some(format!("{boot} {installed} {} {:?}", file.ino(), file.created().ok()))
 }
 
 /// What the last incarnation that drew IDs has left.
@@ -33,7 +33,7 @@ pub fn receive() -> Option<Handover> {
     let bytes = fs::read(FILE).ok()?;
     let (incarnation, rest) = bytes.split_first_chunk()?;
     let (high_water, rest) = rest.split_first_chunk()?;
-    (rest == circumstances()?).then(|| Handover {
+    (rest == circumstances()?.as_bytes()).then(|| Handover {
         incarnation: i64::from_le_bytes(*incarnation),
         high_water: UnixMs(i64::from_le_bytes(*high_water)),
     })
@@ -47,10 +47,10 @@ pub fn leave() {
 }
 
 fn write() -> io::Result<()> {
-    let circumstances = circumstances().ok_or(io::ErrorKind::Other)?;
     // Overwrite in place, and look at the generator only under the file's lock. Otherwise a process that was
     // paused in between could replace a later time by an earlier one.
     let mut file = File::options().write(true).create(true).truncate(false).open(FILE)?;
+    let circumstances = circumstances().ok_or(io::ErrorKind::Other)?;
     file.lock()?;
     let handover = {
         let _lock = Postgres.lock();
@@ -58,5 +58,5 @@ fn write() -> io::Result<()> {
     };
     let Some(Handover { incarnation, high_water }) = handover else { return Ok(()) };
     let numbers = [incarnation, high_water.0].map(i64::to_le_bytes).concat();
-    file.write_all(&[numbers, circumstances].concat())
+    file.write_all(&[numbers, circumstances.into()].concat())
 }

@@ -55,14 +55,21 @@ BEGIN
     millisecond := _snowflake.millisecond(_snowflake.time_of(tick, import.layout));
 
     held := _snowflake.setting(_snowflake.run_setting(millisecond));
-    -- An empty setting does not show that the tick is new once there is a survey, which draws without the settings.
-    IF coalesce(NOT _snowflake.is_run_of(held, table_name, millisecond),
-        _snowflake.setting('_snowflake.has_surveyed') IS NOT NULL)
+    IF _snowflake.is_run_of(held, table_name, millisecond)
+        OR held IS NULL AND _snowflake.setting('_snowflake.has_surveyed') IS NULL
     THEN
-        PERFORM _snowflake.require_run_table();
-        held := _snowflake.swap_run(held, table_name, millisecond);
+        run := _snowflake.read_run(held);
+    ELSIF _snowflake.gets_run_table() THEN
+        run := _snowflake.read_run(_snowflake.swap_run(held, table_name, millisecond));
+    ELSIF held IS NULL THEN
+        -- Another role's survey may have drawn one ID of this tick without using the setting. Pass over that ID.
+        run.last_drawn := tick + lower(import.stretches[1]);
+    ELSE
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'another role has imported many different times in this transaction',
+            DETAIL = 'The keys that it has drawn are in its temporary table snowflake_id_at_runs.',
+            HINT = 'Import as one role in each transaction.';
     END IF;
-    run := _snowflake.read_run(held);
 
     IF run.tag = _snowflake.run_tag(table_name, millisecond) AND run.last_drawn < run.last_free THEN
         run.last_drawn := run.last_drawn + 1;

@@ -83,22 +83,22 @@ CREATE FUNCTION _snowflake.owner_of(relation regclass) RETURNS name
     AS $$ SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = relation $$;
 COMMENT ON FUNCTION _snowflake.owner_of IS 'internal: the owner of a table';
 
-CREATE FUNCTION _snowflake.require_run_table() RETURNS void
+-- The owner is checked so that a SECURITY DEFINER function never trusts a table that its caller has made.
+CREATE FUNCTION _snowflake.gets_run_table() RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    -- The owner is checked so that a SECURITY DEFINER function never trusts a table that its caller has made.
-    IF NOT EXISTS (
-        SELECT FROM pg_class
-        WHERE oid = to_regclass('pg_temp.snowflake_id_at_runs')
-            AND pg_get_userbyid(relowner) = current_user
-    ) THEN
+    IF to_regclass('pg_temp.snowflake_id_at_runs') IS NULL THEN
         CREATE TEMPORARY TABLE snowflake_id_at_runs OF _snowflake.free_run (PRIMARY KEY (millisecond, table_id, turn))
             ON COMMIT DROP;
     END IF;
+    RETURN EXISTS (
+        SELECT FROM pg_class
+        WHERE oid = to_regclass('pg_temp.snowflake_id_at_runs') AND pg_get_userbyid(relowner) = current_user);
 END
 $$;
-COMMENT ON FUNCTION _snowflake.require_run_table IS 'internal: makes the temporary table for runs';
+COMMENT ON FUNCTION _snowflake.gets_run_table IS
+    'internal: makes the temporary table for runs if it is missing; false if it is another role''s';
 
 CREATE FUNCTION _snowflake.note_ticks(table_name regclass, milliseconds bigint[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

@@ -3,14 +3,17 @@
 -- transaction's first stretch (see lanes.sql). Each tick in which a key lies in that block gets a row in the temporary
 -- table of runs.sql. So any tick of the span that has no row there, and none in a setting, has the whole block free.
 --
--- The span grows each time that the looks have doubled, by a number of keys that takes about as long as they did. A
--- few rows for a huge table therefore cost little more than with no survey.
+-- The span grows after every 128 looks, by a number of keys that takes less long than they did. A few rows for a huge
+-- table therefore cost little more than with no survey. It also stays near the statement's times, because reading a
+-- partition locks it.
 
 CREATE TYPE _snowflake.survey AS (
     -- A survey holds only for the statement that has made it. See run_tag.
     tag bigint,
     looks bigint,
-    -- These are in the milliseconds of _snowflake.millisecond. Every time of the span has passed check_past.
+    -- These are in the milliseconds of _snowflake.millisecond. Every time of the span would pass check_past.
+    earliest_look bigint,
+    latest_look bigint,
     span_start bigint,
     span_end bigint,
     epoch bigint,
@@ -44,7 +47,8 @@ COMMENT ON FUNCTION _snowflake.surveyed_tick IS 'internal: the millisecond at wh
 -- Reads at most `budget` keys, going from one ID towards another, and notes the ticks whose block holds one. Returns
 -- the millisecond of the tick in which it had to stop, or NULL if it has read all.
 CREATE FUNCTION _snowflake.survey_keys(
-    import _snowflake.import, survey _snowflake.survey, from_id bigint, to_id bigint, budget bigint, path text
+    import _snowflake.import, survey _snowflake.survey, from_id bigint, to_id bigint, path text,
+    budget bigint DEFAULT 8192
 ) RETURNS bigint
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -66,18 +70,20 @@ DECLARE
     setting CONSTANT text := _snowflake.survey_setting(import.table_id);
     survey _snowflake.survey := _snowflake.setting(setting)::_snowflake.survey;
     lifetime record;
-    latest bigint;
+    spread bigint;
+    goal bigint;
 BEGIN
     IF survey.tag IS DISTINCT FROM _snowflake.run_tag(import.table_id, 0) THEN
         survey := NULL;
         survey.tag := _snowflake.run_tag(import.table_id, 0);
     END IF;
     survey.looks := coalesce(survey.looks, 0) + 1;
-    IF survey.looks >= 128 AND survey.looks & (survey.looks - 1) = 0 THEN
+    survey.earliest_look := least(survey.earliest_look, millisecond);
+    survey.latest_look := greatest(survey.latest_look, millisecond);
+    IF survey.looks % 128 = 0 AND _snowflake.gets_run_table() THEN
         lifetime := _snowflake.layout_info(import.layout);
-        latest := _snowflake.millisecond(least(_snowflake.latest_past(), lifetime.ends_at)) - 1;
         IF survey.width IS NULL THEN
-            PERFORM _snowflake.require_run_table(), set_config('_snowflake.has_surveyed', 'on', true);
+            PERFORM set_config('_snowflake.has_surveyed', 'on', true);
             survey.epoch := _snowflake.millisecond(lifetime.starts_at);
             survey.unit := _snowflake.millisecond(_snowflake.time_of(import.width, import.layout)) - survey.epoch;
             survey.width := import.width;
@@ -86,15 +92,22 @@ BEGIN
             survey.span_start := millisecond;
             survey.span_end := millisecond - 1;
         END IF;
-        IF survey.span_end < latest THEN
+        -- Times that come in order will go on in their direction, so there the span reaches as far again.
+        spread := survey.latest_look - survey.earliest_look;
+        goal := least(
+            survey.latest_look + survey.unit + CASE millisecond WHEN survey.latest_look THEN spread ELSE 0 END,
+            _snowflake.millisecond(least(_snowflake.latest_past(), lifetime.ends_at))) - 1;
+        IF survey.span_end < goal THEN
             survey.span_end := coalesce(_snowflake.survey_keys(import, survey,
                 _snowflake.first_id_at(survey, survey.span_end + 1),
-                _snowflake.first_id_at(survey, latest) + (survey.width - 1), survey.looks * 128, path) - 1, latest);
+                _snowflake.first_id_at(survey, goal) + (survey.width - 1), path) - 1, goal);
         END IF;
-        IF survey.span_start > survey.epoch THEN
+        goal := greatest(survey.epoch,
+            survey.earliest_look - CASE millisecond WHEN survey.earliest_look THEN spread ELSE 0 END);
+        IF _snowflake.first_id_at(survey, survey.span_start) > _snowflake.first_id_at(survey, goal) THEN
             survey.span_start := coalesce(_snowflake.survey_keys(import, survey,
-                _snowflake.first_id_at(survey, survey.span_start) - 1, 0, survey.looks * 128, path) + survey.unit,
-                survey.epoch);
+                _snowflake.first_id_at(survey, survey.span_start) - 1,
+                _snowflake.first_id_at(survey, goal), path) + survey.unit, goal - (goal - survey.epoch) % survey.unit);
         END IF;
     END IF;
     PERFORM set_config(setting, survey::text, true);
@@ -118,7 +131,7 @@ DECLARE
 BEGIN
     IF tick IS NULL OR _snowflake.is_run_of(held, table_name, tick) THEN
         RETURN _snowflake.draw_from(held, setting, table_name, tick);
-    -- Any role can forge the settings, so this must not rest on them. See require_run_table.
+    -- Any role can forge the settings, so this must not rest on them. See gets_run_table.
     ELSIF _snowflake.owner_of('pg_temp.snowflake_id_at_runs') OPERATOR(pg_catalog.<>) current_user THEN
         RETURN NULL;
     END IF;

@@ -80,9 +80,22 @@ fn a_handover_is_void_on_a_server_that_starts_as_a_standby() {
 }
 
 #[test]
+fn a_handover_is_void_in_a_copy_of_the_stopped_server() {
+    let mut server = Server::start();
+    server.connect().next_id();
+    server.set("snowflake_id.max_lead", "1min");
+    server.stop(Stop::Fast);
+    let (file, copy) = (server.data_dir().join(FILE), server.dir().join("copy"));
+    harness::output(std::process::Command::new("cp").arg("-a").args([&file, &copy]));
+    std::fs::rename(copy, file).unwrap();
+    server.launch();
+    assert!(first_call_waits(&server));
+}
+
+#[test]
 fn a_handover_is_void_with_another_library_or_after_the_machine_has_restarted() {
-    // Behind the two numbers, the file has the library's time and the machine's boot ID.
-    for changed_byte in [16, 24] {
+    // Behind the two numbers, the file has the machine's boot ID and the library's time.
+    for changed_byte in [16, 56] {
         let mut server = Server::start();
         server.connect().next_id();
         server.set("snowflake_id.max_lead", "1min");

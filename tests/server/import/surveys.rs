@@ -21,7 +21,7 @@ fn thousands_of_times_need_few_looks_into_the_table_in_any_order_and_unit() {
                 "BEGIN; CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_id('{layout}'), at timestamptz)"
             ));
             conn.run(&import(5000, &format!("{START} + {step} * interval '1003 ms'")));
-            assert!(index_scans(&mut conn) < 300, "{layout}, {step}");
+            assert!(index_scans(&mut conn) < 1000, "{layout}, {step}");
             let cut =
                 format!("snowflake_time(snowflake_encode(at, 0, 0, 0, '{layout}'), '{layout}')");
             let right =
@@ -97,15 +97,21 @@ fn a_surveyed_time_with_several_rows_goes_on_where_it_left_off() {
 fn a_survey_ends_with_its_statement_and_lets_no_bad_time_through() {
     let (_server, mut conn) = with_table("twitter");
     let many = format!("{START} + n * interval '1 s'");
-    for bad in ["now() - interval '59 s'", "'2010-11-04 01:42:54.656999Z'", "'infinity'"] {
-        let last_is_bad = import(300, &format!("CASE n WHEN 300 THEN {bad} ELSE {many} END"));
+    for (good, bad) in [
+        ("now() - interval '200 s' + n * interval '1 s'", "now() - interval '50 s'"),
+        (
+            "timestamptz '2010-11-04 01:45:30Z' - n * interval '1 s'",
+            "'2010-11-04 01:42:54.656999Z'",
+        ),
+    ] {
+        let last_is_bad = import(130, &format!("CASE n WHEN 130 THEN {bad} ELSE {good} END"));
         assert_eq!(conn.fails(&last_is_bad).code().code(), "22023");
     }
     conn.run("BEGIN");
     conn.run(&import(300, &many));
-    let next_day = format!("min(id) + (86400000::bigint << 22), {START} + '1 day 1 s'");
-    conn.run(&format!("INSERT INTO t SELECT {next_day} FROM t"));
-    conn.run(&import(1, &format!("{START} + '1 day 1 s'")));
+    let between = format!("{START} + '200.5 s'");
+    conn.run(&format!("INSERT INTO t SELECT min(id) + (199500::bigint << 22), {between} FROM t"));
+    conn.run(&import(1, &between));
     assert_eq!(well_dated(&mut conn, "twitter"), 302);
 }
 
@@ -122,9 +128,41 @@ fn a_function_with_its_owners_rights_writes_no_table_that_its_caller_has_made() 
          CREATE FUNCTION pg_temp.trap() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''captured''; END';
          CREATE TRIGGER trap BEFORE INSERT ON snowflake_id_at_runs EXECUTE FUNCTION pg_temp.trap()",
     );
-    let forged = "ROW(_snowflake.run_tag('t', 0), 1, 0, 9e12::bigint, 1288834975657, 1, 4194304, 0, 9)::text";
+    let forged = "ROW(_snowflake.run_tag('t', 0), 1, 0, 0, 0, 9e12::bigint, 1288834975657, 1, 4194304, 0, 9)::text";
     let time = app.text(&format!(
         "SELECT snowflake_time(key_at({START})) FROM set_config(_snowflake.survey_setting('t'), {forged}, true)"
     ));
     assert_eq!(time, "2021-01-01 00:00:00+00");
+}
+
+#[test]
+fn a_second_role_can_follow_a_survey_until_it_needs_the_first_ones_table() {
+    let (_server, mut conn) = with_table("twitter");
+    conn.run(
+        "CREATE ROLE app; CREATE TABLE drawn (id bigint PRIMARY KEY); GRANT ALL ON t, drawn TO app",
+    );
+    let draw = |first: u32, last: u32| {
+        format!(
+            "INSERT INTO drawn SELECT snowflake_id_at('t', {START} + n * interval '1 s')
+             FROM generate_series({first}, {last}) n"
+        )
+    };
+    conn.run(&format!("BEGIN; {}; SET ROLE app", draw(1, 250)));
+    conn.run(&draw(1, 400));
+    conn.refuses(&draw(1022, 1022), "55000", "another role");
+}
+
+#[test]
+fn a_survey_locks_no_partition_far_from_the_statements_times() {
+    let server = Server::start();
+    let mut conn = server.connect();
+    conn.run(
+        "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_id(), at timestamptz) PARTITION BY RANGE (id);
+         CALL snowflake_create_partitions('t', 'month', '2020-01-01Z', '2021-12-31Z')",
+    );
+    conn.run("BEGIN");
+    conn.run(&import(1000, &format!("{START} + n * interval '1 minute'")));
+    let locked = "SELECT count(DISTINCT relation) FROM pg_locks JOIN pg_class c ON c.oid = relation
+        WHERE relispartition AND relkind = 'r'";
+    assert_eq!(conn.one::<i64>(locked), 1);
 }
