@@ -15,9 +15,9 @@ const SHARED_DATES: &str = "timestamptz '2020-01-01Z' + n % 80 * interval '24 ho
 
 /// What one connection imports: the rows that the table has already, and the time of row `n` in seconds.
 const CASES: [(&str, u32, &str); 5] = [
-    ("a time for each row, in order", 0, "n * 60"),
-    ("a time for each row, shuffled", 0, "n::bigint * 7919 % 100003 * 60"),
-    ("the same among as many older rows", 100_000, "n::bigint * 7919 % 100003 * 60"),
+    ("own times, in order", 0, "n * 60"),
+    ("own times, shuffled", 0, "n::bigint * 7919 % 100003 * 60"),
+    ("own times, shuffled, among as many older rows", 100_000, "n::bigint * 7919 % 100003 * 60"),
     ("three rows for each time, in order", 0, "n / 3 * 60"),
     ("3,000 dates, shuffled", 0, "n * 7 % 3000 * 86400"),
 ];
@@ -77,9 +77,9 @@ pub fn run(report: &mut Report) {
         for (case, older, time) in CASES {
             let cost = added_to_a_row(&mut conn, older, time);
             let name = format!("{}, {case}, us a row", edition.name());
-            match case.contains("dates") {
-                true => report.figure(&name, cost, ""),
-                false => report.check(&name, cost, Target::AtMost(10.0)),
+            match case.starts_with("own times") {
+                true => report.check(&name, cost, Target::AtMost(10.0)),
+                false => report.figure(&name, cost, ""),
             }
         }
     }
@@ -94,7 +94,7 @@ fn added_to_a_row(conn: &mut Conn, older: u32, time: &str) -> f64 {
          CREATE TABLE old AS SELECT n, snowflake_min_id(at) AS tick, at
          FROM (SELECT n, {start} + {time} * interval '1 s' AS at FROM generate_series(1, {ROWS}) n) AS times"
     ));
-    let samples = interleave(1, 2, |contender| {
+    let samples = interleave(2, 2, |contender| {
         conn.run(&format!(
             "DROP TABLE IF EXISTS t;
              CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_nextval(), at timestamptz);

@@ -58,5 +58,7 @@ fn write() -> io::Result<()> {
     };
     let Some(Handover { incarnation, high_water }) = handover else { return Ok(()) };
     let numbers = [incarnation, high_water.0].map(i64::to_le_bytes).concat();
-    file.write_all(&[numbers, circumstances.into()].concat())
+    let bytes = [numbers, circumstances.into()].concat();
+    file.write_all(&bytes)?;
+    file.set_len(bytes.len() as u64)
 }

@@ -3,9 +3,9 @@
 -- transaction's first stretch (see lanes.sql). Each tick in which a key lies in that block gets a row in the temporary
 -- table of runs.sql. So any tick of the span that has no row there, and none in a setting, has the whole block free.
 --
--- The span grows after every 128 looks, by a number of keys that takes less long than they did. A few rows for a huge
--- table therefore cost little more than with no survey. It also stays near the statement's times, because reading a
--- partition locks it.
+-- The first survey comes after 128 looks. The span then grows after every 64, by a number of keys that takes less long
+-- than they did. A few rows for a huge table therefore cost little more than with no survey. The span also stays near
+-- the statement's times, because reading a partition locks it.
 
 CREATE TYPE _snowflake.survey AS (
     -- A survey holds only for the statement that has made it. See run_tag.
@@ -48,7 +48,7 @@ COMMENT ON FUNCTION _snowflake.surveyed_tick IS 'internal: the millisecond at wh
 -- the millisecond of the tick in which it had to stop, or NULL if it has read all.
 CREATE FUNCTION _snowflake.survey_keys(
     import _snowflake.import, survey _snowflake.survey, from_id bigint, to_id bigint, path text,
-    budget bigint DEFAULT 8192
+    budget bigint DEFAULT 4096
 ) RETURNS bigint
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -80,7 +80,7 @@ BEGIN
     survey.looks := coalesce(survey.looks, 0) + 1;
     survey.earliest_look := least(survey.earliest_look, millisecond);
     survey.latest_look := greatest(survey.latest_look, millisecond);
-    IF survey.looks % 128 = 0 AND _snowflake.gets_run_table() THEN
+    IF survey.looks >= 128 AND survey.looks % 64 = 0 AND _snowflake.gets_run_table() THEN
         lifetime := _snowflake.layout_info(import.layout);
         IF survey.width IS NULL THEN
             PERFORM set_config('_snowflake.has_surveyed', 'on', true);
