@@ -1,4 +1,4 @@
-//! What the postmaster does for a preloaded library: it sets shared memory aside, and calls back.
+//! What the postmaster does for a preloaded library: it sets shared memory aside.
 
 use std::cell::Cell;
 
