@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::Write as _;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
@@ -224,6 +225,7 @@ impl Server {
             postgres.env("LD_PRELOAD", self.compile("tests/harness/disk.c", &[]));
         }
         if self.config.clock.is_some() {
+            remove_stale_faketime_files(&self.data_dir());
             // The loader expands $LIB to the architecture's library folder.
             postgres.env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketime.so.1");
             postgres.env("FAKETIME_TIMESTAMP_FILE", self.dir().join("clock"));
@@ -399,6 +401,22 @@ impl Drop for Server {
                 aborts.count() <= on_purpose.count(),
                 "the server's log shows an abort:\n{log}"
             );
+        }
+    }
+}
+
+/// libfaketime names two files after each program's process ID, and a killed program leaves them behind. A
+/// later program that gets the same ID then fails to start. Only files of the owner of `ours` are removed.
+fn remove_stale_faketime_files(ours: &Path) {
+    let owner = |path: &Path| fs::metadata(path).ok().map(|about| about.uid());
+    for path in fs::read_dir("/dev/shm").unwrap().flatten().map(|entry| entry.path()) {
+        let Some((kind, pid)) = path.to_str().and_then(|name| name.rsplit_once('_')) else {
+            continue;
+        };
+        let is_stale = kind.contains("faketime_") && !Path::new("/proc").join(pid).exists();
+        if is_stale && owner(&path) == owner(ours) {
+            // Another test may be removing it too.
+            let _ = fs::remove_file(&path);
         }
     }
 }
