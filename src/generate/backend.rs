@@ -28,7 +28,7 @@ pub fn ready() -> Result<&'static Shared, Refusal> {
         if !shared.is_up() {
             shared.came_up(uptime::came_up());
         }
-        callbacks::at_exit(handover::leave);
+        handover::join();
         HAS_JOINED.set(true);
     }
     listen();

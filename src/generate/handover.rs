@@ -1,22 +1,29 @@
 //! Carries the time of the last ID across a shutdown in a file, so that the next start need not wait.
 //!
-//! Every process that may have drawn an ID writes the file as it ends. So after a clean shutdown the file
-//! covers all IDs. After a crash it may not, and neither does it on a server that replays another one's log.
-//! That is why the file lies in `pg_snapshots`, which PostgreSQL empties whenever it starts any recovery.
+//! A process voids the file before its first ID, and holds a shared lock on it for the rest of its life. The
+//! last one to end writes the file again. So a file that is not void covers every ID of this server, however
+//! the server has stopped. It does not cover IDs that come from another server's log. That is why it lies in
+//! `pg_snapshots`, which PostgreSQL empties whenever it starts any recovery.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::cell::Cell;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use engine::base::time::UnixMs;
 use engine::generator::bookkeeping::Handover;
 use engine::generator::host::Host;
 
-use super::host::{Postgres, SHARED};
+use super::host::{BOOKKEEPING, Postgres, SHARED};
+use super::sys::callbacks;
 use crate::sys::{library, server};
 
 // PostgreSQL's processes run in the data directory.
 const FILE: &str = "pg_snapshots/snowflake_id.handover";
+/// The file starts with the incarnation, which is never zero.
+const VOID: [u8; 8] = [0; 8];
+
+thread_local!(static HELD: Cell<Option<File>> = const { Cell::new(None) });
 
 /// What must be the same when the file is read. It is never flushed, so it counts only until the machine
 /// restarts. A copy of it does not count, since the original server may have gone on. And an earlier release
@@ -33,32 +40,58 @@ pub fn receive() -> Option<Handover> {
     let bytes = fs::read(FILE).ok()?;
     let (incarnation, rest) = bytes.split_first_chunk()?;
     let (high_water, rest) = rest.split_first_chunk()?;
-    (rest == circumstances()?.as_bytes()).then(|| Handover {
+    (*incarnation != VOID && rest == circumstances()?.as_bytes()).then(|| Handover {
         incarnation: i64::from_le_bytes(*incarnation),
         high_water: UnixMs(i64::from_le_bytes(*high_water)),
     })
 }
 
-/// Brings the file up to date, or else removes it, which only makes the first call after the next start wait.
-pub fn leave() {
-    if write().is_err() {
-        let _ = fs::remove_file(FILE);
+/// Call this once in each process, before it draws an ID.
+pub fn join() {
+    // The first process of an incarnation reads the file here, before it is voided.
+    BOOKKEEPING.get();
+    callbacks::at_exit(leave);
+    HELD.set(hold().inspect_err(|_| remove()).ok());
+}
+
+fn hold() -> io::Result<File> {
+    let file = File::options().write(true).create(true).truncate(false).open(FILE)?;
+    // This waits at most for one other process to write a hundred bytes.
+    file.lock_shared()?;
+    file.write_all_at(&VOID, 0)?;
+    Ok(file)
+}
+
+fn leave() {
+    // If the file has been removed, another one may have taken its place, written without this process's IDs.
+    let held = HELD.take().filter(|file| file.metadata().is_ok_and(|about| about.nlink() > 0));
+    if held.is_none_or(|file| write_if_last(&file).is_err()) {
+        remove();
     }
 }
 
-fn write() -> io::Result<()> {
-    // Overwrite in place, and look at the generator only under the file's lock. Otherwise a process that was
-    // paused in between could replace a later time by an earlier one.
-    let mut file = File::options().write(true).create(true).truncate(false).open(FILE)?;
-    let circumstances = circumstances().ok_or(io::ErrorKind::Other)?;
-    file.lock()?;
+/// Without the file, the first call after the next start only has to wait.
+fn remove() {
+    let _ = fs::remove_file(FILE);
+}
+
+fn write_if_last(file: &File) -> io::Result<()> {
+    file.unlock()?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => return Ok(()),
+        locked => locked?,
+    }
     let handover = {
         let _lock = Postgres.lock();
         SHARED.get().handover()
     };
-    let Some(Handover { incarnation, high_water }) = handover else { return Ok(()) };
-    let numbers = [incarnation, high_water.0].map(i64::to_le_bytes).concat();
-    let bytes = [numbers, circumstances.into()].concat();
-    file.write_all(&bytes)?;
-    file.set_len(bytes.len() as u64)
+    let Some((Handover { incarnation, high_water }, circumstances)) = handover.zip(circumstances())
+    else {
+        return Ok(());
+    };
+    let rest = [&high_water.0.to_le_bytes(), circumstances.as_bytes()].concat();
+    file.write_all_at(&rest, VOID.len() as u64)?;
+    file.set_len((VOID.len() + rest.len()) as u64)?;
+    // Write the incarnation last, so that the file stays void if the process dies halfway.
+    file.write_all_at(&incarnation.to_le_bytes(), 0)
 }

@@ -46,7 +46,8 @@ fn burst_after_a_note() -> (Server, Conn, Ledger) {
     server.create_database("other");
     let (mut conn, mut ledger) = (server.connect(), Ledger::default());
     ledger.note([server.connect().one(FILLS_AT_ONCE)]);
-    eventually("a note is left", || server.data_dir().join(FILE).exists());
+    let incarnation = || std::fs::read(server.data_dir().join(FILE)).unwrap()[..8].to_vec();
+    eventually("a note is left", || incarnation() != [0; 8]);
     ledger.note(conn.column(&format!("{FILLS_AT_ONCE} FROM generate_series(1, 4000)")));
     assert_eq!(conn.status("lead > '1s'"), "t");
     (server, conn, ledger)
@@ -59,6 +60,21 @@ fn a_burst_before_a_shutdown_or_a_crash_is_not_repeated_in_another_database() {
         server.restart(how);
         ledger.note([server.connect_with("dbname=other").one(FILLS_AT_ONCE)]);
     }
+}
+
+#[test]
+fn a_handover_is_void_after_a_crash_even_if_the_log_is_reset_and_no_recovery_runs() {
+    let (mut server, mut open, _) = burst_after_a_note();
+    // Nor may a connection that ends in the meantime leave a note.
+    server.connect().next_id();
+    let clients = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";
+    eventually("that connection ends", || open.one::<i64>(clients) == 1);
+    open.run("CHECKPOINT");
+    server.set("snowflake_id.max_lead", "1min");
+    server.stop(Stop::Immediate);
+    harness::output(server.tool("pg_resetwal").arg("--force").arg(server.data_dir()));
+    server.launch();
+    assert!(first_call_waits(&server));
 }
 
 #[test]

@@ -39,9 +39,8 @@ impl Shared {
         left_ms.max(0)
     }
 
-    /// The note that each process leaves as it ends. Call it under the lock. The last note counts for the next
-    /// incarnation, but only after a clean shutdown. It is `None` while the wait after the start is not over:
-    /// no ID has been drawn then, so an earlier incarnation's note still holds.
+    /// The note that the last process leaves as it ends, for the next incarnation. Call it under the lock. It
+    /// is `None` while the wait after the start is not over, since earlier IDs may still lie ahead of the clock.
     pub fn handover(&self) -> Option<Handover> {
         // Include the mark to cover daily IDs: they have no slot, but none is dated after the mark.
         let high_water = self.high_water().max(UnixMs(self.timeline.mark.get()) + 1);
